@@ -1,0 +1,147 @@
+//! Values as JSON. Key order and integers of any size survive in both directions.
+
+use jiter::{JsonErrorType, JsonValue};
+use serde::ser::{Error, Serialize, Serializer};
+use serde_json::value::RawValue;
+
+use crate::{MAX_DEPTH, Value};
+
+/// Why text is not JSON, or a value has no JSON form.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct JsonError(String);
+
+impl Value {
+    /// Parses JSON as Python's `json.loads` does, except that half of a surrogate pair becomes U+FFFD.
+    pub fn from_json(text: &[u8]) -> Result<Self, JsonError> {
+        let text = text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text);
+        let parse = |text: &[u8]| JsonValue::parse(text, true).map(|json| convert(&json));
+        parse(text).or_else(|_| parse(&without_lone_surrogates(text))).map_err(|error| {
+            JsonError(match error.error_type {
+                JsonErrorType::RecursionLimitExceeded => format!("it is nested more than {MAX_DEPTH} levels deep"),
+                _ => error.description(text),
+            })
+        })
+    }
+
+    /// Writes JSON, and refuses what JSON cannot hold: bytes and floats that are not finite.
+    pub fn to_json(&self) -> Result<String, JsonError> {
+        serde_json::to_string(&Json { value: self, strict: true }).map_err(|error| JsonError(error.to_string()))
+    }
+}
+
+/// Serialises for a report: what JSON cannot hold appears as its Python literal, in a string.
+impl Serialize for Value {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Json { value: self, strict: false }.serialize(serializer)
+    }
+}
+
+struct Json<'a> {
+    value: &'a Value,
+    strict: bool,
+}
+
+impl<'a> Json<'a> {
+    fn of(&self, value: &'a Value) -> Self {
+        Self { value, strict: self.strict }
+    }
+
+    /// Spells a key as `json.dumps` does.
+    fn key<E: Error>(&self, key: &Value) -> Result<String, E> {
+        Ok(match key {
+            Value::Str(text) => text.clone(),
+            Value::None => "null".into(),
+            Value::Bool(flag) => flag.to_string(),
+            Value::Bytes(_) if self.strict => return Err(E::custom("JSON cannot hold bytes as a key; decode it")),
+            other => other.to_string(),
+        })
+    }
+}
+
+impl Serialize for Json<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.value {
+            Value::None => serializer.serialize_unit(),
+            Value::Bool(flag) => serializer.serialize_bool(*flag),
+            Value::Int(number) => serializer.serialize_i64(*number),
+            Value::BigInt(number) => {
+                RawValue::from_string(number.to_string()).map_err(S::Error::custom)?.serialize(serializer)
+            }
+            Value::Float(number) if number.is_finite() => serializer.serialize_f64(*number),
+            Value::Str(text) => serializer.serialize_str(text),
+            Value::List(items) => serializer.collect_seq(items.iter().map(|item| self.of(item))),
+            Value::Dict(entries) => {
+                let entries = entries.iter().map(|(key, item)| Ok((self.key(key)?, self.of(item))));
+                serializer.collect_map(entries.collect::<Result<Vec<_>, S::Error>>()?)
+            }
+            other if !self.strict => serializer.collect_str(other),
+            Value::Bytes(_) => Err(S::Error::custom("JSON cannot hold bytes; decode them, or use base64")),
+            other => Err(S::Error::custom(format!("JSON cannot hold the float {other}; pass None or a string"))),
+        }
+    }
+}
+
+fn convert(json: &JsonValue<'_>) -> Value {
+    match json {
+        JsonValue::Null => Value::None,
+        JsonValue::Bool(flag) => Value::Bool(*flag),
+        JsonValue::Int(number) => Value::Int(*number),
+        JsonValue::BigInt(number) => number.clone().into(),
+        JsonValue::Float(number) => Value::Float(*number),
+        JsonValue::Str(text) => Value::Str(text.to_string()),
+        JsonValue::Array(items) => items.iter().map(convert).collect(),
+        JsonValue::Object(entries) => Value::dict(entries.iter().map(|(key, item)| (key.as_ref(), convert(item)))),
+    }
+}
+
+/// Services that cut text by UTF-16 length leave such escapes in otherwise good JSON.
+fn without_lone_surrogates(text: &[u8]) -> Vec<u8> {
+    let unit = |text: &[u8], at: usize| {
+        let digits = text.get(at..at + 6)?.strip_prefix(b"\\u")?;
+        u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+    };
+    let mut mended = text.to_vec();
+    let mut at = 0;
+    while at < text.len() {
+        at += match (unit(text, at), unit(text, at + 6)) {
+            (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => 12,
+            (Some(0xd800..=0xdfff), _) => {
+                mended[at..at + 6].copy_from_slice(b"\\ufffd");
+                6
+            }
+            _ if text[at] == b'\\' => 2,
+            _ => 1,
+        };
+    }
+    mended
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn order_and_big_integers_survive() {
+        let text = r#"{"z":123456789012345678901234567890,"a":[1.5,null,true,"é"]}"#;
+        assert_eq!(Value::from_json(text.as_bytes()).unwrap().to_json().unwrap(), text);
+    }
+
+    #[test]
+    fn a_bom_and_half_a_surrogate_pair_are_read() {
+        let text = [&b"\xef\xbb\xbf"[..], br#""\ud83e\udd80 \\ud83e \ud83e""#].concat();
+        assert_eq!(Value::from_json(&text), Ok("🦀 \\ud83e \u{fffd}".into()));
+    }
+
+    #[test]
+    fn what_json_cannot_hold_is_refused_or_shown_as_a_literal() {
+        let value = Value::List(vec![Value::Bytes(b"a\n".to_vec()), f64::NAN.into()]);
+        assert!(value.to_json().unwrap_err().to_string().contains("bytes"));
+        assert_eq!(serde_json::to_string(&value).unwrap(), r#"["b'a\\n'","nan"]"#);
+    }
+
+    #[test]
+    fn deep_json_is_refused() {
+        assert!(Value::from_json("[".repeat(100_000).as_bytes()).unwrap_err().to_string().contains("nested"));
+    }
+}

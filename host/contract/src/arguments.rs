@@ -1,0 +1,127 @@
+//! Binds a call's arguments to parameter names, with the errors that a Python function gives.
+//!
+//! Invariant: the planner and the call site bind through this one function, so they agree on a call's identity.
+
+use std::sync::Arc;
+
+use pysolate_abi::{Value, WireError};
+
+use crate::ToolDef;
+
+/// A call's arguments, in the order of the tool's parameters. Cloning is cheap.
+#[derive(Clone, Debug)]
+pub struct Arguments(Arc<Bound>);
+
+#[derive(Debug)]
+struct Bound {
+    values: Vec<(Arc<str>, Value)>,
+    digest: [u8; 32],
+    size: usize,
+}
+
+/// Why arguments do not fit a tool.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum BindError {
+    /// They do not match the parameters. The text is CPython's for the same mistake.
+    #[error("{0}")]
+    Signature(String),
+    /// One of them cannot cross the boundary.
+    #[error("an argument cannot be sent: {0}")]
+    Wire(#[from] WireError),
+}
+
+impl Arguments {
+    /// The argument for a parameter, unless it is optional and was left out.
+    pub fn get(&self, name: &str) -> Option<&Value> {
+        self.iter().find(|(param, _)| *param == name).map(|(_, value)| value)
+    }
+
+    /// Each argument with its parameter's name.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
+        self.0.values.iter().map(|(name, value)| (&**name, value))
+    }
+
+    /// Equal for two calls exactly when the tool receives the same thing: `1`, `1.0` and `True` differ.
+    pub fn digest(&self) -> [u8; 32] {
+        self.0.digest
+    }
+
+    /// The encoded size in bytes.
+    pub fn size(&self) -> usize {
+        self.0.size
+    }
+}
+
+impl ToolDef {
+    /// Binds positional and keyword arguments as Python would.
+    pub fn bind(&self, positional: Vec<Value>, keywords: Vec<(String, Value)>) -> Result<Arguments, BindError> {
+        let refuse = |problem: String| BindError::Signature(format!("{}() {problem}", self.name));
+        let given = positional.len();
+        let mut slots: Vec<_> = positional.into_iter().take(self.params.len()).map(Some).collect();
+        slots.resize(self.params.len(), None);
+        for (name, value) in keywords {
+            let Some(index) = self.params.iter().position(|param| *param.name == name) else {
+                return Err(refuse(format!("got an unexpected keyword argument '{name}'")));
+            };
+            if slots[index].replace(value).is_some() {
+                return Err(refuse(format!("got multiple values for argument '{name}'")));
+            }
+        }
+        if given > self.params.len() {
+            return Err(refuse(self.too_many(given)));
+        }
+        let missing = self.params.iter().zip(&slots).filter(|(param, slot)| param.required && slot.is_none());
+        let missing: Vec<_> = missing.map(|(param, _)| format!("'{}'", param.name)).collect();
+        if let Some((last, rest)) = missing.split_last() {
+            let names = match rest {
+                [] => last.clone(),
+                [first] => format!("{first} and {last}"),
+                _ => format!("{}, and {last}", rest.join(", ")),
+            };
+            let count = missing.len();
+            return Err(refuse(format!("missing {count} required positional argument{}: {names}", plural(count))));
+        }
+
+        let mut encoded = Vec::with_capacity(64);
+        for slot in &slots {
+            match slot {
+                Some(value) => value.encode_into(&mut encoded)?,
+                None => encoded.push(0),
+            }
+        }
+        let values = self.params.iter().zip(slots).filter_map(|(param, slot)| Some((param.name.clone(), slot?)));
+        let digest = *blake3::hash(&encoded).as_bytes();
+        Ok(Arguments(Arc::new(Bound { values: values.collect(), digest, size: encoded.len() })))
+    }
+
+    fn too_many(&self, given: usize) -> String {
+        let (least, most) = (self.params.iter().filter(|param| param.required).count(), self.params.len());
+        let takes = if least == most {
+            format!("{most} positional argument{}", plural(most))
+        } else {
+            format!("from {least} to {most} positional arguments")
+        };
+        format!("takes {takes} but {given} {} given", if given == 1 { "was" } else { "were" })
+    }
+}
+
+fn plural(count: usize) -> &'static str {
+    if count == 1 { "" } else { "s" }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::definition::tests::Plain;
+
+    #[test]
+    fn identity_ignores_spelling_but_not_type() {
+        let tool = ToolDef::new("f", &["x"], Plain).optional("y");
+        let digest = |value: Value| tool.bind(vec![value], vec![]).unwrap().digest();
+        assert_eq!(digest(1.into()), tool.bind(vec![], vec![("x".into(), 1.into())]).unwrap().digest());
+        assert_ne!(digest(1.into()), digest(1.0.into()));
+        assert_ne!(digest(1.into()), digest(true.into()));
+        assert_ne!(digest(1.into()), tool.bind(vec![1.into(), Value::None], vec![]).unwrap().digest());
+    }
+}

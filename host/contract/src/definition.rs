@@ -1,0 +1,243 @@
+//! A tool with its name, parameters and contract, and the checks that make those consistent.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::{Contract, Effect, FailurePolicy, Share, Temporal, Tool};
+
+const KEYWORDS: [&str; 36] = [
+    "False",
+    "None",
+    "True",
+    "__debug__",
+    "and",
+    "as",
+    "assert",
+    "async",
+    "await",
+    "break",
+    "class",
+    "continue",
+    "def",
+    "del",
+    "elif",
+    "else",
+    "except",
+    "finally",
+    "for",
+    "from",
+    "global",
+    "if",
+    "import",
+    "in",
+    "is",
+    "lambda",
+    "nonlocal",
+    "not",
+    "or",
+    "pass",
+    "raise",
+    "return",
+    "try",
+    "while",
+    "with",
+    "yield",
+];
+
+/// One parameter of a tool. A program may pass it by position or by name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Param {
+    /// Its name in Python.
+    pub name: Arc<str>,
+    /// Whether a call must pass it. The tool does not receive an optional one that was left out.
+    pub required: bool,
+}
+
+/// A tool as programs see it.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct ToolDef {
+    /// Its name in Python.
+    pub name: Arc<str>,
+    /// Its parameters, in order.
+    pub params: Vec<Param>,
+    /// Its docstring.
+    pub description: String,
+    /// What its operator promises.
+    pub contract: Contract,
+    /// How long one physical call may take. Without one, only the run's own timeout applies.
+    pub timeout: Option<Duration>,
+    /// What does the work.
+    pub tool: Arc<dyn Tool>,
+}
+
+/// Why a tool cannot be offered.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("tool {tool:?}: {problem}")]
+#[non_exhaustive]
+pub struct DefinitionError {
+    /// The tool's name.
+    pub tool: String,
+    /// The configuration key at fault, where there is one.
+    pub key: Option<&'static str>,
+    /// The cause and the mend.
+    pub problem: String,
+}
+
+impl ToolDef {
+    /// A tool with required parameters and no contract.
+    pub fn new(name: &str, params: &[&str], tool: impl Tool) -> Self {
+        Self {
+            name: name.into(),
+            params: params.iter().map(|&name| Param { name: name.into(), required: true }).collect(),
+            description: String::new(),
+            contract: Contract::default(),
+            timeout: None,
+            tool: Arc::new(tool),
+        }
+    }
+
+    /// Adds a parameter that a call may leave out.
+    #[must_use]
+    pub fn optional(mut self, name: &str) -> Self {
+        self.params.push(Param { name: name.into(), required: false });
+        self
+    }
+
+    /// Sets the contract.
+    #[must_use]
+    pub fn contract(self, contract: Contract) -> Self {
+        Self { contract, ..self }
+    }
+
+    /// Checks the names, and that the tool can honour its contract.
+    pub fn check(&self) -> Result<(), DefinitionError> {
+        self.check_names().and_then(|()| self.check_contract())
+    }
+
+    pub(crate) fn error(&self, key: Option<&'static str>, problem: impl Into<String>) -> DefinitionError {
+        DefinitionError { tool: self.name.to_string(), key, problem: problem.into() }
+    }
+
+    fn check_names(&self) -> Result<(), DefinitionError> {
+        const MEND: &str = "use ASCII letters, digits and underscores, with no digit first, and no Python keyword";
+        if !is_identifier(&self.name) {
+            return Err(self.error(None, format!("Python cannot call this name; {MEND}")));
+        }
+        if matches!(&*self.name, "inputs" | "ToolError") || self.name.starts_with("__") {
+            return Err(self.error(None, "every program already has a global of this kind; choose another name"));
+        }
+        for (index, Param { name, required }) in self.params.iter().enumerate() {
+            let earlier = &self.params[..index];
+            let problem = if !is_identifier(name) {
+                format!("Python cannot name the parameter {name:?}; {MEND}")
+            } else if earlier.iter().any(|other| other.name == *name) {
+                format!("the parameter {name:?} is listed twice; remove one")
+            } else if *required && earlier.iter().any(|other| !other.required) {
+                format!("the required parameter {name:?} follows an optional one; list it first")
+            } else {
+                continue;
+            };
+            return Err(self.error(Some("params"), problem));
+        }
+        Ok(())
+    }
+
+    fn check_contract(&self) -> Result<(), DefinitionError> {
+        let (contract, hooks) = (&self.contract, self.tool.hooks());
+        let reads = contract.effect == Effect::SilentRead;
+        let lasts = !matches!(contract.temporal, Temporal::Current | Temporal::Wallclock);
+        let rules = [
+            (contract.concurrency == 0, "concurrency", "with a concurrency of 0 no call can start; use 1 or more"),
+            (
+                contract.effect == Effect::PrepareCommit && !hooks.stage,
+                "effect",
+                "this tool cannot stage its effect; use effect = \"non-stageable\"",
+            ),
+            (
+                contract.temporal == Temporal::Snapshot && !hooks.snapshot,
+                "temporal",
+                "this tool has no snapshots; use \"immutable\" if an argument pins the data, or else \"versioned\"",
+            ),
+            (
+                contract.temporal == Temporal::Versioned && !hooks.validate,
+                "temporal",
+                "this tool cannot check a version; use \"leased\" or \"current\"",
+            ),
+            (
+                contract.temporal == Temporal::Leased(Duration::ZERO),
+                "lease",
+                "a lease of zero never holds; lengthen it, or use temporal = \"current\"",
+            ),
+            (
+                contract.failure == FailurePolicy::Validate && !hooks.validate,
+                "failure",
+                "this tool cannot check a version; use failure = \"retry\"",
+            ),
+            (
+                contract.share != Share::None && !(reads && lasts),
+                "share",
+                "only a silent-read whose results last can be shared; set effect and temporal, or remove share",
+            ),
+            (
+                contract.total && !reads,
+                "total",
+                "only a silent-read can be collected late; set effect = \"silent-read\", or remove total",
+            ),
+        ];
+        match rules.into_iter().find(|(broken, ..)| *broken) {
+            Some((_, key, problem)) => Err(self.error(Some(key), problem)),
+            None => Ok(()),
+        }
+    }
+}
+
+impl fmt::Debug for ToolDef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ToolDef").field("name", &self.name).field("contract", &self.contract).finish_non_exhaustive()
+    }
+}
+
+fn is_identifier(name: &str) -> bool {
+    name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+        && !KEYWORDS.contains(&name)
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use super::*;
+    use crate::{Call, Failure, Reply};
+
+    pub struct Plain;
+
+    #[async_trait::async_trait]
+    impl Tool for Plain {
+        async fn call(&self, _: &Call) -> Result<Reply, Failure> {
+            Ok(Reply::new(true))
+        }
+    }
+
+    #[test]
+    fn names_that_python_cannot_use_are_refused() {
+        for name in ["", "get-user", "1st", "class", "inputs", "__name__"] {
+            assert_eq!(ToolDef::new(name, &[], Plain).check().unwrap_err().key, None, "{name}");
+        }
+        for params in [&["from"][..], &["a", "a"]] {
+            assert_eq!(ToolDef::new("f", params, Plain).check().unwrap_err().key, Some("params"));
+        }
+        assert_eq!(ToolDef::new("get_user2", &["id"], Plain).optional("full").check(), Ok(()));
+    }
+
+    #[test]
+    fn a_contract_that_the_tool_cannot_honour_is_refused() {
+        let key = |contract| ToolDef::new("f", &[], Plain).contract(contract).check().unwrap_err().key.unwrap();
+        assert_eq!(key(Contract::read(Temporal::Snapshot)), "temporal");
+        assert_eq!(key(Contract::read(Temporal::Versioned)), "temporal");
+        assert_eq!(key(Contract { effect: Effect::PrepareCommit, ..Contract::default() }), "effect");
+        assert_eq!(key(Contract { share: Share::Run, ..Contract::read(Temporal::Current) }), "share");
+        assert_eq!(key(Contract { total: true, ..Contract::default() }), "total");
+    }
+}

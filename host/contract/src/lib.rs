@@ -1,0 +1,15 @@
+//! What a tool is, and what its operator promises about it.
+//!
+//! This crate schedules nothing and performs no I/O.
+
+mod arguments;
+mod contract;
+mod definition;
+mod tool;
+mod toolset;
+
+pub use arguments::{Arguments, BindError};
+pub use contract::{Authority, Contract, Effect, FailurePolicy, Footprint, Share, Speculation, Temporal};
+pub use definition::{DefinitionError, Param, ToolDef};
+pub use tool::{Call, Failure, FailureKind, Hooks, Reply, Staged, Tool, Validation};
+pub use toolset::Toolset;

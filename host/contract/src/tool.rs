@@ -1,0 +1,166 @@
+//! The trait that a capability implements.
+
+use async_trait::async_trait;
+use pysolate_abi::Value;
+
+use crate::Arguments;
+
+/// A capability that the Host offers to programs.
+///
+/// Only [`call`](Self::call) is required. The Host cancels work by dropping its future, applies the tool's timeout
+/// and concurrency, and turns a panic into a failure. No method may block its thread.
+#[async_trait]
+pub trait Tool: Send + Sync + 'static {
+    /// Makes one physical call.
+    async fn call(&self, call: &Call) -> Result<Reply, Failure>;
+
+    /// Which of the optional methods are implemented. A contract that needs a missing one is refused.
+    fn hooks(&self) -> Hooks {
+        Hooks::default()
+    }
+
+    /// Checks whether `version`, from an earlier reply to the same call, is still current.
+    async fn validate(&self, _call: &Call, _version: &str) -> Result<Validation, Failure> {
+        Ok(Validation::Stale)
+    }
+
+    /// Names the present state of the world. A run's calls then carry that name in [`Call::snapshot`].
+    async fn snapshot(&self) -> Result<String, Failure> {
+        Err(Failure::definite("this tool has no snapshots"))
+    }
+
+    /// Does the silent part of an effect. Dropping what it returns must abort the effect and leave no trace.
+    async fn stage(&self, _call: &Call) -> Result<Box<dyn Staged>, Failure> {
+        Err(Failure::definite("this tool cannot be staged"))
+    }
+
+    /// Readies a connection for a call that is about to come. It must send no request.
+    async fn warm(&self) {}
+}
+
+/// An effect that is ready to publish. Dropping it aborts the effect.
+#[async_trait]
+pub trait Staged: Send + 'static {
+    /// Publishes the effect.
+    async fn commit(self: Box<Self>) -> Result<Reply, Failure>;
+}
+
+/// The optional methods that a [`Tool`] implements.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Hooks {
+    /// [`Tool::validate`].
+    pub validate: bool,
+    /// [`Tool::snapshot`].
+    pub snapshot: bool,
+    /// [`Tool::stage`].
+    pub stage: bool,
+    /// [`Tool::warm`].
+    pub warm: bool,
+}
+
+/// One physical call.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Call {
+    /// The arguments, bound to the tool's parameter names.
+    pub args: Arguments,
+    /// The snapshot to read from, under a `snapshot` contract.
+    pub snapshot: Option<String>,
+    /// The largest result that the run accepts. A tool that reads a stream should stop past this many bytes.
+    pub max_result_bytes: u64,
+}
+
+impl Call {
+    /// A call bound to no snapshot.
+    pub fn new(args: Arguments, max_result_bytes: u64) -> Self {
+        Self { args, snapshot: None, max_result_bytes }
+    }
+}
+
+/// A tool's result.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Reply {
+    /// What the program receives.
+    pub value: Value,
+    /// The version that [`Tool::validate`] can check later.
+    pub version: Option<String>,
+}
+
+impl Reply {
+    /// A result with no version.
+    pub fn new(value: impl Into<Value>) -> Self {
+        Self { value: value.into(), version: None }
+    }
+
+    /// Attaches a version.
+    #[must_use]
+    pub fn versioned(self, version: impl Into<String>) -> Self {
+        Self { version: Some(version.into()), ..self }
+    }
+}
+
+/// The answer to a version check.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Validation {
+    /// The version is still current.
+    Confirmed,
+    /// It is not, and the check brought the current result.
+    Replaced(Reply),
+    /// It is not, or the tool cannot tell.
+    Stale,
+}
+
+/// What a failure says about trying again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FailureKind {
+    /// The provider gave a final answer, such as "not found".
+    Definite,
+    /// The call had no effect, and might succeed another time.
+    Transient,
+    /// The provider asked for fewer calls. The call had no effect.
+    Throttled,
+    /// The call may or may not have had its effect.
+    Unknown,
+}
+
+/// A failed call. The program sees its message and detail, so neither may hold a secret or a Host internal.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct Failure {
+    /// What it says about trying again.
+    pub kind: FailureKind,
+    /// The text of the `ToolError`.
+    pub message: String,
+    /// `ToolError.detail`.
+    pub detail: Value,
+    /// The version that [`Tool::validate`] can check later.
+    pub version: Option<String>,
+}
+
+impl Failure {
+    /// A failure with no detail.
+    pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), detail: Value::None, version: None }
+    }
+
+    /// A final answer.
+    pub fn definite(message: impl Into<String>) -> Self {
+        Self::new(FailureKind::Definite, message)
+    }
+
+    /// The failure for a result past [`Call::max_result_bytes`].
+    pub fn too_large(limit: u64) -> Self {
+        Self::definite(format!("the result is larger than {limit} bytes; ask for less, or raise --max-result"))
+    }
+
+    /// Attaches structured detail.
+    #[must_use]
+    pub fn with_detail(self, detail: Value) -> Self {
+        Self { detail, ..self }
+    }
+}
