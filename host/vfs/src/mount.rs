@@ -1,0 +1,169 @@
+//! A real folder granted to a guest, and where and how it appears.
+//!
+//! Invariant: a `Mount` holds an open directory and a normalised guest path. It holds no run's state, so runs share it.
+
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::sync::{Arc, Mutex};
+use std::{fmt, io};
+
+use cap_std::fs::Dir;
+use serde::{Deserialize, Serialize};
+
+use crate::path::{self, Extent};
+
+/// What a guest may do to a mounted folder.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+#[non_exhaustive]
+pub enum Access {
+    /// `ro`: writes fail with `EROFS`.
+    #[default]
+    ReadOnly,
+    /// `rw`: writes go to the real folder.
+    ReadWrite,
+    /// `overlay`: writes stay in the run's memory, and the real folder never changes.
+    Overlay,
+}
+
+/// A string that names no [`Access`].
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "unknown access {0:?}; use \"ro\" (read-only), \"rw\" (writes change the folder) \
+     or \"overlay\" (writes stay in the run)"
+)]
+pub struct ParseAccessError(String);
+
+impl FromStr for Access {
+    type Err = ParseAccessError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text {
+            "ro" => Ok(Self::ReadOnly),
+            "rw" => Ok(Self::ReadWrite),
+            "overlay" => Ok(Self::Overlay),
+            _ => Err(ParseAccessError(text.to_owned())),
+        }
+    }
+}
+
+impl fmt::Display for Access {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::ReadOnly => "ro",
+            Self::ReadWrite => "rw",
+            Self::Overlay => "overlay",
+        })
+    }
+}
+
+impl TryFrom<String> for Access {
+    type Error = ParseAccessError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
+
+impl From<Access> for String {
+    fn from(access: Access) -> Self {
+        access.to_string()
+    }
+}
+
+/// Why a folder cannot be mounted.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum MountError {
+    /// The real folder cannot be opened.
+    #[error("cannot mount {host:?}: {cause}; name an existing folder that this user can read")]
+    Open {
+        /// The folder, as given.
+        host: PathBuf,
+        /// What the operating system said.
+        cause: io::Error,
+    },
+    /// The guest path is not one a mount can have.
+    #[error("cannot mount at {guest:?}: {reason}; use a plain absolute path such as \"/workspace\"")]
+    GuestPath {
+        /// The path, as given.
+        guest: String,
+        /// What is wrong with it.
+        reason: &'static str,
+    },
+    /// Two mounts have the same guest path.
+    #[error("two folders are mounted at {guest:?}; give each its own path")]
+    Duplicate {
+        /// The path they share.
+        guest: String,
+    },
+    /// A mount lies in a subdirectory of another mount, where the guest could rename its parent.
+    #[error(
+        "cannot mount at {guest:?}: it is more than one level inside the mount at {outer:?}; \
+         mount it directly under {outer:?}, or outside it"
+    )]
+    Nested {
+        /// The inner mount.
+        guest: String,
+        /// The nearest mount around it.
+        outer: String,
+    },
+}
+
+/// A real folder, its place in the guest's tree, and the access the guest has. Cloning is cheap.
+#[derive(Clone, Debug)]
+pub struct Mount {
+    pub(crate) dir: Arc<Dir>,
+    /// Held while a directory is checked and moved, so that another run cannot rearrange it in between.
+    pub(crate) moves: Arc<Mutex<()>>,
+    guest: Arc<str>,
+    access: Access,
+}
+
+impl Mount {
+    /// Mounts `dir` at the absolute path `guest`.
+    pub fn new(dir: Dir, guest: &str, access: Access) -> Result<Self, MountError> {
+        let normal = normalise(guest).map_err(|reason| MountError::GuestPath { guest: guest.to_owned(), reason })?;
+        Ok(Self { dir: Arc::new(dir), moves: Arc::default(), guest: normal.into(), access })
+    }
+
+    /// Opens the folder `host` with the process's own authority, and mounts it at `guest`.
+    pub fn open(host: impl AsRef<Path>, guest: &str, access: Access) -> Result<Self, MountError> {
+        let host = host.as_ref();
+        let dir = Dir::open_ambient_dir(host, cap_std::ambient_authority())
+            .map_err(|cause| MountError::Open { host: host.to_owned(), cause })?;
+        Self::new(dir, guest, access)
+    }
+
+    /// Where the guest sees the folder: an absolute path with no trailing slash.
+    pub fn guest_path(&self) -> &str {
+        &self.guest
+    }
+
+    /// What the guest may do to the folder.
+    pub fn access(&self) -> Access {
+        self.access
+    }
+
+    /// The same mount for a run whose writes must be dropped: `rw` becomes `overlay`.
+    #[must_use]
+    pub fn shadowed(&self) -> Self {
+        let access = if self.access == Access::ReadWrite { Access::Overlay } else { self.access };
+        Self { access, ..self.clone() }
+    }
+}
+
+fn normalise(guest: &str) -> Result<String, &'static str> {
+    if !guest.starts_with('/') {
+        return Err("the path is not absolute");
+    }
+    let mut normal = String::new();
+    for name in path::components(guest) {
+        if matches!(name, "." | "..") || name.contains('\0') {
+            return Err("the path contains \".\", \"..\" or a NUL");
+        }
+        Extent::of(&normal).child(name).map_err(|_| "the path is too long")?;
+        normal.extend(["/", name]);
+    }
+    if normal.is_empty() { Err("the root holds the other mounts and cannot be one") } else { Ok(normal) }
+}
