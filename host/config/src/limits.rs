@@ -1,0 +1,50 @@
+//! The resources that one run may use.
+//!
+//! Invariant: every default is finite, and each field's name is its key in `[limits]`.
+
+use std::time::Duration;
+
+const MIB: u64 = 1 << 20;
+
+/// The resources that one run may use. Sizes are in bytes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// How long the run may take. Flag: `--timeout`.
+    pub timeout: Duration,
+    /// What the program may allocate beyond the interpreter's image. Flag: `--memory`.
+    pub memory: u64,
+    /// What it may write to stdout and stderr. Flag: `--max-output`.
+    pub output: u64,
+    /// What it may write to files. Flag: `--max-disk`.
+    pub disk: u64,
+    /// How many directory entries it may create. Flag: `--max-files`.
+    pub files: u64,
+    /// How many logical tool calls it may make. Flag: `--max-calls`.
+    pub calls: u64,
+    /// The size of its source. Flag: `--max-source`.
+    pub source: u64,
+    /// The size of one call's arguments. Flag: `--max-arguments`.
+    pub arguments: u64,
+    /// The size of one tool result, and of the program's value. Flag: `--max-result`.
+    pub result: u64,
+    /// How many early calls may be started and not yet adopted. Flag: `--max-speculative`.
+    pub speculative: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            timeout: Duration::from_secs(30),
+            memory: 512 * MIB,
+            output: 16 * MIB,
+            disk: 256 * MIB,
+            files: 100_000,
+            calls: 1000,
+            source: 4 * MIB,
+            arguments: 4 * MIB,
+            result: 16 * MIB,
+            speculative: 64,
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Pysolate's built-in capabilities
