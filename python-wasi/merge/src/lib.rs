@@ -1,0 +1,69 @@
+//! Merges the dynamically linked core modules of a pre-initialised component into one.
+//!
+//! wasmtime fills a table that modules share on every instantiation. A table that one module both defines and fills
+//! is lazy, calls within a module are direct, and addresses that were imported become constants.
+//!
+//! The passes, in order:
+//!
+//! 1. `outline` reads the component, and `instantiate` links each of its modules into one `Program`.
+//! 2. `calls` finds where forwarding stubs and constant table indices lead.
+//! 3. `reach` finds the code that can run, and so the globals that can change.
+//! 4. `emit_module` and `emit_component` write the result.
+//!
+//! Invariant: the output has the input's imports, exports and behaviour, or the input is refused. Only failing calls
+//! differ; see [`merge`]. Checked by `tests/merge.rs`.
+
+mod body;
+mod calls;
+mod emit_component;
+mod emit_module;
+mod error;
+mod instantiate;
+mod outline;
+mod program;
+mod reach;
+
+pub use error::MergeError;
+use wasmparser::{BinaryReaderError, Validator, WasmFeatures};
+
+/// The proposals whose every index-bearing instruction `body` knows. Extend the two together.
+const UNDERSTOOD: WasmFeatures = WasmFeatures::WASM2
+    .union(WasmFeatures::COMPONENT_MODEL)
+    .union(WasmFeatures::EXTENDED_CONST)
+    .union(WasmFeatures::RELAXED_SIMD)
+    .union(WasmFeatures::TAIL_CALL)
+    .union(WasmFeatures::WIDE_ARITHMETIC);
+
+/// Returns an equivalent component whose code is in one core module.
+///
+/// A lowered import that needs the memory cannot exist before the module that defines the memory. Such imports are
+/// called through slots appended to the table, which a second module, without code, fills.
+///
+/// Function names are kept; the modules' other custom sections are not. Three things can be told apart from the input:
+///
+/// - Forwarding stubs leave no frame in a backtrace.
+/// - A call through a constant table index that must trap does so as `unreachable`.
+/// - A wild function pointer just past the table's end reaches an appended slot, so it calls one of the component's
+///   own imports if the signatures happen to match.
+///
+/// # Errors
+///
+/// Refuses invalid input and anything whose effect is not known statically, such as a start function or reachable
+/// code that changes a table.
+pub fn merge(component: &[u8]) -> Result<Vec<u8>, MergeError> {
+    if !wasmparser::Parser::is_component(component) {
+        return Err(MergeError::NotAComponent);
+    }
+    validate(component)?;
+    let (outline, program) = outline::read(component)?;
+    let calls = calls::Calls::resolve(&program)?;
+    let reach = reach::Reach::compute(&program, &calls, &outline.entry_points)?;
+    let module = emit_module::emit(&program, &calls, &reach)?;
+    let merged = emit_component::emit(&outline, &program, &reach, &module)?;
+    validate(&merged).map_err(MergeError::InvalidOutput)?;
+    Ok(merged)
+}
+
+fn validate(component: &[u8]) -> Result<(), BinaryReaderError> {
+    Validator::new_with_features(UNDERSTOOD).validate_all(component).map(drop)
+}

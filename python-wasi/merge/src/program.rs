@@ -1,0 +1,125 @@
+//! The state of all core instances once the component is instantiated, in one index space.
+//!
+//! Invariant: each function, global and table appears once, however many modules import it. Equal signatures have
+//! equal ids.
+
+use std::collections::HashMap;
+
+use wasm_encoder::Instruction;
+use wasmparser::{FuncType, FunctionBody, GlobalType, MemoryType};
+
+/// An index into [`Program::funcs`].
+pub(crate) type FuncId = usize;
+/// An index into [`Program::globals`].
+pub(crate) type GlobalId = usize;
+/// An index into [`Program::tables`].
+pub(crate) type TableId = usize;
+/// An index into [`Program::types`], which is also the merged module's type section.
+pub(crate) type TypeId = u32;
+
+#[derive(Default)]
+pub(crate) struct Program<'a> {
+    pub types: Vec<FuncType>,
+    type_ids: HashMap<FuncType, TypeId>,
+    pub funcs: Vec<Func<'a>>,
+    pub globals: Vec<Global>,
+    /// The contents of each table, with `None` for a null slot.
+    pub tables: Vec<Vec<Option<FuncId>>>,
+    pub memory: Option<MemoryType>,
+    /// Addresses and contents, in the order they are written.
+    pub data: Vec<(u32, &'a [u8])>,
+    pub scopes: Vec<Scope>,
+}
+
+impl Program<'_> {
+    pub fn intern(&mut self, ty: FuncType) -> TypeId {
+        *self.type_ids.entry(ty).or_insert_with_key(|ty| {
+            self.types.push(ty.clone());
+            self.types.len() as TypeId - 1
+        })
+    }
+}
+
+/// What one instance's own indices refer to.
+#[derive(Default)]
+pub(crate) struct Scope {
+    pub types: Vec<TypeId>,
+    pub funcs: Vec<FuncId>,
+    pub globals: Vec<GlobalId>,
+    pub tables: Vec<TableId>,
+}
+
+pub(crate) struct Func<'a> {
+    pub name: Option<&'a str>,
+    /// Unknown for a canonical function until a module imports it.
+    pub ty: Option<TypeId>,
+    pub origin: Origin<'a>,
+}
+
+pub(crate) enum Origin<'a> {
+    /// Code whose indices refer to `Program::scopes[scope]`.
+    Defined { scope: usize, body: FunctionBody<'a> },
+    /// A function that the component supplies. A `late` one can only be created after the merged module's instance.
+    Canonical { definition: Canonical, late: bool },
+}
+
+/// A core function defined by the component. Its `u32`s are component-level indices, which merging preserves.
+pub(crate) enum Canonical {
+    Lower { func: u32, options: Options },
+    ResourceNew(u32),
+    ResourceDrop(u32),
+    ResourceRep(u32),
+}
+
+/// The options of a lift or a lower.
+#[derive(Default)]
+pub(crate) struct Options {
+    pub encoding: Option<wasm_encoder::CanonicalOption>,
+    pub memory: bool,
+    pub realloc: Option<FuncId>,
+    pub post_return: Option<FuncId>,
+}
+
+impl Options {
+    pub fn funcs(&self) -> impl Iterator<Item = FuncId> {
+        self.realloc.into_iter().chain(self.post_return)
+    }
+}
+
+pub(crate) struct Global {
+    pub ty: GlobalType,
+    pub initial: Value,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Value {
+    I32(i32),
+    I64(i64),
+    F32(wasm_encoder::Ieee32),
+    F64(wasm_encoder::Ieee64),
+    V128(i128),
+}
+
+impl Value {
+    pub fn instruction(self) -> Instruction<'static> {
+        match self {
+            Self::I32(value) => Instruction::I32Const(value),
+            Self::I64(value) => Instruction::I64Const(value),
+            Self::F32(value) => Instruction::F32Const(value),
+            Self::F64(value) => Instruction::F64Const(value),
+            Self::V128(value) => Instruction::V128Const(value),
+        }
+    }
+}
+
+/// Something a core instance exports.
+#[derive(Clone, Copy)]
+pub(crate) enum Extern {
+    Func(FuncId),
+    Global(GlobalId),
+    Table(TableId),
+    Memory,
+}
+
+/// A core instance, as its importers see it.
+pub(crate) type Exports<'a> = HashMap<&'a str, Extern>;
