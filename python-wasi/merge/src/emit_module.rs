@@ -8,8 +8,8 @@
 use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
 use wasm_encoder::{
     BlockType, CodeSection, ConstExpr, DataSection, ElementSection, Elements, Encode, EntityType, ExportKind,
-    ExportSection, Function, FunctionSection, GlobalSection, ImportSection, InstructionSink, MemorySection, Module,
-    NameMap, NameSection, RefType, TableSection, TableType, TypeSection,
+    ExportSection, Function, FunctionSection, GlobalSection, ImportSection, MemorySection, Module, NameMap,
+    NameSection, RefType, TableSection, TableType, TypeSection,
 };
 
 use crate::body::{Reference, Site};
@@ -187,20 +187,21 @@ impl Emitter<'_> {
     }
 
     fn encode(&self, reference: Reference, out: &mut Vec<u8>) {
-        let mut sink = InstructionSink::new(out);
-        match reference {
-            Reference::Call { func, tail: false } => sink.call(self.index(func)),
-            Reference::Call { func, tail: true } => sink.return_call(self.index(func)),
-            Reference::CallIndirect { ty, tail: false, .. } => sink.call_indirect(0, ty),
-            Reference::CallIndirect { ty, tail: true, .. } => sink.return_call_indirect(0, ty),
-            Reference::Trap => sink.unreachable(),
-            Reference::GlobalSet(global) => sink.global_set(self.globals[global].expect("written globals are kept")),
-            Reference::GlobalGet(global) => match self.globals[global] {
-                Some(index) => sink.global_get(index),
-                None => return self.program.globals[global].initial.instruction().encode(out),
-            },
+        use wasm_encoder::Instruction::*;
+        let instruction = match reference {
             Reference::BlockType(ty) => return BlockType::FunctionType(ty).encode(out),
+            Reference::Call { func, tail: false } => Call(self.index(func)),
+            Reference::Call { func, tail: true } => ReturnCall(self.index(func)),
+            Reference::CallIndirect { ty, tail: false, .. } => CallIndirect { type_index: ty, table_index: 0 },
+            Reference::CallIndirect { ty, tail: true, .. } => ReturnCallIndirect { type_index: ty, table_index: 0 },
+            Reference::Trap => Unreachable,
+            Reference::GlobalSet(global) => GlobalSet(self.globals[global].expect("written globals are kept")),
+            Reference::GlobalGet(global) => match self.globals[global] {
+                Some(index) => GlobalGet(index),
+                None => self.program.globals[global].initial.instruction(),
+            },
         };
+        instruction.encode(out);
     }
 
     fn data(&self) -> DataSection {

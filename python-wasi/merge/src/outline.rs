@@ -225,6 +225,7 @@ impl<'a> Reader<'a> {
 /// Accepts a section only if it neither refers to a core item nor brings in code that could run during instantiation.
 fn check_independent(payload: Payload, bytes: &[u8]) -> Result<()> {
     match payload {
+        Payload::CoreTypeSection(_) => {}
         Payload::ComponentImportSection(section) => {
             for import in section {
                 if matches!(import?.ty, ComponentTypeRef::Module(_) | ComponentTypeRef::Component(_)) {
