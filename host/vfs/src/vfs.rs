@@ -1,0 +1,231 @@
+//! One run's state: its volumes, its handles and what it has spent.
+//!
+//! Invariant: every handle is checked against this run's table. Building the state makes no system call and one
+//! allocation.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use cap_std::fs::Dir;
+
+use crate::errno::{Errno, Result};
+use crate::host::HostFile;
+use crate::ledger::Ledger;
+use crate::listing::Windows;
+use crate::mount::{Access, Mount, MountError};
+use crate::path;
+use crate::quota::{Budget, Exceeded, Quota};
+use crate::types::{Handle, Stat};
+use crate::upper::{NodeId, Upper};
+
+const ROOT: Handle = Handle(0);
+const TMP: &str = "/tmp";
+
+/// The file system of one run. Dropping it frees `/tmp` and the overlays, and closes every handle.
+///
+/// A path is relative to the directory handle given with it. An absolute path, or an absolute symlink target,
+/// starts at the guest's root, never the Host's.
+pub struct Vfs {
+    pub(crate) volumes: Vec<Volume>,
+    pub(crate) upper: Upper,
+    pub(crate) ledger: Ledger,
+    pub(crate) budget: Budget,
+    pub(crate) handles: Handles,
+    pub(crate) windows: Windows,
+    pub(crate) host_writes: u64,
+}
+
+/// A mount, or the private `/tmp`: an overlay on nothing.
+pub(crate) struct Volume(pub(crate) Option<Mount>);
+
+impl Volume {
+    pub(crate) fn guest_path(&self) -> &str {
+        self.0.as_ref().map_or(TMP, Mount::guest_path)
+    }
+
+    pub(crate) fn access(&self) -> Access {
+        self.0.as_ref().map_or(Access::Overlay, Mount::access)
+    }
+
+    pub(crate) fn folder(&self) -> Option<&Arc<Dir>> {
+        self.0.as_ref().map(|mount| &mount.dir)
+    }
+}
+
+pub(crate) enum Open {
+    /// Known by its guest path, which renames keep current. It holds no Host descriptor.
+    Directory(String),
+    RemovedDirectory(Stat),
+    File(OpenFile),
+}
+
+pub(crate) struct OpenFile {
+    pub(crate) read: bool,
+    pub(crate) write: bool,
+    pub(crate) volume: usize,
+    pub(crate) backing: Backing,
+}
+
+pub(crate) enum Backing {
+    /// A file on an `ro` or `rw` mount.
+    Real(HostFile),
+    /// A node, with the real file that holds its contents until they are copied up.
+    Layered(NodeId, Option<HostFile>),
+}
+
+impl Backing {
+    fn parts(&self) -> (Option<NodeId>, Option<&HostFile>) {
+        match self {
+            Self::Real(file) => (None, Some(file)),
+            Self::Layered(node, lower) => (Some(*node), lower.as_ref()),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Handles {
+    pub(crate) open: BTreeMap<Handle, Open>,
+    last: u64,
+}
+
+impl Handles {
+    pub(crate) fn get(&self, handle: Handle) -> Result<&Open> {
+        static ROOT_DIRECTORY: Open = Open::Directory(String::new());
+        if handle == ROOT { Ok(&ROOT_DIRECTORY) } else { self.open.get(&handle).ok_or(Errno::BadDescriptor) }
+    }
+
+    /// The file behind `handle`, if it is open for writing. Any other open handle gives `otherwise`.
+    pub(crate) fn writable(&mut self, handle: Handle, otherwise: Errno) -> Result<&mut OpenFile> {
+        match self.open.get_mut(&handle) {
+            Some(Open::File(file)) if file.write => Ok(file),
+            None if handle != ROOT => Err(Errno::BadDescriptor),
+            _ => Err(otherwise),
+        }
+    }
+
+    /// Notes that the directory at the guest path `path` is gone.
+    pub(crate) fn removed(&mut self, path: &str, stat: Stat) {
+        for open in self.open.values_mut() {
+            if matches!(open, Open::Directory(at) if at == path) {
+                *open = Open::RemovedDirectory(Stat { links: 0, ..stat });
+            }
+        }
+    }
+
+    /// Notes that the directory at the guest path `from` is now at `to`.
+    pub(crate) fn moved(&mut self, from: &str, to: &str) {
+        for open in self.open.values_mut() {
+            if let Open::Directory(at) = open
+                && (at == from || path::below(at, from).is_some())
+            {
+                at.replace_range(..from.len(), to);
+            }
+        }
+    }
+}
+
+impl Vfs {
+    /// A fresh file system that shows `mounts` and, unless one of them is at `/tmp`, an empty `/tmp`.
+    ///
+    /// A mount may lie at any depth under the private `/tmp`, or directly under another mount. It hides whatever has
+    /// its name there, and cannot be removed or renamed.
+    pub fn new(mounts: &[Mount], quota: Quota) -> Result<Self, MountError> {
+        check_layout(mounts)?;
+        let mut volumes = Vec::with_capacity(mounts.len() + 1);
+        volumes.extend(mounts.iter().map(|mount| Volume(Some(mount.clone()))));
+        if mounts.iter().all(|mount| mount.guest_path() != TMP) {
+            volumes.push(Volume(None));
+        }
+        Ok(Self {
+            volumes,
+            upper: Upper::default(),
+            ledger: Ledger::default(),
+            budget: Budget::new(quota),
+            handles: Handles::default(),
+            windows: Windows::default(),
+            host_writes: 0,
+        })
+    }
+
+    /// The directory `/`. It is always open.
+    pub fn root(&self) -> Handle {
+        ROOT
+    }
+
+    /// Closes `handle`. Closing the root, or a closed handle, does nothing.
+    pub fn close(&mut self, handle: Handle) {
+        let Some(Open::File(file)) = self.handles.open.remove(&handle) else { return };
+        let (node, real) = file.backing.parts();
+        if let Some(node) = node {
+            self.upper.closed(node, &mut self.budget);
+        }
+        if let Some(real) = real {
+            self.ledger.closed(real.id, &mut self.budget);
+        }
+    }
+
+    /// The quota that last refused an operation, if any has.
+    pub fn exceeded(&self) -> Option<Exceeded> {
+        self.budget.exceeded
+    }
+
+    /// A counter that rises with every change made to a real folder.
+    pub fn host_writes(&self) -> u64 {
+        self.host_writes
+    }
+
+    /// Gives `open` a handle, which keeps its file alive and charged until [`Self::close`].
+    pub(crate) fn register(&mut self, open: Open) -> Handle {
+        if let Open::File(file) = &open {
+            let (node, real) = file.backing.parts();
+            if let Some(node) = node {
+                self.upper[node].opens += 1;
+            }
+            if let Some(real) = real {
+                self.ledger.opened(real.id);
+            }
+        }
+        self.handles.last += 1;
+        let handle = Handle(self.handles.last);
+        self.handles.open.insert(handle, open);
+        handle
+    }
+
+    /// Where a change to `volume` goes. `None` is a synthetic directory.
+    pub(crate) fn layer(&self, volume: Option<usize>) -> Result<Layer> {
+        match volume.map(|volume| self.volumes[volume].access()) {
+            Some(Access::ReadWrite) => Ok(Layer::Real),
+            Some(Access::Overlay) => Ok(Layer::Upper),
+            Some(Access::ReadOnly) | None => Err(Errno::ReadOnly),
+        }
+    }
+}
+
+/// Where a change goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Layer {
+    Real,
+    Upper,
+}
+
+impl fmt::Debug for Vfs {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let volumes: Vec<_> = self.volumes.iter().map(|volume| (volume.guest_path(), volume.access())).collect();
+        f.debug_struct("Vfs").field("volumes", &volumes).finish_non_exhaustive()
+    }
+}
+
+fn check_layout(mounts: &[Mount]) -> Result<(), MountError> {
+    let paths = || mounts.iter().map(Mount::guest_path);
+    for (index, guest) in paths().enumerate() {
+        if paths().take(index).any(|earlier| earlier == guest) {
+            return Err(MountError::Duplicate { guest: guest.to_owned() });
+        }
+        let nearest = paths().filter(|outer| path::below(guest, outer).is_some()).max_by_key(|outer| outer.len());
+        if let Some(outer) = nearest.filter(|&outer| outer != path::split(guest).0) {
+            return Err(MountError::Nested { guest: guest.to_owned(), outer: outer.to_owned() });
+        }
+    }
+    Ok(())
+}
