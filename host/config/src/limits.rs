@@ -4,6 +4,9 @@
 
 use std::time::Duration;
 
+use crate::error::Fault;
+use crate::table::Entry;
+
 const MIB: u64 = 1 << 20;
 
 /// The resources that one run may use. Sizes are in bytes.
@@ -46,5 +49,25 @@ impl Default for Limits {
             result: 16 * MIB,
             speculative: 64,
         }
+    }
+}
+
+impl Limits {
+    pub(crate) fn read(entry: Entry<'_>) -> Result<Self, Fault> {
+        const KEYS: [&str; 10] =
+            ["timeout", "memory", "output", "disk", "files", "calls", "source", "arguments", "result", "speculative"];
+        let table = entry.table("[limits] above its keys")?.only(&KEYS)?;
+        let mut limits = Self::default();
+        table.set("timeout", &mut limits.timeout, Entry::timeout)?;
+        table.set("memory", &mut limits.memory, Entry::size)?;
+        table.set("output", &mut limits.output, Entry::size)?;
+        table.set("disk", &mut limits.disk, Entry::size)?;
+        table.set("files", &mut limits.files, Entry::count)?;
+        table.set("calls", &mut limits.calls, Entry::count)?;
+        table.set("source", &mut limits.source, Entry::size)?;
+        table.set("arguments", &mut limits.arguments, Entry::size)?;
+        table.set("result", &mut limits.result, Entry::size)?;
+        table.set("speculative", &mut limits.speculative, Entry::count)?;
+        Ok(limits)
     }
 }

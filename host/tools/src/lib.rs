@@ -1,1 +1,5 @@
-//! Pysolate's built-in capabilities
+//! Pysolate's built-in capabilities, one module each.
+//!
+//! Invariant: a capability treats its arguments as hostile, and nothing that it returns holds a Host secret.
+
+pub mod http;

@@ -1,0 +1,97 @@
+//! Builds the headers that every request of one tool carries.
+//!
+//! Invariant: each credential in them is known to `Secrets`, and no error quotes a value.
+
+use http::header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, COOKIE, USER_AGENT};
+use http::{HeaderMap, HeaderName, HeaderValue};
+
+use super::secrets::{Secrets, names_a_credential};
+use super::variables::{self, Piece};
+use super::{EndpointError, Env, Field, base64};
+
+/// These frame the message or steer the connection, so only the client may set them.
+const RESERVED: [&str; 5] = ["connection", "content-length", "keep-alive", "transfer-encoding", "upgrade"];
+
+/// `login` is the URL's `user:password`, which becomes Basic authentication.
+pub(super) fn build(
+    given: &[(&str, &str)],
+    login: Option<&[u8]>,
+    env: Env<'_>,
+    secrets: &Secrets,
+) -> Result<HeaderMap, EndpointError> {
+    let mut headers = HeaderMap::new();
+    for (index, (name, value)) in given.iter().enumerate() {
+        add(&mut headers, name, value, env, secrets).map_err(|problem| Field::Header(index).error(problem))?;
+    }
+    if let Some(login) = login {
+        if headers.contains_key(AUTHORIZATION) {
+            return Err(Field::Request.error("both the URL and an Authorization header give a login; remove one"));
+        }
+        let basic = format!("Basic {}", base64::encode(login));
+        add(&mut headers, "authorization", &basic, env, secrets).map_err(|problem| Field::Request.error(problem))?;
+    }
+    let defaults = [
+        (ACCEPT, "application/json, */*;q=0.8"),
+        (ACCEPT_ENCODING, "identity"),
+        (USER_AGENT, concat!("pysolate/", env!("CARGO_PKG_VERSION"))),
+    ];
+    for (name, value) in defaults {
+        headers.entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    Ok(headers)
+}
+
+fn add(headers: &mut HeaderMap, name: &str, value: &str, env: Env<'_>, secrets: &Secrets) -> Result<(), String> {
+    let name = HeaderName::try_from(name.trim())
+        .map_err(|_| "a header's name is not valid; use letters, digits and hyphens, with no colon or space")?;
+    if RESERVED.contains(&name.as_str()) {
+        return Err(format!("Pysolate sets the header {name} itself; remove it"));
+    }
+    if headers.contains_key(&name) {
+        return Err(format!("the header {name} is given twice; remove one"));
+    }
+
+    let credential = names_a_credential(name.as_str());
+    let (mut text, mut sensitive) = (String::new(), credential);
+    for piece in variables::split(value.trim(), env)? {
+        match piece {
+            Piece::Text(literal) => text.push_str(literal),
+            Piece::Variable { name, value } => {
+                secrets.add(&value, credential || names_a_credential(name));
+                text.push_str(&value);
+                sensitive = true;
+            }
+        }
+    }
+    let mut value = HeaderValue::try_from(&text)
+        .map_err(|_| format!("the header {name} holds a line break or a control character; remove that"))?;
+    value.set_sensitive(sensitive);
+    if credential {
+        protect(&name, &text, secrets);
+    }
+    headers.insert(name, value);
+    Ok(())
+}
+
+/// A server that echoes a credential often takes it apart first, so each part is a secret too.
+fn protect(name: &HeaderName, value: &str, secrets: &Secrets) {
+    let (scheme, token) = match value.split_once(' ') {
+        Some((scheme, token)) if name.as_str().ends_with("authorization") || scheme.eq_ignore_ascii_case("bearer") => {
+            (scheme, token.trim_start())
+        }
+        _ => ("", value),
+    };
+    secrets.add(token, true);
+    if name == COOKIE || !scheme.is_empty() {
+        for (key, part) in token.split([';', ',']).filter_map(|pair| pair.split_once('=')) {
+            secrets.add(part.trim().trim_matches('"'), names_a_credential(key));
+        }
+    }
+    if scheme.eq_ignore_ascii_case("basic")
+        && let Some(login) = base64::decode(token)
+        && let Some((user, password)) = String::from_utf8_lossy(&login).split_once(':')
+    {
+        secrets.add(user, password.is_empty());
+        secrets.add(password, true);
+    }
+}

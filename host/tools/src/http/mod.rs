@@ -1,0 +1,122 @@
+//! Tools that make one HTTP request to an origin that the operator chose.
+//!
+//! Invariant: arguments fill the holes in a fixed request and change nothing else. Defining a tool does no I/O.
+
+mod base64;
+mod connect;
+mod escapes;
+mod headers;
+mod origin;
+mod request;
+mod response;
+mod secrets;
+mod template;
+#[cfg(test)]
+mod tests;
+mod tool;
+mod variables;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+
+use pysolate_contract::{Contract, Effect, ToolDef};
+
+use self::connect::Trust;
+use self::origin::Origin;
+use self::secrets::Secrets;
+use self::template::Template;
+use self::tool::HttpTool;
+
+/// Looks a variable up in the Host's environment.
+pub type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+/// An HTTP tool as its operator describes it. It has no `Debug`, since its text may hold secrets.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Endpoint<'a> {
+    /// `METHOD URL`, with `{param}` placeholders in the path or query, and `${NAME}` variables anywhere in the URL.
+    pub request: &'a str,
+    /// Names and values. A value may hold `${NAME}` variables.
+    pub headers: Vec<(&'a str, &'a str)>,
+    /// The parameters, in order. The default is the URL's placeholders.
+    pub params: Option<Vec<&'a str>>,
+    /// The parameters that a call may leave out. Those not in `params` follow the rest.
+    pub optional: Vec<&'a str>,
+    /// What the operator promises. Only a silent read is ever sent again.
+    pub contract: Contract,
+}
+
+impl<'a> Endpoint<'a> {
+    /// An endpoint with no headers and no contract.
+    pub fn new(request: &'a str) -> Self {
+        Self { request, ..Self::default() }
+    }
+}
+
+/// Why an [`Endpoint`] cannot be a tool. It never quotes a URL or a header's value.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{problem}")]
+#[non_exhaustive]
+pub struct EndpointError {
+    /// The field at fault.
+    pub field: Field,
+    /// The cause and the mend.
+    pub problem: String,
+}
+
+/// A field of an [`Endpoint`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Field {
+    /// [`Endpoint::request`].
+    Request,
+    /// The entry of [`Endpoint::headers`] at this index.
+    Header(usize),
+    /// [`Endpoint::params`].
+    Params,
+    /// [`Endpoint::optional`].
+    Optional,
+}
+
+impl Field {
+    fn error(self, problem: impl Into<String>) -> EndpointError {
+        EndpointError { field: self, problem: problem.into() }
+    }
+}
+
+/// Defines HTTP tools that share connections, and that redact each other's secrets.
+#[derive(Default)]
+pub struct HttpTools {
+    origins: HashMap<String, Arc<Origin>>,
+    secrets: Arc<Secrets>,
+    trust: Trust,
+}
+
+impl HttpTools {
+    /// Defines one tool, reading its variables from `env` now. The caller still owes it [`ToolDef::check`].
+    pub fn define(&mut self, name: &str, endpoint: Endpoint<'_>, env: Env<'_>) -> Result<ToolDef, EndpointError> {
+        let (template, address) =
+            Template::parse(endpoint.request, env, &self.secrets).map_err(|problem| Field::Request.error(problem))?;
+        let params = template.params(endpoint.params.as_deref(), &endpoint.optional)?;
+        let headers = headers::build(&endpoint.headers, address.login.as_deref(), env, &self.secrets)?;
+        let origin = self
+            .origins
+            .entry(address.origin.to_string())
+            .or_insert_with(|| Arc::new(Origin::new(address.origin, self.trust.clone())));
+        let silent = endpoint.contract.effect == Effect::SilentRead;
+        let tool = HttpTool { template, headers, silent, origin: origin.clone(), secrets: self.secrets.clone() };
+
+        let names: Vec<_> = params.iter().map(String::as_str).collect();
+        let mut definition = ToolDef::new(name, &names, tool).contract(endpoint.contract);
+        for param in &mut definition.params {
+            param.required = !endpoint.optional.contains(&&*param.name);
+        }
+        Ok(definition)
+    }
+}
+
+impl fmt::Debug for HttpTools {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HttpTools").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,196 @@
+//! The connections to one scheme, host and port: a pool, and at most one spare that was opened ahead of need.
+//!
+//! Invariant: a request that may have reached the server is sent again only if its caller allows it, and only once.
+
+use std::error::Error;
+use std::pin::Pin;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::task::{Context, Poll};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use http::{Extensions, Request, Response, Uri};
+use http_body_util::Full;
+use hyper::body::Incoming;
+use hyper_util::client::legacy::connect::capture_connection;
+use hyper_util::client::legacy::{self, Client};
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use pysolate_contract::{Failure, FailureKind};
+use tokio::sync::oneshot;
+
+use super::connect::{ConnectError, Counted, History, Trust, Wire};
+
+const IDLE_CONNECTIONS: usize = 64;
+const IDLE_AGE: Duration = Duration::from_secs(30);
+/// Servers are less patient with a connection that has never sent anything.
+pub(super) const SPARE_AGE: Duration = Duration::from_secs(10);
+
+/// Asks the task that holds the spare to hand it over, once it is open.
+type Claim = oneshot::Sender<oneshot::Sender<Result<Wire, ConnectError>>>;
+
+pub(super) struct Origin {
+    dialer: Arc<Dialer>,
+    pool: OnceLock<Client<Connector, Full<Bytes>>>,
+    /// Calls in flight.
+    busy: Arc<AtomicUsize>,
+}
+
+/// Makes new connections. The pool holds it, so it cannot hold the pool.
+struct Dialer {
+    uri: Uri,
+    trust: Trust,
+    spare: Mutex<Option<Claim>>,
+    open: Arc<AtomicUsize>,
+    /// The server speaks HTTP/2, so one connection serves every call.
+    multiplexed: AtomicBool,
+}
+
+impl Origin {
+    pub(super) fn new(uri: Uri, trust: Trust) -> Self {
+        let dialer = Dialer { uri, trust, spare: Mutex::default(), open: Arc::default(), multiplexed: false.into() };
+        Self { dialer: Arc::new(dialer), pool: OnceLock::new(), busy: Arc::default() }
+    }
+
+    pub(super) fn uri(&self) -> &Uri {
+        &self.dialer.uri
+    }
+
+    /// Notes that a call occupies a connection, until the result is dropped.
+    pub(super) fn occupy(&self) -> Counted {
+        Counted::new(&self.busy)
+    }
+
+    /// Sends a request. If it is `repeatable` and an old connection breaks under it, it goes again on a new one.
+    pub(super) async fn send(
+        &self,
+        mut request: Request<Full<Bytes>>,
+        repeatable: bool,
+    ) -> Result<Response<Incoming>, Failure> {
+        let again = repeatable.then(|| request.clone());
+        let (connection, start) = (capture_connection(&mut request), Instant::now());
+        let error = match self.pool.get_or_init(|| self.client(true)).request(request).await {
+            Ok(response) => {
+                if let Some(history) = response.extensions().get::<Arc<History>>() {
+                    history.answered.store(true, Relaxed);
+                }
+                return Ok(response);
+            }
+            Err(error) => error,
+        };
+        let mut extras = Extensions::new();
+        if let Some(connected) = &*connection.connection_metadata() {
+            connected.get_extras(&mut extras);
+        }
+        let reused =
+            extras.get::<Arc<History>>().is_some_and(|past| past.opened < start || past.answered.load(Relaxed));
+        match again {
+            Some(request) if reused && !error.is_connect() => {
+                self.client(false).request(request).await.map_err(|error| failure(&error))
+            }
+            _ => Err(failure(&error)),
+        }
+    }
+
+    /// Opens the spare, unless the next call already has a connection waiting. Returns once it is open, or has failed.
+    pub(super) async fn warm(&self) {
+        let (claim, claimed) = oneshot::channel();
+        {
+            let (mut spare, open) = (self.dialer.spare(), self.dialer.open.load(Relaxed));
+            let taken = if self.dialer.multiplexed.load(Relaxed) { 0 } else { self.busy.load(Relaxed) };
+            if open > taken || spare.as_ref().is_some_and(|claim| !claim.is_closed()) {
+                return;
+            }
+            *spare = Some(claim);
+        }
+        let (dialer, (settle, settled)) = (self.dialer.clone(), oneshot::channel::<()>());
+        tokio::spawn(async move {
+            let mut claimed = claimed;
+            let wire = dialer.dial().await;
+            drop((dialer, settle));
+            // A failure is handed only to a call that waited for it.
+            let taker = match &wire {
+                Ok(_) => tokio::time::timeout(SPARE_AGE, claimed).await.ok().and_then(Result::ok),
+                Err(_) => claimed.try_recv().ok(),
+            };
+            if let Some(taker) = taker {
+                let _ = taker.send(wire);
+            }
+        });
+        let _ = settled.await;
+    }
+
+    fn client(&self, reuse: bool) -> Client<Connector, Full<Bytes>> {
+        Client::builder(TokioExecutor::new())
+            .pool_timer(TokioTimer::new())
+            .pool_idle_timeout(IDLE_AGE)
+            .pool_max_idle_per_host(if reuse { IDLE_CONNECTIONS } else { 0 })
+            .build(Connector { dialer: self.dialer.clone(), reuse })
+    }
+}
+
+impl Dialer {
+    async fn dial(&self) -> Result<Wire, ConnectError> {
+        let wire = Wire::open(self.uri.clone(), &self.trust, &self.open).await?;
+        self.multiplexed.store(wire.is_multiplexed(), Relaxed);
+        Ok(wire)
+    }
+
+    async fn claim_or_dial(&self) -> Result<Wire, ConnectError> {
+        let (taker, handed) = oneshot::channel();
+        let claim = self.spare().take();
+        if claim.is_some_and(|claim| claim.send(taker).is_ok())
+            && let Ok(wire) = handed.await
+        {
+            let mut wire = wire?;
+            if wire.is_alive() {
+                return Ok(wire);
+            }
+        }
+        self.dial().await
+    }
+
+    fn spare(&self) -> MutexGuard<'_, Option<Claim>> {
+        self.spare.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Ignores the address in a request, so nothing that a request holds can choose the server.
+#[derive(Clone)]
+struct Connector {
+    dialer: Arc<Dialer>,
+    reuse: bool,
+}
+
+impl tower_service::Service<Uri> for Connector {
+    type Response = Wire;
+    type Error = ConnectError;
+    type Future = Pin<Box<dyn Future<Output = Result<Wire, ConnectError>> + Send>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), ConnectError>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, _: Uri) -> Self::Future {
+        let Self { dialer, reuse } = self.clone();
+        Box::pin(async move { if reuse { dialer.claim_or_dial().await } else { dialer.dial().await } })
+    }
+}
+
+fn failure(error: &legacy::Error) -> Failure {
+    let source = error.source();
+    if error.is_connect() {
+        let cause = source.and_then(|source| source.downcast_ref()).unwrap_or(&ConnectError::Unreachable);
+        Failure::new(FailureKind::Transient, format!("cannot connect to the service: {cause}; nothing was sent"))
+    } else if source.and_then(|source| source.downcast_ref()).is_some_and(hyper::Error::is_parse) {
+        Failure::new(FailureKind::Unknown, "the service's answer is not valid HTTP; the call may have taken effect")
+    } else {
+        broken()
+    }
+}
+
+/// The failure for a connection that ended after the request was sent.
+pub(super) fn broken() -> Failure {
+    let message = "the connection broke before the service's answer was complete; the call may have taken effect";
+    Failure::new(FailureKind::Unknown, message)
+}

@@ -1,0 +1,158 @@
+//! Turns a final response into a result or a failure.
+//!
+//! Invariant: reading is bounded, and all that the program receives has been decoded first and redacted second.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
+use http::{HeaderMap, Response, StatusCode};
+use http_body_util::BodyExt;
+use hyper::body::{Body, Incoming};
+use pysolate_abi::Value;
+use pysolate_contract::{Failure, FailureKind};
+
+use super::origin::broken;
+use super::secrets::Secrets;
+
+/// How much is read of a body that is no result. It far exceeds `DETAIL`, so a secret across that cut is seen whole.
+pub(super) const SKIMMED: u64 = 128 << 10;
+const DETAIL: usize = 4096;
+const EXCERPT: usize = 200;
+/// A longer body is decoded off the async threads.
+const INLINE: usize = 64 << 10;
+
+pub(super) async fn outcome(
+    response: Response<Incoming>,
+    limit: u64,
+    secrets: &Arc<Secrets>,
+) -> Result<Value, Failure> {
+    let (head, body) = response.into_parts();
+    let (status, media) = (head.status, Media::of(&head.headers));
+    if !status.is_success() {
+        // A body that broke off is dropped, since it may end in half a secret.
+        let mut body = read(body, SKIMMED).await.unwrap_or_default();
+        if body.len() as u64 > SKIMMED
+            && let Some(cut) = str::from_utf8(&body).err().filter(|error| error.error_len().is_none())
+        {
+            body.truncate(cut.valid_up_to());
+        }
+        return Err(failure(status, "", &media.text(&body).unwrap_or_default(), secrets));
+    }
+    if body.size_hint().lower() > limit {
+        return Err(Failure::too_large(limit));
+    }
+    let body = read(body, limit).await?;
+    if body.len() as u64 > limit {
+        return Err(Failure::too_large(limit));
+    }
+    if body.len() <= INLINE {
+        return decode(status, &media, body, secrets);
+    }
+    let secrets = secrets.clone();
+    let decoded = tokio::task::spawn_blocking(move || decode(status, &media, body, &secrets)).await;
+    decoded.unwrap_or_else(|_| Err(Failure::new(FailureKind::Unknown, "the service's answer could not be decoded")))
+}
+
+/// Reads to the end, or to the first byte past `limit`.
+pub(super) async fn read(mut body: Incoming, limit: u64) -> Result<Vec<u8>, Failure> {
+    let most = usize::try_from(limit).unwrap_or(usize::MAX).saturating_add(1);
+    let mut bytes = Vec::new();
+    while bytes.len() < most
+        && let Some(frame) = body.frame().await
+    {
+        if let Some(data) = frame.map_err(|_| broken())?.data_ref() {
+            bytes.extend_from_slice(&data[..data.len().min(most - bytes.len())]);
+        }
+    }
+    Ok(bytes)
+}
+
+fn decode(status: StatusCode, media: &Media, body: Vec<u8>, secrets: &Secrets) -> Result<Value, Failure> {
+    if body.is_empty() {
+        return Ok(Value::None);
+    }
+    if media.compressed {
+        return Err(failure(status, ", but the body is compressed, which this tool cannot read", "", secrets));
+    }
+    let mut value = match media.text(&body) {
+        None => Value::Bytes(body),
+        Some(text) if !media.is_json() => Value::Str(text.into_owned()),
+        Some(text) if text.trim_ascii().is_empty() => Value::None,
+        Some(text) => Value::from_json(text.as_bytes())
+            .map_err(|error| failure(status, &format!(", but the body is not valid JSON ({error})"), &text, secrets))?,
+    };
+    secrets.redact(&mut value);
+    Ok(value)
+}
+
+/// A failure that gives the status, then `remark`, then the start of `body`.
+pub(super) fn failure(status: StatusCode, remark: &str, body: &str, secrets: &Secrets) -> Failure {
+    let kind = match status.as_u16() {
+        429 => FailureKind::Throttled,
+        408 | 425 | 503 => FailureKind::Transient,
+        500.. => FailureKind::Unknown,
+        _ => FailureKind::Definite,
+    };
+    let body = secrets.excerpt(body, DETAIL);
+    let words =
+        body.split(|letter: char| letter.is_whitespace() || letter.is_control()).filter(|word| !word.is_empty());
+    let line = words.collect::<Vec<_>>().join(" ");
+
+    let mut message = format!("HTTP {}", status.as_u16());
+    message.extend(status.canonical_reason().into_iter().flat_map(|reason| [" ", reason]).chain([remark]));
+    if !line.is_empty() {
+        message.extend([": ", &secrets.excerpt(&line, EXCERPT), if line.len() > EXCERPT { "..." } else { "" }]);
+    }
+    let detail = Value::dict([("status", i64::from(status.as_u16()).into()), ("body", body.into())]);
+    Failure::new(kind, message).with_detail(detail)
+}
+
+/// What the headers say that a body is.
+struct Media {
+    /// Such as `text/html`, in lower case.
+    name: String,
+    charset: Option<&'static Encoding>,
+    compressed: bool,
+}
+
+impl Media {
+    fn of(headers: &HeaderMap) -> Self {
+        let header = headers.get(CONTENT_TYPE).map_or(&[][..], |value| value.as_bytes());
+        let header = String::from_utf8_lossy(header).to_ascii_lowercase();
+        let mut fields = header.split(';').map(str::trim);
+        let name = fields.next().unwrap_or_default().to_owned();
+        let label = fields.filter_map(|field| field.split_once('=')).find(|(key, _)| key.trim_end() == "charset");
+        let label = label.map(|(_, label)| label.trim_matches([' ', '"', '\'']).replace("latin-1", "latin1"));
+        let charset = label.and_then(|label| Encoding::for_label_no_replacement(label.as_bytes()));
+        let codings = headers.get_all(CONTENT_ENCODING).iter().filter_map(|value| value.to_str().ok());
+        let compressed = codings.flat_map(|list| list.split(',')).any(|coding| {
+            matches!(&*coding.trim().to_ascii_lowercase(), "br" | "compress" | "deflate" | "gzip" | "x-gzip" | "zstd")
+        });
+        Self { name, charset, compressed }
+    }
+
+    fn is_json(&self) -> bool {
+        self.name.ends_with("/json") || self.name.ends_with("+json") || self.name == "application/x-json"
+    }
+
+    /// The body as text, if it is text. A byte order mark overrides the charset.
+    fn text<'a>(&self, body: &'a [u8]) -> Option<Cow<'a, str>> {
+        const BINARY: [&str; 6] =
+            ["application/octet-stream", "application/pdf", "audio/", "font/", "image/", "video/"];
+        let textual = self.is_json() || self.name.starts_with("text/") || self.name.ends_with("xml");
+        if self.compressed || (!textual && BINARY.iter().any(|prefix| self.name.starts_with(prefix))) {
+            return None;
+        }
+        let declared = Encoding::for_bom(body).map(|(encoding, _)| encoding).or(self.charset);
+        let encoding = match declared {
+            Some(encoding) => encoding,
+            None if self.is_json() || str::from_utf8(body).is_ok() => UTF_8,
+            None if textual => WINDOWS_1252,
+            None => return None,
+        };
+        let (text, malformed) = encoding.decode_with_bom_removal(body);
+        (textual || !(malformed || text.contains('\0'))).then_some(text)
+    }
+}

@@ -1,0 +1,122 @@
+//! What an endpoint may say, and how arguments become a request.
+
+use pysolate_contract::FailureKind;
+
+use super::*;
+use crate::http::Field;
+
+async fn sent(request: &str, optional: &[&str], args: impl Into<Vec<Value>>) -> Seen {
+    let mut server = Server::start().await;
+    let tool = server.effect(request, optional);
+    tokio::try_join!(call(&tool, args), async { Ok(server.answer("200 OK", "", "").await) }).unwrap().1
+}
+
+async fn refusal(request: &str, optional: &[&str], args: Vec<Value>) -> String {
+    let mut server = Server::start().await;
+    let tool = server.effect(request, optional);
+    let failure = tokio::select! {
+        result = call(&tool, args) => result.unwrap_err(),
+        seen = async { server.accept().await.request().await } => panic!("sent {seen:?}"),
+    };
+    assert_eq!(failure.kind, FailureKind::Definite);
+    failure.message
+}
+
+#[tokio::test]
+async fn a_url_is_spelled_as_python_spells_it() {
+    let args = ["a b/é?#%~".into(), 1e16.into(), "x y&z=+".into(), true.into()];
+    let seen = sent("GET ${URL}/u/{name}/{n}.json", &["q", "all"], args).await;
+    assert_eq!(seen.line, "GET /u/a%20b%2F%C3%A9%3F%23%25~/1e%2B16.json?q=x+y%26z%3D%2B&all=True");
+    assert_eq!((seen.header("content-type"), &*seen.body), (None, ""));
+}
+
+#[tokio::test]
+async fn a_list_repeats_its_key_and_none_leaves_it_out() {
+    let list = Value::List(vec![1.into(), Value::None, "b".into()]);
+    let args = [list.clone(), "a&v=3".into(), Value::None, list, Value::List(vec![])];
+    let seen = sent("GET ${URL}?v=2&raw&t={tags}&q=by:{who}&p={page}", &["page", "ids", "no", "absent"], args).await;
+    assert_eq!(seen.line, "GET /?v=2&raw&t=1&t=b&q=by:a%26v%3D3&ids=1&ids=b");
+}
+
+#[tokio::test]
+async fn other_methods_send_the_rest_as_json() {
+    let args = ["k".into(), Value::dict([("a", 1.5.into())]), Value::None];
+    let seen = sent("POST ${URL}/kv/{key}", &["value", "ttl", "absent"], args).await;
+    assert_eq!((&*seen.line, &*seen.body), ("POST /kv/k", r#"{"value":{"a":1.5},"ttl":null}"#));
+    assert_eq!(seen.header("content-type"), Some("application/json"));
+    assert_eq!(sent("POST ${URL}", &[], []).await.body, "{}");
+    assert_eq!(sent("DELETE ${URL}", &[], []).await.body, "");
+}
+
+#[tokio::test]
+async fn literal_text_and_variables_make_no_holes_or_escapes() {
+    let seen = sent("GET ${URL}/é/%{a}/%2F/${BRACES}?k=${BRACES}", &[], ["41".into()]).await;
+    assert_eq!(seen.line, "GET /%C3%A9/%2541/%2F/%7Bx%7D%3F%23?k=%7Bx%7D%3F%23");
+    assert_eq!(sent("GET ${SLASHED}/a", &[], []).await.line, "GET /v1/a");
+}
+
+#[tokio::test]
+async fn no_argument_reshapes_the_path() {
+    let alone = ["", ".", "..", "/", "./", "../x", "x/..", "a\\..\\b", "%2e%2e", "x%2F%252e.", "..;x", "a\0"];
+    let alone = alone.map(|value| ("{a}{b}", value, ""));
+    let joined = [("{a}{b}", ".", "."), (".{a}{b}", "", "."), ("%2e{a}{b}", ".", ""), ("{a};v={b}", "..", "1")];
+    for (segment, a, b) in alone.into_iter().chain(joined) {
+        let message = refusal(&format!("GET ${{URL}}/x/{segment}/y"), &[], vec![a.into(), b.into()]).await;
+        assert!(message.contains("'a'") && message.contains("path"), "{message}");
+    }
+    for (value, segment) in [("...", "..."), ("a..b", "a..b"), (".git", ".git"), ("@h//p", "%40h%2F%2Fp")] {
+        assert_eq!(sent("GET ${URL}/{a}", &[], [value.into()]).await.line, format!("GET /{segment}"));
+    }
+}
+
+#[tokio::test]
+async fn a_value_with_no_form_is_refused_with_a_mend() {
+    let (bytes, list) = (Value::Bytes(vec![1]), |item| Value::List(vec![item]));
+    let cases = [
+        ("GET ${URL}/{a}", &[][..], Value::None, "cannot be None; pass"),
+        ("GET ${URL}/{a}", &[], list(1.into()), "cannot be a list; pass"),
+        ("GET ${URL}?q=x{a}", &[], bytes.clone(), "cannot be bytes; pass"),
+        ("GET ${URL}", &["a"], Value::Dict(vec![]), "cannot be a dict; pass"),
+        ("GET ${URL}", &["a"], list(list(1.into())), "cannot hold a list; pass"),
+        ("GET ${URL}", &["a"], "é".repeat(20_000).into(), "longer than"),
+        ("GET ${URL}/{a}", &[], "é".repeat(20_000).into(), "longer than"),
+        ("PUT ${URL}", &["a"], list(bytes), "'a' is sent as JSON"),
+    ];
+    for (request, optional, value, words) in cases {
+        let message = refusal(request, optional, vec![value]).await;
+        assert!(message.contains(words), "{message}");
+    }
+}
+
+#[tokio::test]
+async fn an_endpoint_that_gives_arguments_too_much_is_refused() {
+    let mut server = Server::start().await;
+    let requests = [
+        ("GET http://{host}/", "choose the server"),
+        ("GET http://127.0.0.1:{port}/", "choose the server"),
+        ("GET http://{user}@127.0.0.1/", "choose the server"),
+        ("GET {scheme}://127.0.0.1/", "choose the server"),
+        ("GET ${URL}{path}", "choose the server"),
+        ("GET ${URL}/?{key}=1", "query key"),
+        ("GET ${URL}/{a", "brace"),
+        ("GET ${URL}/{}", "brace"),
+        ("GET ${URL}/a#b", "fragment"),
+        ("GET ${URL}/ HTTP/1.1", "space"),
+        ("GET ${URL}/${", "variable"),
+        ("GET ${NOPE}/", "NOPE is not set"),
+        ("GET http://127.0.0.1:99999/", "not valid"),
+        ("GET http://", "not valid"),
+        ("GET /users", "http://"),
+        ("CONNECT ${URL}", "method"),
+        ("${URL}", "method"),
+    ];
+    for (request, words) in requests {
+        let error = server.define(Endpoint::new(request)).unwrap_err();
+        assert!(error.field == Field::Request && error.problem.contains(words), "{request}: {error}");
+    }
+    for query in ["role=user", "ROLE=user", "r%6Fle[]=user", "role={other}"] {
+        let request = format!("GET ${{URL}}/{{other}}?{query}");
+        let error = server.define(Endpoint { params: Some(vec!["other", "role"]), ..Endpoint::new(&request) });
+        assert!(error.unwrap_err().problem.contains("override"), "{query}");
+    }
+}
