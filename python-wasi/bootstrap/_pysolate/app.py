@@ -1,0 +1,46 @@
+"""The component's export, and the order in which the snapshot is made."""
+
+from _pysolate import library
+
+library.install()
+
+import functools  # noqa: E402
+import sys  # noqa: E402
+
+from _pysolate import shutdown, snapshot  # noqa: E402
+from _pysolate.frames import frameless  # noqa: E402
+from _pysolate.program import Outcome, Program  # noqa: E402
+
+
+class Untracing(functools.partial[None]):
+    """A call that turns tracing off as it ends, before its exception reaches a frame that tracers cannot see."""
+
+    __slots__ = ()
+    __del__ = staticmethod(functools.partial(sys.settrace, None))
+
+
+class WitWorld:
+    @frameless
+    def run(
+        self,
+        source: bytes,
+        filename: str,
+        argv: list[str],
+        directory: str,
+        inputs: bytes,
+        tools: str,
+        want_value: bool,
+        sinks: list[tuple[int, int]],
+    ) -> Outcome:
+        program = Program(source, filename)
+        try:
+            program.enter(argv, directory, inputs, tools)
+            Untracing(exec, program.compile(want_value, sinks), sys.modules["__main__"].__dict__)()
+        except BaseException as error:
+            program.error = error
+        outcome = program.outcome()
+        shutdown.finish()
+        return outcome
+
+
+snapshot.take(WitWorld().run)

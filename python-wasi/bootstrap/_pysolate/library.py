@@ -1,0 +1,115 @@
+"""Serves the standard library and the time zones from memory, since a run has no files to import them from."""
+
+import io
+import marshal
+import os
+import sys
+import zlib
+from collections.abc import Iterator, Sequence
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from types import CodeType, ModuleType
+from typing import IO, Any
+
+ROOT = "/python"
+# Programs that need a display, installers, and build files.
+LEFT_OUT = {"idlelib", "turtledemo", "ensurepip", "site-packages", "config-3.14-wasm32-wasi", "__pycache__"}
+
+# By path: each file compressed, and each module's bytecode. A run touches only the pages of what it imports.
+_files: dict[str, bytes] = {}
+_code: dict[str, bytes] = {}
+
+
+def _read(path: str) -> bytes:
+    if path not in _files:
+        raise FileNotFoundError(44, "No such file or directory", path)
+    return zlib.decompress(_files[path])
+
+
+def _add(folder: str, target: str) -> None:
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        path = f"{target}/{entry.name}"
+        if entry.name in LEFT_OUT:
+            continue
+        if entry.is_dir():
+            _add(entry.path, path)
+            continue
+        with open(entry.path, "rb") as file:
+            data = file.read()
+        _files[path] = zlib.compress(data)
+        if path.endswith(".py"):
+            _code[path] = marshal.dumps(compile(data, path, "exec", dont_inherit=True))
+
+
+class Resource:
+    """A file or folder of the library, for `importlib.resources`."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.name = path.rpartition("/")[2]
+
+    def files(self) -> "Resource":
+        return self
+
+    def is_file(self) -> bool:
+        return self.path in _files
+
+    def is_dir(self) -> bool:
+        return any(self.iterdir())
+
+    def iterdir(self) -> Iterator["Resource"]:
+        prefix = self.path + "/"
+        names = {path.removeprefix(prefix).partition("/")[0] for path in _files if path.startswith(prefix)}
+        return (self / name for name in sorted(names))
+
+    def joinpath(self, *parts: str) -> "Resource":
+        return Resource(os.path.join(self.path, *parts))
+
+    __truediv__ = joinpath
+
+    def open(self, mode: str = "r", *args: Any, **kwargs: Any) -> IO[Any]:
+        stream = io.BytesIO(self.read_bytes())
+        return stream if "b" in mode else io.TextIOWrapper(stream, *args, **kwargs)
+
+    def read_bytes(self) -> bytes:
+        return _read(self.path)
+
+    def read_text(self, encoding: str | None = None, errors: str | None = None) -> str:
+        return self.read_bytes().decode(encoding or "utf-8", errors or "strict")
+
+
+class Loader(SourceFileLoader):
+    """Inherits `exec_module`, whose frames CPython trims from tracebacks."""
+
+    def get_data(self, path: str) -> bytes:
+        return _read(path)
+
+    def get_code(self, fullname: str | None) -> CodeType:
+        code: CodeType = marshal.loads(_code[self.path])
+        return code
+
+    def get_resource_reader(self, name: str | None = None) -> Any:
+        return Resource(self.path.rpartition("/")[0])
+
+
+class Finder:
+    @staticmethod
+    def find_spec(name: str, path: Sequence[str] | None = None, target: ModuleType | None = None) -> ModuleSpec | None:
+        stem = f"{ROOT}/{name.replace('.', '/')}"
+        for origin in (f"{stem}/__init__.py", f"{stem}.py"):
+            if origin in _code:
+                spec = ModuleSpec(name, Loader(name, origin), origin=origin)
+                spec.has_location = True
+                spec.submodule_search_locations = [stem] if origin.endswith("/__init__.py") else None
+                return spec
+        return None
+
+
+def install() -> None:
+    """Reads the library into memory, and makes it the source of every later import."""
+    _add(ROOT, ROOT)
+    _add(os.path.join(os.path.dirname(os.path.dirname(__file__)), "tzdata"), f"{ROOT}/tzdata")
+    sys.meta_path.insert(sys.meta_path.index(PathFinder), Finder)
+    for module in sys.modules.values():
+        spec = getattr(module, "__spec__", None)
+        if spec is not None and spec.origin in _code:
+            module.__loader__ = spec.loader = Loader(spec.name, spec.origin)

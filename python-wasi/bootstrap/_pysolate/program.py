@@ -1,0 +1,165 @@
+"""One program: its `__main__`, its code, and how it ended."""
+
+import ast
+import builtins
+import json
+import linecache
+import logging
+import marshal
+import os
+import sys
+import time
+from importlib.util import decode_source
+from types import CodeType, ModuleType
+
+from wit_world import Uncaught
+
+from _pysolate import rewrite, tools
+from _pysolate.frames import without_ours
+
+Outcome = tuple[int, str | None, Uncaught | None]
+
+# No program can spell this name, and it is in the globals only after the last statement.
+VALUE = "<value>"
+MAX_MESSAGE = 10_000
+
+_to_json = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
+
+
+class MainLoader:
+    """`__main__.__loader__`. Only the program's globals refer to it, so its end marks theirs."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def get_source(self, name: str) -> str:
+        return self.text
+
+
+class Program:
+    def __init__(self, source: bytes, filename: str) -> None:
+        if source.startswith((b"\xff\xfe", b"\xfe\xff")):
+            source = source.decode("utf-16", "replace").encode()
+        self.source = source
+        self.filename = filename
+        self.error: BaseException | None = None
+
+    def enter(self, argv: list[str], directory: str, inputs: bytes, tool_names: str) -> None:
+        """Makes the interpreter look as `python FILE` leaves it just before the first line."""
+        text = _text(self.source)
+        lines = [line + "\n" for line in text.removesuffix("\n").split("\n")]
+        linecache.cache[self.filename] = (len(text), None, lines, self.filename)
+        sys.argv = argv
+        sys.path[:] = [directory]
+        os.chdir(directory)
+        vars(logging)["_startTime"] = time.time_ns()
+
+        main = sys.modules["__main__"] = ModuleType("__main__")
+        self.globals = main.__dict__
+        self.globals.update(
+            __loader__=MainLoader(text),
+            __builtins__=builtins,
+            __file__=self.filename,
+            __cached__=None,
+            inputs=marshal.loads(inputs),
+        )
+        tools.install(self.globals, tool_names, self.filename)
+
+    def compile(self, want_value: bool, sinks: list[tuple[int, int]]) -> CodeType:
+        """Compiles the source, by way of its tree only if that must be changed."""
+        try:
+            if not want_value and not sinks:
+                return compile(self.source, self.filename, "exec", dont_inherit=True)
+            tree = compile(self.source, self.filename, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+            for statement, passes in reversed(sinks):
+                rewrite.sink(tree.body, statement, passes)
+            if want_value:
+                rewrite.keep_value(tree.body, VALUE)
+            return compile(tree, self.filename, "exec", dont_inherit=True)
+        except SyntaxError as error:
+            # For errors found after parsing, CPython looks for the line in a file.
+            if error.text is None and error.lineno:
+                error.text = linecache.getline(self.filename, error.lineno)
+            raise
+
+    def outcome(self) -> Outcome:
+        """Reports how the program ended, and lets go of everything that it made."""
+        sys.setprofile(None)
+        value = vars(self).pop("globals", {}).pop(VALUE, None)
+        error, self.error = self.error, None
+        if error is None:
+            return 0, None if value is None else _value(value), None
+        error.__traceback__ = without_ours(error.__traceback__)
+        uncaught = Uncaught(_printable(type(error).__name__), _message(error), self._line(error))
+        status = _exit_status(error) if isinstance(error, SystemExit) else _print_uncaught(error)
+        return status, None, uncaught if status else None
+
+    def _line(self, error: BaseException) -> int | None:
+        """The innermost line of the program that the exception passed through."""
+        line = None
+        if isinstance(error, SyntaxError) and error.filename == self.filename:
+            line = error.lineno
+        trace = error.__traceback__
+        while trace is not None:
+            if trace.tb_frame.f_code.co_filename == self.filename:
+                line = trace.tb_lineno
+            trace = trace.tb_next
+        return line if type(line) is int and 0 < line < 2**32 else None
+
+
+def _text(source: bytes) -> str:
+    if b"coding" in source[:1024] or b"\r" in source or source.startswith(b"\xef\xbb\xbf"):
+        try:
+            return decode_source(source)
+        except (SyntaxError, ValueError, LookupError):
+            pass  # The compiler reports it.
+    return source.decode(errors="replace")
+
+
+def _printable(text: str) -> str:
+    return text[:MAX_MESSAGE].encode(errors="backslashreplace").decode()
+
+
+def _message(error: BaseException) -> str:
+    try:
+        return _printable(str(error.msg if isinstance(error, SyntaxError) else error))
+    except BaseException:
+        return "<exception str() failed>"
+
+
+def _value(value: object) -> str:
+    try:
+        return _to_json(value)
+    except BaseException:
+        try:
+            return _to_json(repr(value))
+        except BaseException:
+            return _to_json(object.__repr__(value))
+
+
+def _exit_status(error: SystemExit) -> int:
+    if error.code is None:
+        return 0
+    if isinstance(error.code, int):
+        return int.__and__(error.code, 0xFF)
+    try:
+        print(error.code, file=sys.stderr)
+    except BaseException:
+        pass  # CPython too says nothing when it cannot say this.
+    return 1
+
+
+def _print_uncaught(error: BaseException) -> int:
+    try:
+        sys.excepthook(type(error), error, error.__traceback__)
+    except SystemExit as stop:
+        return _exit_status(stop)
+    except BaseException as broken:
+        broken.__traceback__ = without_ours(broken.__traceback__)
+        for title, shown in ((b"Error in sys.excepthook:\n", broken), (b"\nOriginal exception was:\n", error)):
+            try:
+                os.write(2, title)
+                sys.__excepthook__(type(shown), shown, shown.__traceback__)
+            except BaseException:
+                break
+    return 130 if isinstance(error, KeyboardInterrupt) else 1

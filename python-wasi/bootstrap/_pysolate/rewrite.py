@@ -1,0 +1,26 @@
+"""The only two changes ever made to a program. Both keep every position, so tracebacks are as written."""
+
+import ast
+from typing import Any
+
+
+def _place(node: ast.AST) -> dict[str, Any]:
+    return {name: getattr(node, name) for name in node._attributes}
+
+
+def keep_value(body: list[ast.stmt], name: str) -> None:
+    """Stores the value of a last expression statement under `name`."""
+    if body and isinstance(last := body[-1], ast.Expr):
+        place = _place(last)
+        body[-1] = ast.Assign([ast.Name(name, ast.Store(), **place)], last.value, **place)
+
+
+def sink(body: list[ast.stmt], statement: int, passes: int) -> None:
+    """Splits `name = tool(...)` into the call, in its place, and the assignment, `passes` statements later."""
+    match body[statement]:
+        case ast.Assign(value=ast.Call(func=ast.Name() as tool) as call) as assignment:
+            call.func = ast.Attribute(tool, "_linearize", ast.Load(), **_place(tool))
+            collect = ast.Attribute(tool, "_materialize", ast.Load(), **_place(tool))
+            assignment.value = ast.Call(collect, [], [], **_place(call))
+            body[statement] = ast.Expr(call, **_place(assignment))
+            body.insert(statement + passes + 1, assignment)

@@ -1,0 +1,51 @@
+"""The last steps of the build: what is imported, warmed and frozen before memory is saved."""
+
+import atexit
+import gc
+import importlib
+import logging
+import marshal
+import sys
+from collections.abc import Callable
+
+from _pysolate import library, patches, shutdown
+from _pysolate.program import Outcome
+
+# What agents commonly import. A module in the snapshot costs a run nothing until the run uses it.
+PRELOADED = """
+    __future__ _strptime abc argparse array ast asyncio base64 bisect calendar cmath collections collections.abc
+    concurrent.futures concurrent.futures.thread contextlib copy csv dataclasses datetime decimal difflib
+    encodings.ascii encodings.cp437 encodings.latin_1 encodings.unicode_escape encodings.utf_8_sig encodings.utf_16
+    enum fnmatch fractions functools glob gzip hashlib heapq hmac html html.parser importlib.resources
+    importlib.resources._adapters inspect io ipaddress itertools json locale logging math numbers operator os.path
+    pathlib pickle platform pprint queue random re secrets shlex shutil sqlite3 statistics string struct tempfile
+    textwrap threading time timeit tomllib traceback types typing unicodedata urllib.parse uuid warnings weakref
+    xml.etree.ElementTree zipfile zlib zoneinfo
+""".split()  # noqa: SIM905
+
+# CPython specialises an instruction after a few executions. Doing that here saves each run from rewriting the code.
+WARM_UP_RUNS = 64
+WARM_UP_SOURCES = (b"x = 42\n", b"import json\nx = [1, 'a']\nx\n")
+
+
+def take(run: Callable[..., Outcome]) -> None:
+    for name in PRELOADED:
+        importlib.import_module(name)
+    patches.apply()
+    _freeze()
+    for _ in range(WARM_UP_RUNS):
+        for source in WARM_UP_SOURCES:
+            _, _, error = run(source, "main.py", ["main.py"], library.ROOT, marshal.dumps({}), "tool", True, [])
+            if error is not None:
+                raise RuntimeError(error)
+    # Those runs used up the exit functions.
+    atexit.register(logging.shutdown)
+    sys.modules["__main__"] = type(sys)("__main__")
+    _freeze()
+
+
+def _freeze() -> None:
+    """Takes the snapshot's objects out of the collector's sight: walking them would dirty every page."""
+    gc.collect()
+    gc.freeze()
+    shutdown.remember_modules()

@@ -1,0 +1,164 @@
+"""Tools as a program sees them: functions that take and return plain values."""
+
+import inspect
+import marshal
+import sys
+from types import FrameType
+from typing import Any
+
+from componentize_py_types import Err
+from wit_world.imports import plm
+
+# The Host refuses anything deeper. Checking here as well turns a cycle into the same error.
+MAX_DEPTH = 200
+SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
+
+_filename = ""
+
+
+class ToolError(Exception):
+    """A tool failed. `tool` is its name, and `detail` is what the tool said beyond the message."""
+
+    __module__ = "builtins"
+    tool = ""
+    detail: Any = None
+
+
+class Tool:
+    __slots__ = ("_id", "_job")
+
+    def __init__(self, tool_id: int) -> None:
+        self._id = tool_id
+
+    # In these three, a bare `raise` adds no entry to the emptied traceback. It ends at the caller, as for a builtin.
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return _materialize(self, _linearize(self, args, kwargs))
+        except BaseException as error:
+            error.__traceback__ = None
+            raise
+
+    def _linearize(self, /, *args: Any, **kwargs: Any) -> None:
+        try:
+            self._job = _linearize(self, args, kwargs)
+        except BaseException as error:
+            error.__traceback__ = None
+            raise
+
+    def _materialize(self) -> Any:
+        try:
+            return _materialize(self, self._job)
+        except BaseException as error:
+            error.__traceback__ = None
+            raise
+
+    def _describe(self) -> Any:
+        return marshal.loads(plm.describe(self._id))
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("__name__", "__qualname__"):
+            return self._describe()[0]
+        if name == "__signature__":
+            kind, empty = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.empty
+            return inspect.Signature(
+                [inspect.Parameter(param, kind, default=empty if needed else ...) for param, needed in self._describe()[2]]
+            )
+        return object.__getattribute__(self, name)
+
+    @property
+    def __doc__(self) -> str | None:  # type: ignore[override]
+        return self._describe()[1] or None
+
+    def __reduce__(self) -> str:
+        return str(self.__name__)
+
+    def __repr__(self) -> str:
+        return f"<tool {self.__name__}{self.__signature__}>"
+
+
+Tool.__module__ = "__main__"
+
+# Made ahead, so that a run with many tools starts as fast as a run with none.
+_tools = [Tool(tool_id) for tool_id in range(1024)]
+
+
+def install(namespace: dict[str, Any], names: str, filename: str) -> None:
+    global _filename
+    _filename = filename
+    namespace["ToolError"] = ToolError
+    listed = names.split()
+    if len(listed) > len(_tools):
+        _tools.extend(map(Tool, range(len(_tools), len(listed))))
+    namespace.update(zip(listed, _tools, strict=False))
+
+
+def _linearize(tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if not SCALARS.issuperset(map(type, args)):
+        args = tuple(_plain(tool, value, 0) for value in args)
+    if kwargs:
+        kwargs = {str.__str__(name): _plain(tool, value, 0) for name, value in kwargs.items()}
+    try:
+        return plm.linearize(tool._id, marshal.dumps((args, kwargs), 2), _line(sys._getframe(1).f_back))
+    except Err as refusal:
+        failure = _exception(tool, refusal.value)
+    raise failure
+
+
+def _materialize(tool: Tool, job: int) -> Any:
+    try:
+        return marshal.loads(plm.materialize(job))
+    except Err as refusal:
+        failure = _exception(tool, refusal.value)
+    raise failure
+
+
+def _line(frame: FrameType | None) -> int:
+    """The program's own line, also when a library calls the tool for it."""
+    while frame is not None and frame.f_code.co_filename != _filename:
+        frame = frame.f_back
+    return 0 if frame is None else frame.f_lineno or 0
+
+
+def _plain(tool: Tool, value: Any, depth: int) -> Any:
+    """Copies a value into exact builtin types, which is all that the wire format holds."""
+    if type(value) in SCALARS:
+        return value
+    if isinstance(value, (list, tuple, dict)):
+        if depth == MAX_DEPTH:
+            raise ValueError(
+                f"{tool.__name__}() got an argument that holds itself, or is nested more than {MAX_DEPTH} levels deep;"
+                " flatten it"
+            )
+        if isinstance(value, dict):
+            return {_key(tool, key): _plain(tool, item, depth + 1) for key, item in value.items()}
+        return [_plain(tool, item, depth + 1) for item in value]
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, int):
+        return int.__index__(value)
+    if isinstance(value, float):
+        return float.__float__(value)
+    if isinstance(value, (bytes, bytearray, memoryview)):
+        return memoryview(value).tobytes()
+    raise TypeError(
+        f"{tool.__name__}() cannot take a value of type '{type(value).__name__}';"
+        " convert it to a str, int, float, bool, None, bytes, list or dict"
+    )
+
+
+def _key(tool: Tool, key: Any) -> Any:
+    if isinstance(key, tuple):
+        raise TypeError(f"{tool.__name__}() cannot take a dict with a tuple as a key; convert the key to a str")
+    return _plain(tool, key, 0)
+
+
+def _exception(tool: Tool, refusal: Any) -> Exception:
+    if isinstance(refusal, plm.Refusal_TypeError):
+        return TypeError(refusal.value)
+    if isinstance(refusal, plm.Refusal_ValueError):
+        return ValueError(refusal.value)
+    message, detail = marshal.loads(refusal.value)
+    error = ToolError(message)
+    error.tool, error.detail = tool.__name__, detail
+    return error

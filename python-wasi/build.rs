@@ -1,0 +1,130 @@
+//! Builds the guest: componentize-py links and pre-initialises CPython, and the result is merged and compressed.
+//!
+//! Downloads and the pre-initialised component are cached outside the checkout, keyed by digests of their inputs.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail};
+
+const REQUIREMENTS: &str = "requirements.txt";
+const INPUTS: [&str; 4] = [REQUIREMENTS, "componentize.py", "bootstrap", "../wit"];
+const KEPT_COMPONENTS: usize = 4;
+
+fn main() -> Result<()> {
+    for input in INPUTS {
+        println!("cargo::rerun-if-changed={input}");
+    }
+    println!("cargo::rerun-if-env-changed=PYSOLATE_UNMERGED");
+    let out = PathBuf::from(env::var_os("OUT_DIR").context("cargo sets OUT_DIR")?);
+    let cache = user_cache().unwrap_or_else(|| out.clone());
+
+    let linked = cache.join(format!("linked-{}", digest(&INPUTS)?));
+    publish(&linked, |folder| componentize(&cache, folder))?;
+    let mut guest = fs::read(linked.join("guest.wasm"))?;
+    prune(&cache, &linked);
+    if env::var_os("PYSOLATE_UNMERGED").is_none() {
+        guest = pysolate_merge::merge(&guest).context("merging the guest's modules")?;
+    }
+    println!("cargo::rustc-env=GUEST_DIGEST={}", blake3::hash(&guest));
+    Ok(fs::write(out.join("guest.wasm.z"), miniz_oxide::deflate::compress_to_vec_zlib(&guest, 3))?)
+}
+
+fn user_cache() -> Option<PathBuf> {
+    let variable = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let base = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")))?;
+    let cache = base.join("pysolate-build");
+    fs::create_dir_all(&cache).ok()?;
+    tempfile::tempfile_in(&cache).ok().map(|_| cache)
+}
+
+fn digest(inputs: &[&str]) -> Result<String> {
+    let mut hasher = blake3::Hasher::new();
+    for input in inputs {
+        for file in files(Path::new(input))? {
+            hasher.update(file.as_os_str().as_encoded_bytes()).update(blake3::hash(&fs::read(&file)?).as_bytes());
+        }
+    }
+    Ok(hasher.finalize().to_hex()[..24].to_owned())
+}
+
+/// The source files at or below `path`, in a fixed order.
+fn files(path: &Path) -> Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let mut found = Vec::new();
+    for entry in fs::read_dir(path)? {
+        let entry = entry?;
+        if entry.file_name() != "__pycache__" {
+            found.extend(files(&entry.path())?);
+        }
+    }
+    found.sort();
+    Ok(found)
+}
+
+/// Makes `folder` appear whole or not at all, so that an interrupted or concurrent build leaves nothing partial.
+fn publish(folder: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    if folder.exists() {
+        return Ok(());
+    }
+    let scratch = tempfile::tempdir_in(folder.parent().context("a cache entry has a parent")?)?;
+    fill(scratch.path())?;
+    match fs::rename(scratch.path(), folder) {
+        Err(error) if !folder.exists() => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+fn prune(cache: &Path, current: &Path) {
+    let entries = fs::read_dir(cache).into_iter().flatten().flatten();
+    let mut older: Vec<_> = entries
+        .filter(|entry| entry.file_name().to_string_lossy().starts_with("linked-") && entry.path() != current)
+        .collect();
+    older.sort_by_key(|entry| entry.metadata().and_then(|data| data.modified()).ok());
+    for entry in older.iter().rev().skip(KEPT_COMPONENTS - 1) {
+        // What cannot be removed only takes up space.
+        let _ = fs::remove_dir_all(entry.path());
+    }
+}
+
+fn componentize(cache: &Path, folder: &Path) -> Result<()> {
+    let packages = cache.join(format!("packages-{}", digest(&[REQUIREMENTS])?));
+    publish(&packages, |target| {
+        let options = ["--quiet", "--no-deps", "--no-compile", "--only-binary=:all:", "--require-hashes"];
+        run(python().args(["-m", "pip", "install", "-r", REQUIREMENTS]).args(options).arg("--target").arg(target))
+            .context(
+                "cannot download componentize-py; install pip (python3-pip on Debian) and check that it reaches PyPI",
+            )
+    })?;
+
+    // The guest may write where it imports from, so it gets a copy.
+    let stage = tempfile::tempdir()?;
+    for (root, tree) in [(Path::new("bootstrap"), ""), (&packages, "tzdata")] {
+        for file in files(&root.join(tree))? {
+            let target = stage.path().join(file.strip_prefix(root)?);
+            fs::create_dir_all(target.parent().context("a file has a parent")?)?;
+            fs::copy(&file, target)?;
+        }
+    }
+    let mut command = python();
+    command.arg("componentize.py").arg(&packages).args(["-d", "../wit", "-w", "guest", "componentize", "-p"]);
+    command.arg(stage.path()).args(["_pysolate.app", "-o"]).arg(folder.join("guest.wasm"));
+    run(command.env_remove("VIRTUAL_ENV")).context("componentize-py could not build the guest")
+}
+
+fn python() -> Command {
+    Command::new(env::var_os("PYSOLATE_PYTHON").unwrap_or_else(|| "python3".into()))
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let output = command
+        .output()
+        .context("building the guest needs Python 3.9 or later; put python3 on PATH, or name one in PYSOLATE_PYTHON")?;
+    if !output.status.success() {
+        bail!("{}{}", String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    }
+    Ok(())
+}
