@@ -1,0 +1,81 @@
+//! Decides whether early work may stand in for a call. Pure: it only compares evidence.
+//!
+//! Invariant: whatever is accepted here is an outcome that the tool could give at the call site, given a true
+//! contract. Refusing good work costs only time.
+
+use pysolate_contract::{Authority, Contract, Effect, FailureKind, FailurePolicy, Temporal};
+
+use crate::broker::{Grant, Miss};
+use crate::flight::{Flight, Landing, Product};
+use crate::ledger::Fate;
+use crate::work::Moment;
+
+/// The facts at a call site.
+#[derive(Clone, Copy)]
+pub(crate) struct Site<'a> {
+    pub contract: &'a Contract,
+    pub moment: Moment,
+    pub grant: Grant,
+    /// See [`crate::effects::Effects::barrier`].
+    pub barrier: u64,
+}
+
+pub(crate) enum Verdict {
+    Adopt,
+    /// Adopt if the tool confirms this version.
+    Check(String),
+    Refuse(Fate),
+}
+
+impl Site<'_> {
+    /// The checks that need no result, so that nobody waits for work that cannot be adopted.
+    pub fn screen(&self, flight: &Flight) -> Result<(), Fate> {
+        let renewed = flight.grant.epoch != self.grant.epoch && self.contract.authority != Authority::Prepare;
+        if self.grant.revoked || flight.grant.revocations != self.grant.revocations || renewed {
+            return Err(Fate::Revoked);
+        }
+        let Some(sent) = self.sent_before(flight) else { return Ok(()) };
+        let sees_own_writes = sent.order > self.barrier;
+        let fresh = match self.contract.temporal {
+            _ if self.contract.effect == Effect::PrepareCommit => true,
+            Temporal::Immutable | Temporal::Snapshot => true,
+            Temporal::Versioned => sees_own_writes,
+            Temporal::Leased(lease) => sees_own_writes && self.moment.at.duration_since(sent.at) < lease,
+            _ => false,
+        };
+        if fresh { Ok(()) } else { Err(Fate::Stale) }
+    }
+
+    /// Judges finished work, for a call that is bound to `snapshot`.
+    pub fn judge(&self, flight: &Flight, landing: &Landing, snapshot: Option<&str>) -> Verdict {
+        if let Err(fate) = self.screen(flight) {
+            return Verdict::Refuse(fate);
+        }
+        let early = self.sent_before(flight).is_some();
+        let versioned = self.contract.temporal == Temporal::Versioned;
+        let (version, needs_check) = match &landing.result {
+            Err(Miss::Interrupted) => return Verdict::Refuse(Fate::Cancelled),
+            _ if landing.snapshot.as_deref() != snapshot => return Verdict::Refuse(Fate::Stale),
+            // Sent at or after the call site, it is the call itself.
+            _ if !early => return Verdict::Adopt,
+            Ok(Product::Staged(_)) => return Verdict::Adopt,
+            Ok(Product::Read(delivery)) => (&delivery.version, versioned),
+            Err(Miss::Failed(failure)) => match self.contract.failure {
+                _ if failure.kind != FailureKind::Definite => return Verdict::Refuse(Fate::Failed),
+                _ if self.contract.effect != Effect::SilentRead => return Verdict::Refuse(Fate::Failed),
+                FailurePolicy::Stable => (&failure.version, versioned),
+                FailurePolicy::Validate => (&failure.version, true),
+                _ => return Verdict::Refuse(Fate::Failed),
+            },
+        };
+        match version {
+            _ if !needs_check => Verdict::Adopt,
+            Some(version) => Verdict::Check(version.clone()),
+            None => Verdict::Refuse(Fate::Stale),
+        }
+    }
+
+    fn sent_before(&self, flight: &Flight) -> Option<Moment> {
+        flight.work.sent.get().copied().filter(|sent| sent.order < self.moment.order)
+    }
+}

@@ -1,0 +1,130 @@
+//! Physical work that may have several waiters. It runs while any of them polls it, and ends with the last.
+
+use std::sync::{Arc, Mutex};
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared, WeakShared};
+use pysolate_abi::{ToolId, Value};
+use pysolate_contract::{Call, Effect, Failure, Reply, Staged, Temporal};
+
+use crate::broker::{Broker, Grant, Miss};
+use crate::work::{Priority, Work};
+
+/// A result, ready for the guest.
+#[derive(Debug)]
+pub struct Delivery {
+    /// The value.
+    pub value: Arc<Value>,
+    /// Its encoding on the wire.
+    pub encoded: Vec<u8>,
+    pub(crate) version: Option<String>,
+}
+
+impl Delivery {
+    pub(crate) fn new(reply: Reply, call: &Call) -> Result<Arc<Self>, Failure> {
+        let unfit = |error| Failure::definite(format!("the result cannot be delivered: {error}"));
+        let encoded = reply.value.encode().map_err(unfit)?;
+        if encoded.len() as u64 > call.max_result_bytes {
+            return Err(Failure::too_large(call.max_result_bytes));
+        }
+        Ok(Arc::new(Self { value: Arc::new(reply.value), encoded, version: reply.version }))
+    }
+}
+
+#[derive(Clone)]
+pub(crate) enum Product {
+    Read(Arc<Delivery>),
+    /// Whoever takes it may commit it.
+    Staged(Arc<Mutex<Option<Box<dyn Staged>>>>),
+}
+
+#[derive(Clone)]
+pub(crate) struct Landing {
+    /// The snapshot that was read from.
+    pub snapshot: Option<String>,
+    pub result: Result<Product, Miss>,
+}
+
+impl Landing {
+    pub fn delivery(&self) -> Option<&Arc<Delivery>> {
+        match &self.result {
+            Ok(Product::Read(delivery)) => Some(delivery),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Flight<F = Shared<BoxFuture<'static, Landing>>> {
+    pub tool: ToolId,
+    pub grant: Grant,
+    /// The read or the staging.
+    pub work: Arc<Work>,
+    /// The request for a snapshot, when the flight had to take its own.
+    pub snapshot_work: Option<Arc<Work>>,
+    landing: F,
+}
+
+pub(crate) type WeakFlight = Flight<WeakShared<BoxFuture<'static, Landing>>>;
+
+impl Flight {
+    /// Describes the silent part of a call: a read, or the staging of an effect. Nothing starts until it is polled.
+    pub fn new(broker: &Arc<Broker>, tool: ToolId, mut call: Call, priority: Priority) -> Self {
+        let unbound = broker.tools()[tool].contract.temporal == Temporal::Snapshot && call.snapshot.is_none();
+        let snapshot_ticket = unbound.then(|| broker.ticket(priority));
+        let ticket = broker.ticket(priority);
+        let (work, snapshot_work) = (ticket.work.clone(), snapshot_ticket.as_ref().map(|ticket| ticket.work.clone()));
+        let (grant, broker) = (broker.current_grant(tool), broker.clone());
+        let landing = async move {
+            let (definition, work) = (&broker.tools()[tool], ticket.work.clone());
+            if let Some(ticket) = snapshot_ticket {
+                match broker.perform(tool, ticket, async { definition.tool.snapshot().await }).await {
+                    Ok(snapshot) => call.snapshot = Some(snapshot),
+                    Err(_) => return Landing { snapshot: None, result: Err(Miss::Interrupted) },
+                }
+            }
+            let request = async {
+                Ok(if definition.contract.effect == Effect::PrepareCommit {
+                    Product::Staged(Arc::new(Mutex::new(Some(definition.tool.stage(&call).await?))))
+                } else {
+                    Product::Read(Delivery::new(definition.tool.call(&call).await?, &call)?)
+                })
+            };
+            let result = broker.perform(tool, ticket, request).await;
+            broker.observe(tool, &work);
+            Landing { snapshot: call.snapshot, result }
+        };
+        Self { tool, grant, work, snapshot_work, landing: landing.boxed().shared() }
+    }
+
+    pub async fn land(&self) -> Landing {
+        self.landing.clone().await
+    }
+
+    pub fn landed(&self) -> Option<&Landing> {
+        self.landing.peek()
+    }
+
+    pub fn promote(&self, broker: &Broker, priority: Priority) {
+        for work in self.snapshot_work.iter().chain([&self.work]) {
+            broker.promote(self.tool, work, priority);
+        }
+    }
+
+    pub fn downgrade(&self) -> Option<WeakFlight> {
+        Some(self.with(self.landing.downgrade()?))
+    }
+}
+
+impl WeakFlight {
+    pub fn upgrade(&self) -> Option<Flight> {
+        Some(self.with(self.landing.upgrade()?))
+    }
+}
+
+impl<F> Flight<F> {
+    fn with<G>(&self, landing: G) -> Flight<G> {
+        let (work, snapshot_work) = (self.work.clone(), self.snapshot_work.clone());
+        Flight { tool: self.tool, grant: self.grant, work, snapshot_work, landing }
+    }
+}

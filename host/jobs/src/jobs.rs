@@ -1,0 +1,447 @@
+//! One run's table of jobs, and the four operations on it: prepare, discard, linearize and materialize.
+
+use std::collections::{HashMap, VecDeque};
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures::FutureExt;
+use pysolate_abi::{ToolId, Value};
+use pysolate_contract::{Arguments, Call, Effect, Failure, Share, Speculation, Temporal};
+use tokio::sync::{Notify, oneshot};
+use tokio::task::{AbortHandle, JoinSet};
+use tokio::time::Instant;
+
+use crate::adopt::Site;
+use crate::broker::Broker;
+use crate::effects::Effects;
+use crate::flight::{Delivery, Flight};
+use crate::ledger::{Fate, Ledger, Origin, Physical, Report, WorkKind};
+use crate::lock;
+use crate::resolve::Resolver;
+use crate::share::{Key, SharedFlights};
+use crate::state::{Event, JobState};
+use crate::work::Priority;
+
+/// Calls that are linearized and not yet materialized. Ordinary programs have one.
+const MAX_OPEN_CALLS: usize = 16;
+/// Early arguments and results may hold this many times the limit on one result.
+const EARLY_RESULTS_HELD: u64 = 4;
+/// Candidates given up before they were sent cost no call, so their number has its own bound, per unit of budget.
+const ATTEMPTS_PER_EARLY_CALL: u64 = 16;
+const WARM_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// A run's budgets and switches.
+#[derive(Clone, Debug)]
+pub struct Policy {
+    /// How many logical calls it may make.
+    pub calls: u64,
+    /// How many early calls may be unadopted at once. Wasted ones are never refunded.
+    pub speculative: u64,
+    /// The largest encoded result.
+    pub result_bytes: u64,
+    /// Whether equal calls share work where their contract allows.
+    pub sharing: bool,
+    /// Whether demand goes ahead of early work, in place of first come, first served.
+    pub promotion: bool,
+}
+
+/// A suggestion that a call will be made.
+#[derive(Clone, Debug)]
+pub struct Hint {
+    /// The tool.
+    pub tool: ToolId,
+    /// Its arguments.
+    pub args: Arguments,
+    /// Whether the call is reached with these arguments unless the program fails first.
+    pub same_path: bool,
+    /// Who suggests it.
+    pub origin: Origin,
+    /// The line of the call, for the report.
+    pub line: u32,
+}
+
+/// Names a job within its run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct JobId(usize);
+
+/// Why a call raises `ToolError`.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Refusal {
+    /// The run's budget of calls is spent.
+    #[error("this run has used all {0} of its tool calls; make fewer, or raise --max-calls")]
+    OutOfCalls(u64),
+    /// Too many calls await `materialize`.
+    #[error("{MAX_OPEN_CALLS} calls are waiting to be materialized; collect one first")]
+    TooManyOpen,
+    /// The job is not a call that awaits `materialize`.
+    #[error("this run has no such call waiting")]
+    NoSuchCall,
+    /// The tool failed.
+    #[error(transparent)]
+    Failed(#[from] Failure),
+}
+
+pub(crate) type Outcome = Result<Arc<Delivery>, Failure>;
+
+/// One run's calls. Dropping it stops all of their work.
+pub struct Jobs {
+    run: Arc<Run>,
+    tasks: Mutex<JoinSet<()>>,
+}
+
+pub(crate) struct Run {
+    pub broker: Arc<Broker>,
+    pub policy: Policy,
+    pub table: Mutex<Table>,
+    shared: SharedFlights,
+    landed: Notify,
+}
+
+#[derive(Default)]
+pub(crate) struct Table {
+    jobs: Vec<Job>,
+    /// The candidates for each call, oldest first: the first stands for the next such call, and so on.
+    queues: HashMap<Key, VecDeque<JobId>>,
+    pub ledger: Ledger,
+    pub effects: Effects,
+    /// The snapshot that each tool's calls are bound to, and the point in the order at which it was asked for.
+    pub snapshots: HashMap<ToolId, (String, u64)>,
+    pub unadopted: u64,
+    attempts: u64,
+    held_bytes: u64,
+    open_calls: usize,
+    warmed: u64,
+}
+
+struct Job {
+    state: JobState,
+    candidate: Option<Candidate>,
+    call: Option<OpenCall>,
+}
+
+/// Work that a job may adopt.
+pub(crate) struct Candidate {
+    pub key: Key,
+    pub flight: Flight,
+    /// Its entries in the ledger. There are none if another job started the flight.
+    pub records: Range<usize>,
+    /// Whether it counts against the budget for early work.
+    pub charged: bool,
+    held_bytes: u64,
+    watcher: Option<AbortHandle>,
+}
+
+struct OpenCall {
+    record: usize,
+    outcome: oneshot::Receiver<Outcome>,
+}
+
+impl Jobs {
+    /// An empty table.
+    pub fn new(broker: Arc<Broker>, policy: Policy) -> Self {
+        let run = Run { broker, policy, table: Mutex::default(), shared: Default::default(), landed: Notify::new() };
+        Self { run: Arc::new(run), tasks: Mutex::default() }
+    }
+
+    /// The tenant's tools.
+    pub fn broker(&self) -> &Broker {
+        &self.run.broker
+    }
+
+    /// Starts a call's silent part, if its contract, its grant and the run's budgets allow.
+    pub fn prepare(&self, hint: Hint) -> Option<JobId> {
+        let Run { broker, policy, .. } = &*self.run;
+        let contract = &broker.tools().get(hint.tool)?.contract;
+        let needed = if hint.same_path { Speculation::SamePath } else { Speculation::Budgeted };
+        let stageable = contract.reads_early() || contract.effect == Effect::PrepareCommit;
+        if !stageable || contract.speculation < needed || !broker.accepts_early_work(hint.tool) {
+            return None;
+        }
+        let mut table = lock(&self.run.table);
+        let site = self.run.site(&table, hint.tool);
+        let doomed = site.barrier == u64::MAX && contract.reads_early() && contract.temporal != Temporal::Immutable;
+        let held_bytes = hint.args.size() as u64;
+        if doomed || !table.has_room(policy, held_bytes) {
+            return None;
+        }
+
+        let mut call = Call::new(hint.args, policy.result_bytes);
+        call.snapshot = table.bound_snapshot(hint.tool, &site);
+        let priority = self.run.priority(hint.same_path);
+        let mut candidate = self.run.launch(&mut table, &site, hint.tool, call, priority, hint.origin, hint.line);
+        let id = JobId(table.jobs.len());
+        let (run, flight) = (self.run.clone(), candidate.flight.clone());
+        candidate.watcher = Some(self.spawn(async move { run.watch(id, flight).await }));
+        candidate.charged = !candidate.records.is_empty();
+        candidate.held_bytes = held_bytes;
+        table.attempts += 1;
+        table.unadopted += u64::from(candidate.charged);
+        table.held_bytes += held_bytes;
+        table.queues.entry(candidate.key).or_default().push_back(id);
+        table.jobs.push(Job { state: JobState::Created, candidate: Some(candidate), call: None });
+        table.step(id, Event::Prepare);
+        Some(id)
+    }
+
+    /// Readies a connection for a read whose result cannot be fetched early.
+    pub fn warm(&self, tool: ToolId) {
+        let definition = &self.run.broker.tools()[tool];
+        let mut table = lock(&self.run.table);
+        let allowed = definition.contract.effect == Effect::SilentRead
+            && definition.contract.speculation != Speculation::Never
+            && self.run.broker.accepts_early_work(tool);
+        if allowed && table.warmed < self.run.policy.speculative {
+            table.warmed += 1;
+            let tool = definition.tool.clone();
+            self.spawn(async move { tokio::time::timeout(WARM_TIMEOUT, tool.warm()).await.unwrap_or_default() });
+        }
+    }
+
+    /// Raises a guessed candidate's priority, now that its call is sure to be reached.
+    pub fn confirm(&self, id: JobId) {
+        if let Some(candidate) = &lock(&self.run.table).jobs[id.0].candidate {
+            candidate.flight.promote(&self.run.broker, self.run.priority(true));
+        }
+    }
+
+    /// Cancels a candidate, unless a call has claimed it.
+    pub fn discard(&self, id: JobId) {
+        let _dropped_after_the_lock = lock(&self.run.table).cancel(id, None);
+    }
+
+    /// Cancels a candidate that a call made now could not adopt, and says whether it did.
+    pub fn discard_if_stale(&self, id: JobId) -> bool {
+        let _dropped_after_the_lock;
+        let mut table = lock(&self.run.table);
+        let Some(Candidate { flight, .. }) = &table.jobs[id.0].candidate else { return false };
+        let Err(fate) = self.run.site(&table, flight.tool).screen(flight) else { return false };
+        _dropped_after_the_lock = table.cancel(id, Some(fate));
+        true
+    }
+
+    /// A candidate's result, once it has one. It is a guess until a call adopts it.
+    pub fn early_result(&self, id: JobId) -> Option<Arc<Delivery>> {
+        lock(&self.run.table).jobs[id.0].candidate.as_ref()?.flight.landed()?.delivery().cloned()
+    }
+
+    /// Waits until a candidate has finished since the last such wait.
+    pub async fn landed(&self) {
+        self.run.landed.notified().await;
+    }
+
+    /// Records a write to the Host's files, which may change what any tool reads.
+    pub fn wrote_file(&self) {
+        lock(&self.run.table).effects.wrote_file(self.run.broker.now().order);
+    }
+
+    /// Makes a logical call: it takes the oldest matching candidate to judge, or else starts the tool.
+    pub fn linearize(&self, tool: ToolId, args: Arguments, line: u32) -> Result<JobId, Refusal> {
+        let call = Call::new(args, self.run.policy.result_bytes);
+        let (done, outcome) = oneshot::channel();
+        let mut table = lock(&self.run.table);
+        if table.ledger.calls.len() as u64 >= self.run.policy.calls {
+            table.ledger.out_of_calls = true;
+            return Err(Refusal::OutOfCalls(self.run.policy.calls));
+        }
+        if table.open_calls >= MAX_OPEN_CALLS {
+            return Err(Refusal::TooManyOpen);
+        }
+        table.open_calls += 1;
+        let record = table.ledger.call(tool, &call.args, line, Instant::now());
+        let id = table.queues.get_mut(&Key::new(tool, &call)).and_then(VecDeque::pop_front).unwrap_or_else(|| {
+            table.jobs.push(Job { state: JobState::Created, candidate: None, call: None });
+            JobId(table.jobs.len() - 1)
+        });
+        table.step(id, Event::Linearize);
+        table.jobs[id.0].call = Some(OpenCall { record, outcome });
+        let candidate = table.take_candidate(id);
+        drop(table);
+
+        let resolver = Resolver { run: self.run.clone(), id, record, tool, line };
+        // An answer that needs no waiting, such as a finished candidate's, skips the scheduler.
+        let mut resolving = Box::pin(async move { drop(done.send(resolver.resolve(call, candidate).await)) });
+        if resolving.as_mut().now_or_never().is_none() {
+            self.spawn(resolving);
+        }
+        Ok(id)
+    }
+
+    /// Waits for a logical call's outcome. Each call has one.
+    pub async fn materialize(&self, id: JobId) -> Result<Arc<Delivery>, Refusal> {
+        let call = lock(&self.run.table).jobs[id.0].call.take().ok_or(Refusal::NoSuchCall)?;
+        let outcome = call.outcome.await.map_err(|_| Refusal::NoSuchCall)?;
+        let mut table = lock(&self.run.table);
+        table.open_calls -= 1;
+        table.step(id, if outcome.is_ok() { Event::Return } else { Event::Raise });
+        let record = &mut table.ledger.calls[call.record];
+        record.end = Some(Instant::now());
+        record.error = outcome.as_ref().err().map(|failure| failure.message.chars().take(500).collect());
+        Ok(outcome?)
+    }
+
+    /// Stops all work, waits until it has let go of its resources, and reports with times counted from `began`.
+    pub async fn close(&self, began: Instant) -> Report {
+        let mut tasks = std::mem::take(&mut *lock(&self.tasks));
+        let mut table = std::mem::take(&mut *lock(&self.run.table));
+        tasks.shutdown().await;
+        for id in (0..table.jobs.len()).map(JobId) {
+            table.cancel(id, None);
+        }
+        table.ledger.report(self.run.broker.tools(), began)
+    }
+
+    fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) -> AbortHandle {
+        let mut tasks = lock(&self.tasks);
+        while tasks.try_join_next().is_some() {}
+        tasks.spawn(task)
+    }
+}
+
+impl Run {
+    pub fn site(&self, table: &Table, tool: ToolId) -> Site<'_> {
+        let contract = &self.broker.tools()[tool].contract;
+        let barrier = table.effects.barrier(&contract.footprint, self.broker.tools());
+        Site { contract, moment: self.broker.now(), grant: self.broker.current_grant(tool), barrier }
+    }
+
+    fn priority(&self, same_path: bool) -> Priority {
+        match (self.policy.promotion, same_path) {
+            (false, _) => Priority::Demand,
+            (true, true) => Priority::SamePath,
+            (true, false) => Priority::Guess,
+        }
+    }
+
+    pub fn shared(&self, tool: ToolId) -> Option<&SharedFlights> {
+        match self.broker.tools()[tool].contract.share {
+            Share::Run if self.policy.sharing => Some(&self.shared),
+            Share::Tenant if self.policy.sharing => Some(&self.broker.shared),
+            _ => None,
+        }
+    }
+
+    /// Joins a shared flight that could be adopted at `site`, or else makes one and enters it in the ledger.
+    #[expect(clippy::too_many_arguments, reason = "the table's guard and the site are borrowed apart from the call")]
+    pub fn launch(
+        &self,
+        table: &mut Table,
+        site: &Site<'_>,
+        tool: ToolId,
+        call: Call,
+        priority: Priority,
+        origin: Origin,
+        line: u32,
+    ) -> Candidate {
+        let key = Key::new(tool, &call);
+        let new = || Flight::new(&self.broker, tool, call, priority);
+        let usable = |flight: &Flight| site.screen(flight).is_ok() && flight.landed().is_none_or(|l| l.result.is_ok());
+        let (flight, is_new) = match self.shared(tool) {
+            Some(shared) => shared.join_or(key, usable, new),
+            None => (new(), true),
+        };
+        let first = table.ledger.physical.len();
+        if is_new {
+            let kind = if site.contract.effect == Effect::PrepareCommit { WorkKind::Stage } else { WorkKind::Call };
+            let fate = if origin == Origin::Demand { Fate::Direct } else { Fate::Unused };
+            let works =
+                flight.snapshot_work.iter().map(|work| (work, WorkKind::Snapshot)).chain([(&flight.work, kind)]);
+            let records = works.map(|(work, kind)| Physical { tool, work: work.clone(), origin, kind, line, fate });
+            table.ledger.physical.extend(records);
+        } else {
+            flight.promote(&self.broker, priority);
+        }
+        let records = first..table.ledger.physical.len();
+        Candidate { key, flight, records, charged: false, held_bytes: 0, watcher: None }
+    }
+
+    /// Drives a candidate's flight, and notes how it ends.
+    async fn watch(&self, id: JobId, flight: Flight) {
+        let landing = flight.land().await;
+        let mut table = lock(&self.table);
+        let Some(candidate) = table.jobs.get_mut(id.0).and_then(|job| job.candidate.as_mut()) else { return };
+        let size = landing.delivery().map_or(0, |delivery| delivery.encoded.len() as u64);
+        candidate.held_bytes += size;
+        let (key, records) = (candidate.key, candidate.records.clone());
+        table.held_bytes += size;
+        table.step(id, if landing.result.is_ok() { Event::Finish } else { Event::Fail });
+        if landing.result.is_err() {
+            table.set_fate(records, Fate::Failed);
+        }
+        if table.held_bytes > self.policy.result_bytes.saturating_mul(EARLY_RESULTS_HELD) {
+            table.cancel(id, None);
+        }
+        if let Some(shared) = self.shared(key.tool) {
+            shared.keep(key, &flight);
+        }
+        self.landed.notify_one();
+    }
+}
+
+impl Table {
+    /// Moves a job on. A task may outlive its run's table for an instant, and then finds no job.
+    pub fn step(&mut self, id: JobId, event: Event) {
+        if let Some(job) = self.jobs.get_mut(id.0) {
+            let next = job.state.after(event);
+            debug_assert!(next.is_ok(), "{:?} after {event:?}", job.state);
+            job.state = next.unwrap_or(job.state);
+        }
+    }
+
+    pub fn set_fate(&mut self, records: Range<usize>, fate: Fate) {
+        self.ledger.physical.get_mut(records).into_iter().flatten().for_each(|record| record.fate = fate);
+    }
+
+    /// The snapshot that a tool's calls are bound to, unless the run has written to its footprint since.
+    pub fn bound_snapshot(&self, tool: ToolId, site: &Site<'_>) -> Option<String> {
+        self.snapshots.get(&tool).filter(|(_, order)| *order > site.barrier).map(|(name, _)| name.clone())
+    }
+
+    fn has_room(&self, policy: &Policy, bytes: u64) -> bool {
+        self.unadopted < policy.speculative
+            && (self.ledger.calls.len() as u64) < policy.calls
+            && self.attempts < policy.speculative.saturating_mul(ATTEMPTS_PER_EARLY_CALL).saturating_add(policy.calls)
+            && self.held_bytes + bytes <= policy.result_bytes.saturating_mul(EARLY_RESULTS_HELD)
+    }
+
+    fn take_candidate(&mut self, id: JobId) -> Option<Candidate> {
+        let candidate = self.jobs[id.0].candidate.take()?;
+        self.held_bytes -= candidate.held_bytes;
+        Some(candidate)
+    }
+
+    fn cancel(&mut self, id: JobId, fate: Option<Fate>) -> Option<Candidate> {
+        if !self.jobs[id.0].state.is_preparing() {
+            return None;
+        }
+        self.step(id, Event::Cancel);
+        let candidate = self.take_candidate(id)?;
+        self.queues.entry(candidate.key).or_default().retain(|other| *other != id);
+        if let Some(fate) = fate {
+            self.set_fate(candidate.records.clone(), fate);
+        }
+        let first = candidate.flight.snapshot_work.as_ref().unwrap_or(&candidate.flight.work);
+        if candidate.charged && first.sent.get().is_none() {
+            self.unadopted -= 1;
+        }
+        Some(candidate)
+    }
+}
+
+impl Drop for Candidate {
+    fn drop(&mut self) {
+        if let Some(watcher) = &self.watcher {
+            watcher.abort();
+        }
+    }
+}
+
+impl Refusal {
+    /// What the program finds in `ToolError.detail`.
+    pub fn detail(&self) -> Value {
+        match self {
+            Self::Failed(failure) => failure.detail.clone(),
+            _ => Value::None,
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! The record of a run's logical calls and of all the physical work behind them.
+
+use std::sync::Arc;
+
+use pysolate_abi::{ToolId, Value};
+use pysolate_contract::{Arguments, Toolset};
+use serde::Serialize;
+use tokio::time::Instant;
+
+use crate::work::Work;
+
+/// Once a run's recorded arguments add up to this, large ones are recorded by size alone.
+const FULL_ARGUMENT_BYTES: usize = 4 << 20;
+const SMALL_ARGUMENT_BYTES: usize = 1024;
+
+/// What started a piece of physical work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Origin {
+    /// A statement that closed while the source was still arriving.
+    Stream,
+    /// The plan of the whole source, or the guest's own `prepare`.
+    Plan,
+    /// The program reached the call.
+    Demand,
+}
+
+/// What a piece of physical work asked of its tool.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum WorkKind {
+    /// The whole call.
+    Call,
+    /// Whether a version is still current.
+    Check,
+    /// The name of the present snapshot.
+    Snapshot,
+    /// The silent part of an effect.
+    Stage,
+    /// Publishing a staged effect.
+    Commit,
+}
+
+/// What became of a piece of physical work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Fate {
+    /// It started early, and a call used it.
+    Adopted,
+    /// It started at its call site.
+    Direct,
+    /// It finished, and no call asked for it.
+    Unused,
+    /// It was stopped before it finished.
+    Cancelled,
+    /// It failed early, and the failure stayed silent.
+    Failed,
+    /// Its result was out of date, or could not be shown to be current.
+    Stale,
+    /// The grant that it started under had ended.
+    Revoked,
+}
+
+impl Fate {
+    /// Whether the work served no call.
+    pub fn is_waste(self) -> bool {
+        !matches!(self, Self::Adopted | Self::Direct)
+    }
+}
+
+/// How a logical call got its outcome.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Served {
+    /// From work that started before the call.
+    Adopted,
+    /// From work that the call started.
+    Direct,
+}
+
+/// A call that the program made. Times count from the run's first source byte.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct LogicalCall {
+    /// The tool's name.
+    pub tool: Arc<str>,
+    /// A dict from parameter names to arguments, or a note of their size if they were too large to keep.
+    pub args: Value,
+    /// The line of the program that made the call.
+    pub line: u32,
+    /// How it got its outcome.
+    pub served: Served,
+    /// When the program made the call.
+    pub start_ms: f64,
+    /// When the program received its outcome, or the run ended.
+    pub end_ms: f64,
+    /// The message of the `ToolError` that it raised.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+}
+
+/// A request that reached a tool. Times count from the run's first source byte.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PhysicalCall {
+    /// The tool's name.
+    pub tool: Arc<str>,
+    /// What started it.
+    pub origin: Origin,
+    /// What became of it.
+    pub fate: Fate,
+    /// What it asked of the tool.
+    pub kind: WorkKind,
+    /// The line that it was started for, or 0 if that is not known.
+    pub line: u32,
+    /// When it was sent.
+    pub start_ms: f64,
+    /// When it was answered or stopped.
+    pub end_ms: f64,
+}
+
+/// A finished run's calls.
+#[derive(Debug, Default)]
+pub struct Report {
+    /// The logical calls, in order.
+    pub calls: Vec<LogicalCall>,
+    /// The physical work, in the order that it was sent.
+    pub physical: Vec<PhysicalCall>,
+    /// Whether a call was refused because the run had used up its calls.
+    pub out_of_calls: bool,
+}
+
+pub(crate) struct Logical {
+    tool: ToolId,
+    args: Result<Arguments, usize>,
+    line: u32,
+    start: Instant,
+    pub served: Served,
+    pub end: Option<Instant>,
+    pub error: Option<String>,
+}
+
+pub(crate) struct Physical {
+    pub tool: ToolId,
+    pub work: Arc<Work>,
+    pub origin: Origin,
+    pub kind: WorkKind,
+    pub line: u32,
+    pub fate: Fate,
+}
+
+#[derive(Default)]
+pub(crate) struct Ledger {
+    pub calls: Vec<Logical>,
+    pub physical: Vec<Physical>,
+    pub out_of_calls: bool,
+    argument_bytes: usize,
+}
+
+impl Ledger {
+    pub fn call(&mut self, tool: ToolId, args: &Arguments, line: u32, start: Instant) -> usize {
+        let keep = args.size() <= SMALL_ARGUMENT_BYTES || self.argument_bytes < FULL_ARGUMENT_BYTES;
+        self.argument_bytes += args.size();
+        let args = if keep { Ok(args.clone()) } else { Err(args.size()) };
+        self.calls.push(Logical { tool, args, line, start, served: Served::Direct, end: None, error: None });
+        self.calls.len() - 1
+    }
+
+    pub fn report(self, tools: &Toolset, began: Instant) -> Report {
+        let now = Instant::now();
+        let ms = |at: Instant| at.duration_since(began).as_micros() as f64 / 1000.0;
+        let calls = self.calls.into_iter().map(|call| LogicalCall {
+            tool: tools[call.tool].name.clone(),
+            args: match call.args {
+                Ok(args) => Value::dict(args.iter().map(|(name, value)| (name, value.clone()))),
+                Err(size) => format!("<{size} bytes>").into(),
+            },
+            line: call.line,
+            served: call.served,
+            start_ms: ms(call.start),
+            end_ms: ms(call.end.unwrap_or(now)),
+            error: call.error,
+        });
+        let mut sent: Vec<_> = self.physical.iter().filter_map(|entry| Some((entry.work.sent.get()?, entry))).collect();
+        sent.sort_by_key(|(moment, _)| moment.order);
+        let physical = sent.into_iter().map(|(moment, entry)| {
+            let (end, answered) = entry.work.ended.get().copied().unwrap_or((now, false));
+            PhysicalCall {
+                tool: tools[entry.tool].name.clone(),
+                origin: entry.origin,
+                fate: if answered || matches!(entry.fate, Fate::Stale | Fate::Revoked) {
+                    entry.fate
+                } else {
+                    Fate::Cancelled
+                },
+                kind: entry.kind,
+                line: entry.line,
+                start_ms: ms(moment.at),
+                end_ms: ms(end),
+            }
+        });
+        Report { calls: calls.collect(), physical: physical.collect(), out_of_calls: self.out_of_calls }
+    }
+}

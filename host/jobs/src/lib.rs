@@ -1,0 +1,32 @@
+//! A run's tool calls: candidates that start early, the checks that let a call adopt one, and the budgets for both.
+//!
+//! Invariant: a logical call yields only what the tool could have given at the call site. Whoever suggests a
+//! candidate, be it the planner or a hostile guest, can waste budget but cannot change a result.
+
+mod adopt;
+mod broker;
+mod effects;
+mod flight;
+mod handles;
+mod jobs;
+mod ledger;
+mod resolve;
+mod share;
+mod slots;
+mod state;
+#[cfg(test)]
+mod tests;
+mod work;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use broker::Broker;
+pub use flight::Delivery;
+pub use handles::Handles;
+pub use jobs::{Hint, JobId, Jobs, Policy, Refusal};
+pub use ledger::{Fate, LogicalCall, Origin, PhysicalCall, Report, Served, WorkKind};
+
+/// No tool's code runs under these locks, so a poisoned one still holds consistent data.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,202 @@
+//! Gives one logical call its outcome: from a candidate that passes its checks, or else from the tool, now.
+
+use std::sync::Arc;
+
+use pysolate_abi::ToolId;
+use pysolate_contract::{Authority, Call, Effect, Failure, FailureKind, Reply, Temporal, Tool, Validation};
+
+use crate::adopt::{Site, Verdict};
+use crate::broker::{Miss, revoked};
+use crate::flight::{Delivery, Flight, Product};
+use crate::jobs::{Candidate, JobId, Outcome, Run};
+use crate::ledger::{Fate, Origin, Physical, Served, WorkKind};
+use crate::lock;
+use crate::state::Event;
+use crate::work::{Priority, Work};
+
+pub(crate) struct Resolver {
+    pub run: Arc<Run>,
+    pub id: JobId,
+    /// The call's entry in the ledger.
+    pub record: usize,
+    pub tool: ToolId,
+    pub line: u32,
+}
+
+type Made = Result<Product, Failure>;
+
+impl Resolver {
+    /// The first poll happens at the call site, and fixes the facts that candidates are judged by.
+    pub async fn resolve(self, mut call: Call, candidate: Option<Candidate>) -> Outcome {
+        let site = self.run.site(&lock(&self.run.table), self.tool);
+        let (made, served) = self.make(&site, &mut call, candidate).await;
+        {
+            let mut table = lock(&self.run.table);
+            table.step(self.id, if served == Served::Adopted { Event::Adopt } else { Event::Reject });
+            if let Some(record) = table.ledger.calls.get_mut(self.record) {
+                record.served = served;
+            }
+        }
+        match made {
+            Some(made) => self.finish(&site, &call, made?).await,
+            None => self.effect(WorkKind::Call, &call, async { self.handler().call(&call).await }).await,
+        }
+    }
+
+    fn handler(&self) -> &dyn Tool {
+        &*self.run.broker.tools()[self.tool].tool
+    }
+
+    /// Does the call's silent part. A non-stageable call has none.
+    async fn make(&self, site: &Site<'_>, call: &mut Call, candidate: Option<Candidate>) -> (Option<Made>, Served) {
+        if let Some(candidate) = &candidate {
+            candidate.flight.promote(&self.run.broker, Priority::Demand);
+        }
+        let admitted = if site.grant.revoked { Err(revoked()) } else { self.bind_snapshot(site, call).await };
+        if let Err(failure) = admitted {
+            if let Some(candidate) = candidate {
+                self.settle(&candidate, if site.grant.revoked { Fate::Revoked } else { Fate::Stale });
+            }
+            return (Some(Err(failure)), Served::Direct);
+        }
+        if site.contract.effect == Effect::NonStageable {
+            return (None, Served::Direct);
+        }
+        if let Some(candidate) = candidate
+            && let Some((made, served)) = self.adopt(site, call, candidate).await
+        {
+            return (Some(made), served);
+        }
+
+        let launch = || {
+            let table = &mut lock(&self.run.table);
+            self.run.launch(table, site, self.tool, call.clone(), Priority::Demand, Origin::Demand, self.line)
+        };
+        let mut own = launch();
+        if own.records.is_empty() {
+            // That is somebody else's flight. If it will not do, the call makes its own, alone.
+            if let Some((made, served)) = self.adopt(site, call, own).await {
+                return (Some(made), served);
+            }
+            own = launch();
+        }
+        let flight = if own.records.is_empty() { self.unshared(call) } else { own.flight.clone() };
+        let landing = flight.land().await;
+        if let Some(shared) = self.run.shared(self.tool) {
+            shared.keep(own.key, &flight);
+        }
+        (Some(landing.result.map_err(Miss::into_failure)), Served::Direct)
+    }
+
+    fn unshared(&self, call: &Call) -> Flight {
+        let flight = Flight::new(&self.run.broker, self.tool, call.clone(), Priority::Demand);
+        self.enter(flight.work.clone(), WorkKind::Call);
+        flight
+    }
+
+    /// A run's first call to a tool names the snapshot that it reads from, as does its first after a write.
+    async fn bind_snapshot(&self, site: &Site<'_>, call: &mut Call) -> Result<(), Failure> {
+        if site.contract.temporal != Temporal::Snapshot {
+            return Ok(());
+        }
+        call.snapshot = lock(&self.run.table).bound_snapshot(self.tool, site);
+        if call.snapshot.is_none() {
+            let name = self.demand(WorkKind::Snapshot, async { self.handler().snapshot().await }).await?;
+            lock(&self.run.table).snapshots.insert(self.tool, (name.clone(), site.moment.order));
+            call.snapshot = Some(name);
+        }
+        Ok(())
+    }
+
+    /// The outcome that a candidate leads to, or nothing if the tool must be called after all.
+    async fn adopt(&self, site: &Site<'_>, call: &Call, candidate: Candidate) -> Option<(Made, Served)> {
+        let flight = &candidate.flight;
+        if let Err(fate) = site.screen(flight) {
+            self.settle(&candidate, fate);
+            return None;
+        }
+        let landing = flight.land().await;
+        let (fate, replacement) = match site.judge(flight, &landing, call.snapshot.as_deref()) {
+            Verdict::Adopt => (Fate::Adopted, None),
+            Verdict::Refuse(fate) => (fate, None),
+            Verdict::Check(version) => {
+                match self.demand(WorkKind::Check, async { self.handler().validate(call, &version).await }).await {
+                    Ok(Validation::Confirmed) => (Fate::Adopted, None),
+                    Ok(Validation::Replaced(reply)) => (Fate::Stale, Some(reply)),
+                    _ => (Fate::Stale, None),
+                }
+            }
+        };
+        self.settle(&candidate, fate);
+        if fate == Fate::Adopted {
+            return Some((landing.result.map_err(Miss::into_failure), Served::Adopted));
+        }
+        replacement.map(|reply| (Delivery::new(reply, call).map(Product::Read), Served::Direct))
+    }
+
+    fn settle(&self, candidate: &Candidate, fate: Fate) {
+        let mut table = lock(&self.run.table);
+        table.set_fate(candidate.records.clone(), fate);
+        if candidate.charged && fate == Fate::Adopted {
+            table.unadopted = table.unadopted.saturating_sub(1);
+        }
+        match self.run.shared(self.tool) {
+            Some(shared) if fate == Fate::Adopted => shared.keep(candidate.key, &candidate.flight),
+            Some(shared) => shared.forget(candidate.key, &candidate.flight),
+            None => {}
+        }
+    }
+
+    /// Checks the grant once more, and then hands over a read or publishes a staged effect.
+    async fn finish(&self, site: &Site<'_>, call: &Call, product: Product) -> Outcome {
+        let grant = self.run.broker.current_grant(self.tool);
+        let renewed = site.contract.authority == Authority::Commit && grant.epoch != site.grant.epoch;
+        if grant.revocations != site.grant.revocations {
+            return Err(revoked());
+        } else if renewed {
+            return Err(Failure::new(
+                FailureKind::Transient,
+                "the tool's grant changed during the call; call it again",
+            ));
+        }
+        match product {
+            Product::Read(delivery) => Ok(delivery),
+            Product::Staged(slot) => {
+                let staged = lock(&slot).take().ok_or_else(|| Miss::Interrupted.into_failure())?;
+                self.effect(WorkKind::Commit, call, async { staged.commit().await }).await
+            }
+        }
+    }
+
+    async fn effect(
+        &self,
+        kind: WorkKind,
+        call: &Call,
+        request: impl Future<Output = Result<Reply, Failure>>,
+    ) -> Outcome {
+        lock(&self.run.table).effects.begin(self.tool);
+        let reply = self.demand(kind, request).await;
+        if !reply.as_ref().is_err_and(|failure| failure.kind == FailureKind::Unknown) {
+            lock(&self.run.table).effects.settle(self.tool, self.run.broker.now().order);
+        }
+        Delivery::new(reply?, call)
+    }
+
+    /// Performs a request that the program is waiting for.
+    async fn demand<T>(&self, kind: WorkKind, request: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+        let ticket = self.run.broker.ticket(Priority::Demand);
+        let work = ticket.work.clone();
+        self.enter(work.clone(), kind);
+        let result = self.run.broker.perform(self.tool, ticket, request).await;
+        if kind == WorkKind::Call {
+            self.run.broker.observe(self.tool, &work);
+        }
+        result.map_err(Miss::into_failure)
+    }
+
+    fn enter(&self, work: Arc<Work>, kind: WorkKind) {
+        let (tool, line) = (self.tool, self.line);
+        let record = Physical { tool, work, origin: Origin::Demand, kind, line, fate: Fate::Direct };
+        lock(&self.run.table).ledger.physical.push(record);
+    }
+}

@@ -1,0 +1,67 @@
+//! One physical request to a tool: its priority, its times, and the means to interrupt it.
+
+use std::sync::{Arc, Mutex, OnceLock};
+
+use futures::future::{AbortHandle, AbortRegistration};
+use tokio::time::Instant;
+
+use crate::lock;
+
+/// Who gets a tool's next free slot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Priority {
+    Guess,
+    SamePath,
+    /// A program is waiting for it.
+    Demand,
+}
+
+/// A point in time. `order` tells apart two that the clock cannot.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Moment {
+    pub at: Instant,
+    pub order: u64,
+}
+
+#[derive(Debug)]
+pub(crate) struct Work {
+    pub id: u64,
+    pub sent: OnceLock<Moment>,
+    /// When it ended, and whether the tool had answered by then.
+    pub ended: OnceLock<(Instant, bool)>,
+    priority: Mutex<Priority>,
+    interrupt: AbortHandle,
+}
+
+/// The right to perform a [`Work`] once.
+pub(crate) struct Ticket {
+    pub work: Arc<Work>,
+    pub interrupts: AbortRegistration,
+}
+
+impl Ticket {
+    pub fn new(id: u64, priority: Priority) -> Self {
+        let (interrupt, interrupts) = AbortHandle::new_pair();
+        let work = Work { id, sent: OnceLock::new(), ended: OnceLock::new(), priority: priority.into(), interrupt };
+        Self { work: Arc::new(work), interrupts }
+    }
+}
+
+impl Work {
+    pub fn priority(&self) -> Priority {
+        *lock(&self.priority)
+    }
+
+    /// Only the slots may call this, since they sort by it.
+    pub fn set_priority(&self, priority: Priority) {
+        *lock(&self.priority) = priority;
+    }
+
+    pub fn interrupt(&self) {
+        self.interrupt.abort();
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.interrupt.is_aborted()
+    }
+}
