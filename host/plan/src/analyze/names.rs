@@ -1,0 +1,197 @@
+//! What each name is bound to. Tools are recognised by binding, never by spelling.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use super::{Analyzer, Symbol};
+use crate::ops::Op;
+use crate::plan::{Node, NodeId};
+use crate::syntax::{Function, Name};
+
+/// A variable: a name in one call of a function, or in the module, which is frame 0.
+pub(super) type Variable = (usize, Name);
+/// The variables that a stretch of code bound, with their last values, in a fixed order.
+pub(super) type Changes = Vec<(Variable, Symbol)>;
+
+#[derive(Default)]
+pub(super) struct Names {
+    bindings: HashMap<Variable, Symbol>,
+    /// Each overwritten binding, so that a branch can be undone. Kept only inside one.
+    journal: Vec<(Variable, Option<Symbol>)>,
+    open_marks: usize,
+    pub frames: Vec<Frame>,
+    frames_made: usize,
+    /// Variables that unfollowed code can read, so whatever they hold escapes.
+    exposed: HashSet<Variable>,
+    /// Variables that a function can rebind, so nothing is known of them.
+    volatile: HashSet<Variable>,
+}
+
+pub(super) struct Frame {
+    id: usize,
+    pub function: Arc<Function>,
+    /// A nested function sees the frame below its own. A top-level one sees only the module.
+    nested: bool,
+    /// Each `return` so far: when it is reached, and its value.
+    pub returns: Vec<(NodeId, Symbol)>,
+}
+
+impl Names {
+    pub fn enter(&mut self, function: Arc<Function>, nested: bool) {
+        self.frames_made += 1;
+        self.frames.push(Frame { id: self.frames_made, function, nested, returns: Vec::new() });
+    }
+
+    pub fn variable(&self, name: &Name) -> Variable {
+        for frame in self.frames.iter().rev() {
+            if frame.function.locals.binary_search(name).is_ok() {
+                return (frame.id, name.clone());
+            } else if !frame.nested {
+                break;
+            }
+        }
+        (0, name.clone())
+    }
+
+    pub fn set(&mut self, name: Name, symbol: Symbol) {
+        self.store(self.variable(&name), symbol);
+    }
+
+    fn store(&mut self, variable: Variable, symbol: Symbol) {
+        let old = self.bindings.insert(variable.clone(), symbol);
+        if self.open_marks > 0 {
+            self.journal.push((variable, old));
+        }
+    }
+
+    /// Starts a stretch of code that `undo` will take back.
+    pub fn mark(&mut self) -> usize {
+        self.open_marks += 1;
+        self.journal.len()
+    }
+
+    pub fn undo(&mut self, mark: usize) -> Changes {
+        self.open_marks -= 1;
+        let (mut changes, mut seen) = (Changes::new(), HashSet::new());
+        for (variable, old) in self.journal.drain(mark..).rev() {
+            let new = match old {
+                Some(old) => self.bindings.insert(variable.clone(), old),
+                None => self.bindings.remove(&variable),
+            };
+            let live = variable.0 == 0 || self.frames.iter().any(|frame| frame.id == variable.0);
+            if live && seen.insert(variable.clone()) {
+                changes.extend(new.map(|new| (variable, new)));
+            }
+        }
+        changes
+    }
+
+    /// Whether no function can rebind a global.
+    pub fn is_stable(&self, name: &Name) -> bool {
+        !self.volatile.contains(&(0, name.clone()))
+    }
+
+    pub fn global(&self, name: &Name) -> Option<&Symbol> {
+        self.bindings.get(&(0, name.clone()))
+    }
+}
+
+impl Analyzer {
+    pub(super) fn read(&mut self, name: &Name) -> Symbol {
+        let variable = self.names.variable(name);
+        match self.lookup(&variable) {
+            Symbol::Library(path) => self.library(&path),
+            symbol => symbol,
+        }
+    }
+
+    fn lookup(&mut self, variable: &Variable) -> Symbol {
+        let (frame, name) = variable;
+        match self.names.bindings.get(variable) {
+            _ if self.names.volatile.contains(variable) => self.unknown(),
+            Some(symbol) => symbol.clone(),
+            None if *frame != 0 => self.unknown(),
+            None => self.tools.find(name).map_or_else(|| Symbol::Library(name.clone()), Symbol::Tool),
+        }
+    }
+
+    pub(super) fn unknown(&mut self) -> Symbol {
+        Symbol::Data(self.graph.unknown())
+    }
+
+    pub(super) fn bind(&mut self, name: &Name, symbol: Symbol) {
+        self.bind_variable(self.names.variable(name), symbol);
+    }
+
+    pub(super) fn bind_variable(&mut self, variable: Variable, symbol: Symbol) {
+        // In a loop, any binding may be the one that a later round, or the code after it, sees.
+        if self.here.looping || self.names.exposed.contains(&variable) || self.names.volatile.contains(&variable) {
+            self.escape(&symbol);
+        }
+        self.names.store(variable, symbol);
+    }
+
+    /// Gives up what is known of a variable.
+    pub(super) fn forget(&mut self, variable: Variable) {
+        let old = self.lookup(&variable);
+        self.escape(&old);
+        let unknown = self.unknown();
+        self.names.store(variable, unknown);
+    }
+
+    /// Makes a variable's value unknown, while it may still share the containers that it held.
+    pub(super) fn blur(&mut self, variable: Variable) {
+        let old = self.lookup(&variable);
+        let old = self.data(&old);
+        let blurred = self.graph.add(Node::Apply(Op::Other, vec![old]));
+        self.names.store(variable, Symbol::Data(blurred));
+    }
+
+    pub(super) fn expose(&mut self, name: &Name) {
+        let variable = self.names.variable(name);
+        // The body that uses a tool or the library under its own name is read for that use.
+        if self.names.exposed.insert(variable.clone())
+            && let Some(symbol @ (Symbol::Data(_) | Symbol::Function(_))) = self.names.bindings.get(&variable).cloned()
+        {
+            self.escape(&symbol);
+        }
+    }
+
+    pub(super) fn make_volatile(&mut self, name: &Name) {
+        for variable in [self.names.variable(name), (0, name.clone())] {
+            let old = self.lookup(&variable);
+            self.names.volatile.insert(variable);
+            self.escape(&old);
+        }
+    }
+
+    /// Joins the bindings of two paths, of which the first is taken if `test` is true.
+    pub(super) fn join(&mut self, test: NodeId, first: Changes, second: Changes) {
+        let mut seconds: HashMap<_, _> = second.iter().cloned().collect();
+        let mut pairs: Vec<_> = first.into_iter().map(|(key, new)| (Some(new), seconds.remove(&key), key)).collect();
+        pairs.extend(
+            second.into_iter().filter(|(key, _)| seconds.contains_key(key)).map(|(key, new)| (None, Some(new), key)),
+        );
+        for (first, second, variable) in pairs {
+            let [first, second] = [first, second].map(|new| new.unwrap_or_else(|| self.lookup(&variable)));
+            let joined = self.select(test, first, second);
+            self.bind_variable(variable, joined);
+        }
+    }
+
+    pub(super) fn select(&mut self, test: NodeId, first: Symbol, second: Symbol) -> Symbol {
+        match (test, &first, &second) {
+            (super::graph::TRUE, ..) => first,
+            (super::graph::FALSE, ..) => second,
+            (_, Symbol::Tool(left), Symbol::Tool(right)) if left == right => first,
+            (_, Symbol::Library(left), Symbol::Library(right)) if left == right => first,
+            _ => {
+                let [first, second] = [first, second].map(|symbol| match symbol {
+                    Symbol::Data(node) => node,
+                    other => self.data(&other),
+                });
+                Symbol::Data(self.graph.add(Node::Select([test, first, second])))
+            }
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! Says, from a plan alone, when each call starts, or why it waits and what would change that.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fmt;
+
+use pysolate_contract::{Contract, Effect, Speculation, Temporal, Toolset};
+
+use crate::ops;
+use crate::plan::{Node, NodeId, Plan, Site, SiteId, Start, Unordered};
+
+/// A program's call sites. It displays as the output of `pysolate-wasm explain`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// Each call site, in the order of the source. A function's site appears once for each way that it is called.
+    pub sites: Vec<SiteExplanation>,
+    /// What holds for more than one site.
+    pub notes: Vec<String>,
+}
+
+/// One call site.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SiteExplanation {
+    /// Its line.
+    pub line: u32,
+    /// The call, with `…` for each argument that the source does not fix.
+    pub call: String,
+    /// Whether it can start before the program reaches it.
+    pub early: bool,
+    /// When it starts, or why it waits.
+    pub reason: String,
+    /// What would let it start sooner.
+    pub mend: Option<String>,
+}
+
+/// What a node's value depends on.
+#[derive(Clone, Copy, Default)]
+struct Needs {
+    interpreter: bool,
+    /// The last site whose result it needs.
+    result: Option<SiteId>,
+}
+
+impl Needs {
+    fn and(self, other: Self) -> Self {
+        Self { interpreter: self.interpreter || other.interpreter, result: self.result.max(other.result) }
+    }
+}
+
+struct Explainer<'a> {
+    plan: &'a Plan,
+    tools: &'a Toolset,
+    needs: Vec<Needs>,
+    /// For each tool with an effect, its last site so far.
+    effects: HashMap<usize, SiteId>,
+}
+
+impl Plan {
+    /// Explains the plan, which must have been made for these tools.
+    pub fn explain(&self, tools: &Toolset) -> Explanation {
+        let mut explainer = Explainer { plan: self, tools, needs: Vec::new(), effects: HashMap::new() };
+        self.nodes.iter().for_each(|node| explainer.add_node(node));
+        let mut sites: Vec<_> =
+            self.sites.iter().enumerate().map(|(at, site)| explainer.site(SiteId(at), site)).collect();
+        for sink in &self.sinks {
+            let statements = if sink.passes == 1 { "statement".into() } else { format!("{} statements", sink.passes) };
+            sites[sink.site.0].reason += &format!("; its result is collected after the next {statements}");
+        }
+        sites.sort_by_key(|site| site.line);
+        sites.dedup();
+
+        let escaped: BTreeSet<_> = self.escaped.iter().map(|tool| &tools[*tool].name).collect();
+        let passed =
+            |name| format!("{name} is passed around as a value; calls made that way start when they are reached.");
+        let mut notes: Vec<_> = escaped.into_iter().map(passed).collect();
+        if let Some((line, reason)) = self.stopped {
+            notes.push(format!(
+                "Nothing is planned from the statement at line {line} on: {reason}. It runs as written."
+            ));
+        }
+        Explanation { sites, notes }
+    }
+}
+
+impl Explainer<'_> {
+    fn add_node(&mut self, node: &Node) {
+        let of = |nodes: &[_]| nodes.iter().fold(Needs::default(), |all, &NodeId(at)| all.and(self.needs[at]));
+        let needs = match node {
+            Node::Unknown => Needs { interpreter: true, result: None },
+            Node::Result(site) => Needs { interpreter: false, result: Some(*site) },
+            // A container that was surely handed to unknown code is lost. Any other may well turn out intact.
+            Node::Intact([value, unchanged]) => {
+                let whole = matches!(self.plan.nodes[value.0], Node::Const(_));
+                let lost = whole && matches!(self.plan.nodes[unchanged.0], Node::Const(_));
+                Needs { interpreter: self.needs[value.0].interpreter || lost, ..self.needs[value.0] }
+            }
+            _ => of(node.operands()),
+        };
+        self.needs.push(needs);
+    }
+
+    fn site(&mut self, id: SiteId, site: &Site) -> SiteExplanation {
+        let tool = &self.tools[site.tool];
+        let (early, reason, mend) = match site.start {
+            _ if self.constant_reach(site) == Some(false) => (false, "is never reached".into(), None),
+            Start::Early { guess } => self.early(site, &tool.contract, guess),
+            Start::BadArguments => (false, "raises TypeError: the arguments do not fit the tool".into(), None),
+            Start::Unordered(unordered) if tool.contract.reads_early() => {
+                let place = match unordered {
+                    Unordered::Loop => "a loop or comprehension",
+                    Unordered::Indirect => "a function that is not called directly",
+                };
+                (false, format!("waits: it is in {place}, which the plan does not follow"), None)
+            }
+            start => {
+                let (reason, mend) = forbidden(&tool.contract);
+                let warmed = if start == Start::Warm { "; its connection is opened early" } else { "" };
+                (false, format!("waits: {reason}{warmed}"), mend.map(String::from))
+            }
+        };
+        if tool.contract.effect != Effect::SilentRead && self.constant_reach(site) != Some(false) {
+            self.effects.insert(site.tool.index(), id);
+        }
+        SiteExplanation { line: site.line, call: self.spell(site), early, reason, mend }
+    }
+
+    fn constant_reach(&self, site: &Site) -> Option<bool> {
+        if let Node::Const(held) = &self.plan.nodes[site.reach.0] { Some(ops::truth(held.value())) } else { None }
+    }
+
+    fn early(&self, site: &Site, contract: &Contract, guess: bool) -> (bool, String, Option<String>) {
+        let line = |id: SiteId| self.plan.sites[id.0].line;
+        let arguments = site.arguments().fold(Needs::default(), |all, node| all.and(self.needs[node.0]));
+        if arguments.interpreter {
+            return (false, "waits: only Python can compute its arguments".into(), None);
+        }
+        let reach = self.needs[site.reach.0];
+        let certain = !reach.interpreter && reach.result <= arguments.result;
+        let mut mend = (!certain && contract.speculation != Speculation::Budgeted)
+            .then(|| "speculation = \"budgeted\" would start it as a guess, which may be wasted".to_owned());
+        if reach.interpreter && !guess {
+            return (false, "waits until the program is known to reach it".into(), mend);
+        }
+
+        let staged = contract.effect == Effect::PrepareCommit;
+        let writes =
+            |id: &&SiteId| self.tools[self.plan.sites[id.0].tool].contract.footprint.overlaps(&contract.footprint);
+        let effect =
+            self.effects.values().filter(writes).max().filter(|_| !staged && contract.temporal != Temporal::Immutable);
+        let result = if guess { arguments.result } else { arguments.result.max(reach.result) };
+        let mut reason = String::from(if staged { "is staged " } else { "starts " });
+        reason += &match (effect, result) {
+            (Some(&effect), _) if Some(effect) >= result => {
+                mend = mend.or(Some("a footprint on both tools, with no part in common, would let it go first".into()));
+                format!("after the effect on line {}", line(effect))
+            }
+            (_, Some(result)) => format!("when the call on line {} has its result", line(result)),
+            _ => "as soon as its statement is complete".into(),
+        };
+        reason += if guess && !certain { ", as a guess" } else { "" };
+        reason += match contract.temporal {
+            _ if staged => ", and is committed at the call",
+            Temporal::Versioned => "; its version is checked at the call",
+            Temporal::Snapshot => "; its snapshot is checked at the call",
+            Temporal::Leased(_) => ", or later so that its lease holds at the call",
+            _ => "",
+        };
+        (true, reason, mend)
+    }
+
+    fn spell(&self, site: &Site) -> String {
+        let value = |node: NodeId| match &self.plan.nodes[node.0] {
+            Node::Const(held) if held.copy(&mut 256).is_some() => held.value().to_string(),
+            _ => "…".into(),
+        };
+        let keywords = site.keywords.iter().map(|(name, node)| format!("{name}={}", value(*node)));
+        let arguments: Vec<_> = site.positional.iter().map(|node| value(*node)).chain(keywords).collect();
+        format!("{}({})", self.tools[site.tool].name, arguments.join(", "))
+    }
+}
+
+/// Why a contract keeps a call in place, and what contract would not.
+fn forbidden(contract: &Contract) -> (&'static str, Option<&'static str>) {
+    const LASTING: &str =
+        "if its results last, temporal = \"immutable\", \"versioned\" or \"leased\" would start it early";
+    match (contract.effect, contract.temporal) {
+        (Effect::NonStageable, _) => (
+            "the tool may have an effect",
+            Some("if it only reads, effect = \"silent-read\" with a lasting temporal class would start it early"),
+        ),
+        _ if contract.speculation == Speculation::Never => {
+            ("its contract says speculation = \"never\"", Some("speculation = \"same-path\" would start it early"))
+        }
+        (Effect::PrepareCommit, _) => ("it is staged and committed when it is reached", None),
+        (_, Temporal::Wallclock) => ("its result depends on the clock", None),
+        _ => ("its result is true only at the moment of the call", Some(LASTING)),
+    }
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.sites.is_empty() {
+            writeln!(f, "No tool call was found.")?;
+        }
+        for SiteExplanation { line, call, reason, mend, .. } in &self.sites {
+            writeln!(f, "line {line}: {call}\n    {reason}")?;
+            mend.iter().try_for_each(|mend| writeln!(f, "    sooner: {mend}"))?;
+        }
+        self.notes.iter().try_for_each(|note| writeln!(f, "{note}"))
+    }
+}

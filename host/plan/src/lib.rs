@@ -1,0 +1,28 @@
+//! Finds the tool calls that may start before Python reaches them.
+//!
+//! Source, compiled form and run state are three things. A [`Planner`] turns source, however it is cut, into an
+//! immutable [`Plan`]; a [`Cursor`] follows one run through a plan. This crate has no I/O and no clock.
+//!
+//! Invariant: a plan changes timing, never results. The program's code is left alone, except for the calls in
+//! [`Plan::sinks`], and whatever is not understood stays with the interpreter.
+
+mod analyze;
+mod cache;
+mod cursor;
+mod evaluate;
+mod explain;
+mod lower;
+mod ops;
+mod plan;
+mod planner;
+mod split;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod verify;
+
+pub use cache::PlanCache;
+pub use cursor::{Cursor, Dispatch, Strategy};
+pub use explain::{Explanation, SiteExplanation};
+pub use plan::{Plan, Sink, SiteId};
+pub use planner::Planner;

@@ -1,0 +1,175 @@
+//! A program's compiled form: its call sites in program order, over a graph of the values that they depend on.
+
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use pysolate_abi::ToolId;
+
+use crate::ops::{Held, Op};
+use crate::syntax::Name;
+
+/// The longest chain of nodes. It bounds the recursion that evaluates them.
+pub(crate) const MAX_CHAIN: u16 = 200;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct NodeId(pub usize);
+
+/// A call site's position in its plan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct SiteId(pub(crate) usize);
+
+/// A value or a condition. A node refers only to earlier nodes.
+#[derive(Clone, Debug)]
+pub(crate) enum Node {
+    Const(Held),
+    /// The program's `inputs`.
+    Inputs,
+    /// What the call at a site returns.
+    Result(SiteId),
+    /// Only the interpreter knows.
+    Unknown,
+    Apply(Op, Vec<NodeId>),
+    /// The second if the first is true, and else the third.
+    Select([NodeId; 3]),
+    /// The first, unless it is a container and the second is not true: the program may have changed it.
+    Intact([NodeId; 2]),
+    /// Whether a value is true, at one test of it.
+    Truth(NodeId),
+    /// Whether a value cannot be changed in place.
+    Immutable(NodeId),
+    /// Whether a value is computed without an exception.
+    Succeeds(NodeId),
+    Not(NodeId),
+    And([NodeId; 2]),
+    Or([NodeId; 2]),
+}
+
+impl Node {
+    pub fn operands(&self) -> &[NodeId] {
+        match self {
+            Self::Const(_) | Self::Inputs | Self::Result(_) | Self::Unknown => &[],
+            Self::Apply(_, operands) => operands,
+            Self::Select(operands) => operands,
+            Self::Intact(operands) | Self::And(operands) | Self::Or(operands) => operands,
+            Self::Truth(operand) | Self::Immutable(operand) | Self::Succeeds(operand) | Self::Not(operand) => {
+                std::slice::from_ref(operand)
+            }
+        }
+    }
+}
+
+/// Why the plan cannot tell how often, or when, a call is made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Unordered {
+    Loop,
+    /// It is in a function whose calls the plan does not follow.
+    Indirect,
+}
+
+/// What may happen before the program reaches a site.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Start {
+    /// The call starts once its arguments are known and it is sure to be reached, or without that if `guess`.
+    Early {
+        guess: bool,
+    },
+    /// A connection is opened.
+    Warm,
+    /// Nothing: the tool's contract forbids it.
+    Contract,
+    /// Nothing: the arguments do not fit the tool's parameters.
+    BadArguments,
+    Unordered(Unordered),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Site {
+    pub tool: ToolId,
+    pub line: u32,
+    pub positional: Vec<NodeId>,
+    pub keywords: Vec<(Name, NodeId)>,
+    /// True if the program reaches the call, unless it fails first.
+    pub reach: NodeId,
+    pub start: Start,
+    /// The literal sleeps since the site before.
+    pub sleep: Duration,
+    /// Since the site before, the program does something that may take time.
+    pub busy: bool,
+}
+
+impl Site {
+    pub fn arguments(&self) -> impl Iterator<Item = NodeId> {
+        self.positional.iter().copied().chain(self.keywords.iter().map(|(_, node)| *node))
+    }
+}
+
+/// A top-level `name = tool(...)` whose result is collected only after the statements that follow it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Sink {
+    /// The assignment's position among the module's statements.
+    pub statement: u32,
+    /// How many statements the result is collected after.
+    pub passes: u32,
+    pub(crate) site: SiteId,
+    /// The name assigned, and the name of the tool.
+    pub(crate) names: [Name; 2],
+    /// Every name that the passed statements read or write.
+    pub(crate) touched: Vec<Name>,
+    /// How many sites the plan had after the last passed statement.
+    pub(crate) sites_after: usize,
+}
+
+/// Why planning stopped before the end of the source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Unreadable {
+    #[error("its syntax is wrong, or newer than the planner's parser (Python 3.11)")]
+    Syntax,
+    #[error("it is not UTF-8")]
+    Encoding,
+    #[error("it is longer than {} KiB", crate::lower::MAX_STATEMENT >> 10)]
+    TooLong,
+    #[error("it nests more than {} levels deep", crate::lower::MAX_NESTING)]
+    TooDeep,
+    #[error("the plan has reached its size limit")]
+    PlanFull,
+    #[error("the plan failed verification: {0}")]
+    Unverified(crate::verify::Defect),
+}
+
+/// What the planner found in a program. It never changes once the source is sealed.
+#[derive(Debug, Default)]
+pub struct Plan {
+    pub(crate) nodes: Vec<Node>,
+    pub(crate) sites: Vec<Site>,
+    pub(crate) sinks: Vec<Sink>,
+    /// The tools and lines of unordered sites: a call from there could be any of several.
+    pub(crate) unordered: HashSet<(ToolId, u32)>,
+    /// The other sites, by their tool and line, in order.
+    pub(crate) by_line: HashMap<(ToolId, u32), Vec<SiteId>>,
+    /// The tools that have unordered sites.
+    pub(crate) unordered_tools: HashSet<ToolId>,
+    /// Tools that are called from places the plan does not see.
+    pub(crate) escaped: HashSet<ToolId>,
+    /// The line at which planning stopped.
+    pub(crate) stopped: Option<(u32, Unreadable)>,
+    /// Roughly the memory that it holds, in bytes.
+    pub(crate) weight: usize,
+}
+
+impl Plan {
+    /// The calls whose results are collected late.
+    pub fn sinks(&self) -> &[Sink] {
+        &self.sinks
+    }
+
+    /// Whether the planner read the whole source. If not, it may hold a syntax error.
+    pub fn is_complete(&self) -> bool {
+        self.stopped.is_none()
+    }
+
+    /// Whether it has no call site.
+    pub fn is_empty(&self) -> bool {
+        self.sites.is_empty()
+    }
+}
