@@ -1,0 +1,58 @@
+//! `pysolate-wasm`: the command line, as a thin layer over the `pysolate` library.
+
+mod arguments;
+mod progress;
+mod run;
+mod setup;
+
+use std::io::{self, Write};
+use std::process;
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::arguments::{Cli, Command};
+
+/// The exit status when Pysolate itself could not run the program.
+const NOT_RUN: u8 = 125;
+
+fn main() {
+    let status = match Cli::try_parse() {
+        Ok(cli) => dispatch(cli.command).unwrap_or_else(|error| {
+            complain(format_args!("{error:#}"));
+            NOT_RUN
+        }),
+        Err(usage) => {
+            let _ = usage.print();
+            if usage.use_stderr() { NOT_RUN } else { 0 }
+        }
+    };
+    process::exit(status.into());
+}
+
+fn dispatch(command: Command) -> Result<u8> {
+    match command {
+        Command::Run(arguments) => return run::run(*arguments),
+        Command::Explain { file, config } => {
+            let config = setup::config(config.as_deref())?;
+            let source = setup::whole_source(&file, &config.limits)?;
+            print(pysolate::explain(&config, &source)?.to_string().as_bytes())?;
+        }
+        Command::Setup => drop(setup::engine()?),
+    }
+    Ok(0)
+}
+
+/// Writes to standard output. A reader that has gone away is no fault.
+fn print(text: &[u8]) -> io::Result<()> {
+    let mut stdout = io::stdout();
+    match stdout.write_all(text).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        other => other,
+    }
+}
+
+fn complain(message: impl std::fmt::Display) {
+    // There is nowhere left to report a failure to write this.
+    let _ = writeln!(io::stderr(), "pysolate-wasm: {message}");
+}

@@ -1,0 +1,53 @@
+//! What the commands load before they start: the configuration, the source and the engine.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use anyhow::{Result, anyhow, ensure};
+use pysolate::{Config, Engine, Limits};
+
+use crate::progress::Progress;
+
+pub fn config(path: Option<&Path>) -> Result<Config> {
+    Ok(path.map(Config::load).transpose()?.unwrap_or_default())
+}
+
+pub fn engine() -> Result<Engine> {
+    let mut progress = None;
+    Ok(Engine::builder().max_guests(1).on_compile(|| progress = Some(Progress::show())).build()?)
+}
+
+pub fn is_stdin(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+/// Reads a program, stopping one byte past the limit on its size.
+pub fn source(path: &Path, limits: &Limits) -> Result<Vec<u8>> {
+    let mut source = Vec::new();
+    let mut read = |reader: &mut dyn Read| reader.take(limits.source.saturating_add(1)).read_to_end(&mut source);
+    let outcome =
+        if is_stdin(path) { read(&mut io::stdin()) } else { File::open(path).and_then(|mut file| read(&mut file)) };
+    outcome.map_err(|error| {
+        let problem = match error.kind() {
+            io::ErrorKind::NotFound => "there is no such file; check the path, or use - for standard input".into(),
+            io::ErrorKind::IsADirectory => "it is a folder; name the Python file in it".into(),
+            io::ErrorKind::PermissionDenied => "this user may not read it; change its permissions".into(),
+            _ => error.to_string(),
+        };
+        anyhow!("{}: cannot read the program: {problem}", path.display())
+    })?;
+    Ok(source)
+}
+
+/// Reads a program that must be within the limit on its size.
+pub fn whole_source(path: &Path, limits: &Limits) -> Result<Vec<u8>> {
+    let source = source(path, limits)?;
+    ensure!(
+        source.len() as u64 <= limits.source,
+        "{}: the program is longer than {} bytes; raise `source` under [limits] in the configuration",
+        path.display(),
+        limits.source
+    );
+    Ok(source)
+}

@@ -1,0 +1,99 @@
+//! Keeps the guest's native code on disk, so that it is compiled once.
+//!
+//! Invariant: that code runs with the Host's authority, so it is loaded only from a file that this user wrote, in a
+//! folder that nobody else can write to, and that nothing has changed since. Failing that, it is compiled again.
+
+use std::fs::{self, DirBuilder, File, Metadata};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+use std::{cmp, env};
+
+use wasmtime::Engine;
+use wasmtime::component::Component;
+
+/// A finished file is given this modification time, which any later write replaces.
+const SEALED_AT: Duration = Duration::from_secs(1_000_000_000);
+/// Each version of Pysolate has its own file.
+const FILES_KEPT: usize = 4;
+
+/// The folders to try, best first.
+pub(crate) fn default_folders() -> Vec<PathBuf> {
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let user = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
+    let preferred = variable("PYSOLATE_CACHE_DIR").or_else(|| Some(user?.join("pysolate")));
+    let temporary = env::temp_dir().join(format!("pysolate-{}", rustix::process::geteuid().as_raw()));
+    preferred.into_iter().chain([temporary]).collect()
+}
+
+/// Loads the compiled guest, or else calls `compiling`, compiles it, and saves it in the first folder that allows.
+pub(crate) fn load(engine: &Engine, folders: &[PathBuf], compiling: impl FnOnce()) -> wasmtime::Result<Component> {
+    let mut settings = DefaultHasher::new();
+    engine.precompile_compatibility_hash().hash(&mut settings);
+    let name = format!("guest-{}-{:016x}.cwasm", &pysolate_guest::DIGEST[..32], settings.finish());
+    let cached = || folders.iter().find_map(|folder| open(engine, folder, &name));
+    if let Some(component) = cached() {
+        return Ok(component);
+    }
+
+    compiling();
+    let writable = folders.iter().find_map(|folder| Some((folder, take_turn(folder).ok()?)));
+    // Another process may have compiled it while this one waited.
+    if let Some(component) = cached() {
+        return Ok(component);
+    }
+    let code = engine.precompile_component(&pysolate_guest::component())?;
+    if writable.is_some_and(|(folder, _turn)| save(folder, &name, &code).is_ok())
+        && let Some(component) = cached()
+    {
+        return Ok(component);
+    }
+    // SAFETY: these are the bytes that this engine produced just above.
+    unsafe { Component::deserialize(engine, &code) }
+}
+
+fn is_private(metadata: &Metadata) -> bool {
+    metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o022 == 0
+}
+
+fn open(engine: &Engine, folder: &Path, name: &str) -> Option<Component> {
+    fs::metadata(folder).ok().filter(is_private)?;
+    let path = folder.join(name);
+    let metadata = fs::symlink_metadata(&path).ok().filter(|metadata| metadata.is_file() && is_private(metadata))?;
+    (metadata.modified().ok()? == SystemTime::UNIX_EPOCH + SEALED_AT).then_some(())?;
+    // SAFETY: only this user can have put the file here, `save` wrote it whole before giving it this name and time,
+    // and it is only ever replaced or unlinked, never written in place. wasmtime checks that its settings match.
+    unsafe { Component::deserialize_file(engine, path) }.ok()
+}
+
+/// Makes the folder, and waits for its lock. The system releases the lock if its holder dies.
+fn take_turn(folder: &Path) -> io::Result<File> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    if !is_private(&fs::metadata(folder)?) {
+        return Err(io::ErrorKind::PermissionDenied.into());
+    }
+    tempfile::tempfile_in(folder)?;
+    let turn = File::open(folder)?;
+    turn.lock()?;
+    Ok(turn)
+}
+
+fn save(folder: &Path, name: &str, code: &[u8]) -> io::Result<()> {
+    let ours =
+        fs::read_dir(folder)?.flatten().filter(|entry| entry.file_name().to_string_lossy().starts_with("guest-"));
+    let mut older: Vec<_> = ours.collect();
+    older.sort_by_key(|entry| cmp::Reverse(entry.metadata().map_or(0, |metadata| metadata.ctime())));
+    for entry in older.iter().skip(FILES_KEPT - 1) {
+        // What cannot be removed only takes up space.
+        let _ = fs::remove_file(entry.path());
+    }
+
+    let mut file = tempfile::Builder::new().prefix("guest-partial").tempfile_in(folder)?;
+    file.write_all(code)?;
+    file.as_file().set_modified(SystemTime::UNIX_EPOCH + SEALED_AT)?;
+    file.as_file().sync_all()?;
+    file.persist(folder.join(name))?;
+    Ok(())
+}

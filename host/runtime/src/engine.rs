@@ -1,0 +1,118 @@
+//! The compiled guest and the pool that instantiates it. It holds no authority and no run's state.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tokio::sync::Semaphore;
+use wasmtime::component::{HasSelf, Linker};
+use wasmtime::{Enabled, InstanceAllocationStrategy, PoolingAllocationConfig};
+
+use crate::guest::{Guest, GuestPre, HostState};
+use crate::ticker::Ticker;
+use crate::{Error, cache, wasi};
+
+/// Enough that CPython's own check, on its other stack, raises `RecursionError` first. It is reserved, not touched.
+const WASM_STACK: usize = 64 << 20;
+const HOST_STACK: usize = 2 << 20;
+/// Above the size of the guest's image, or instances would copy it in place of mapping it.
+const DENSE_IMAGE: u64 = 256 << 20;
+/// A finished guest's dirty pages are reset in place up to this size, which is cheaper than faulting them in again.
+const KEEP_RESIDENT: usize = 4 << 20;
+
+/// The part of Pysolate that a process needs once. Cloning it is cheap.
+#[derive(Clone)]
+pub struct Engine(pub(crate) Arc<Loaded>);
+
+pub(crate) struct Loaded {
+    pub guest: GuestPre<HostState>,
+    pub ticker: Ticker,
+    pub vacancies: Semaphore,
+}
+
+/// Sets up an [`Engine`].
+#[must_use]
+pub struct EngineBuilder<'a> {
+    max_guests: u32,
+    cache_folders: Vec<PathBuf>,
+    on_compile: Box<dyn FnOnce() + 'a>,
+}
+
+impl Engine {
+    /// An engine with the default settings. See [`EngineBuilder::build`].
+    pub fn new() -> Result<Self, Error> {
+        Self::builder().build()
+    }
+
+    /// Starts from the default settings.
+    pub fn builder<'a>() -> EngineBuilder<'a> {
+        EngineBuilder { max_guests: 1024, cache_folders: cache::default_folders(), on_compile: Box::new(|| ()) }
+    }
+}
+
+impl<'a> EngineBuilder<'a> {
+    /// How many guests may exist at once; further runs wait their turn. Each reserves about 4 GiB of address space.
+    pub fn max_guests(self, count: u32) -> Self {
+        Self { max_guests: count.clamp(1, 1 << 20), ..self }
+    }
+
+    /// Where the guest's native code is kept, in place of the user's cache folder.
+    pub fn cache_dir(self, folder: impl Into<PathBuf>) -> Self {
+        Self { cache_folders: vec![folder.into()], ..self }
+    }
+
+    /// Called before the guest is compiled, if it has to be.
+    pub fn on_compile(self, notify: impl FnOnce() + 'a) -> Self {
+        Self { on_compile: Box::new(notify), ..self }
+    }
+
+    /// Loads the guest. This blocks for milliseconds, or for many seconds the first time, when it compiles it.
+    pub fn build(self) -> Result<Engine, Error> {
+        let engine = engine(self.max_guests).map_err(Error::engine)?;
+        let component = cache::load(&engine, &self.cache_folders, self.on_compile).map_err(Error::engine)?;
+        let mut linker = Linker::new(&engine);
+        wasi::add_to_linker(&mut linker).map_err(Error::engine)?;
+        Guest::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state).map_err(Error::engine)?;
+        let guest = linker.instantiate_pre(&component).and_then(GuestPre::new).map_err(Error::engine)?;
+        let ticker = Ticker::start(engine).map_err(Error::engine)?;
+        Ok(Engine(Arc::new(Loaded { guest, ticker, vacancies: Semaphore::new(self.max_guests as usize) })))
+    }
+}
+
+fn engine(guests: u32) -> wasmtime::Result<wasmtime::Engine> {
+    let mut config = wasmtime::Config::new();
+    config
+        .epoch_interruption(true)
+        .max_wasm_stack(WASM_STACK)
+        .async_stack_size(WASM_STACK + HOST_STACK)
+        .memory_guaranteed_dense_image_size(DENSE_IMAGE)
+        .wasm_backtrace_max_frames(None)
+        .generate_address_map(false)
+        .native_unwind_info(false);
+
+    // A pool pays only when its slots are reused, and needs address space that the process may not be allowed.
+    if guests > 1 {
+        let mut pool = PoolingAllocationConfig::new();
+        pool.total_component_instances(guests)
+            .total_core_instances(guests * 32)
+            .total_memories(guests)
+            .total_tables(guests * 2)
+            .total_stacks(guests)
+            .table_elements(1 << 15)
+            .linear_memory_keep_resident(KEEP_RESIDENT)
+            .table_keep_resident(KEEP_RESIDENT)
+            .pagemap_scan(Enabled::Auto);
+        if let Ok(engine) =
+            wasmtime::Engine::new(config.clone().allocation_strategy(InstanceAllocationStrategy::Pooling(pool)))
+        {
+            return Ok(engine);
+        }
+    }
+    wasmtime::Engine::new(&config)
+}
+
+impl fmt::Debug for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Engine").finish_non_exhaustive()
+    }
+}

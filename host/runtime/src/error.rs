@@ -1,0 +1,32 @@
+//! Why Pysolate itself could not run a program. How a program failed is in its result.
+
+use pysolate_abi::WireError;
+use pysolate_contract::DefinitionError;
+use pysolate_vfs::MountError;
+
+/// A fault in the Host or in how it was set up.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A tool cannot be offered.
+    #[error(transparent)]
+    Tool(#[from] DefinitionError),
+    /// No tool has this name.
+    #[error("there is no tool named {0:?}; use a name from the configuration")]
+    NoSuchTool(String),
+    /// The mounts do not fit together.
+    #[error(transparent)]
+    Mount(#[from] MountError),
+    /// The value for `inputs` cannot cross into the guest.
+    #[error("the program's inputs cannot be delivered: {0}")]
+    Inputs(WireError),
+    /// WebAssembly could not be set up on this machine.
+    #[error("cannot start the guest: {0}")]
+    Engine(String),
+}
+
+impl Error {
+    pub(crate) fn engine(error: impl std::fmt::Display) -> Self {
+        Self::Engine(format!("{error:#}"))
+    }
+}

@@ -1,0 +1,86 @@
+//! One guest: the state that the Host keeps for it, the bounds on its store, and its one call.
+
+use std::sync::Arc;
+
+use pysolate_config::Limits;
+use wasmtime::component::ResourceTable;
+use wasmtime::{ResourceLimiter, Store, UpdateDeadline};
+use wasmtime_wasi::{I32Exit, WasiCtx, WasiCtxView, WasiView};
+
+use crate::plm::Calls;
+use crate::wasi::Files;
+
+wasmtime::component::bindgen!({
+    path: "../../wit",
+    world: "guest",
+    imports: {
+        "pysolate:guest/plm.materialize": async,
+        "pysolate:guest/process.exit": trappable,
+    },
+    exports: { default: async },
+});
+
+/// Streams, pollables, descriptors and listings: a few for each file that a run may have open.
+const MAX_RESOURCES: usize = 8192;
+const MAX_TABLE_ELEMENTS: usize = 1 << 16;
+/// One call may copy this much out of the guest beyond its memory limit, which covers the interpreter's image.
+const COPY_MARGIN: usize = 64 << 20;
+
+pub(crate) struct HostState {
+    pub wasi: WasiCtx,
+    pub table: ResourceTable,
+    pub files: Arc<Files>,
+    pub calls: Calls,
+    pub memory: Memory,
+}
+
+/// Bounds a guest's growth beyond its image.
+pub(crate) struct Memory {
+    allowance: usize,
+    image: Option<usize>,
+    pub refused: bool,
+}
+
+pub(crate) fn store(
+    engine: &wasmtime::Engine,
+    limits: &Limits,
+    wasi: WasiCtx,
+    files: Arc<Files>,
+    calls: Calls,
+) -> Store<HostState> {
+    let allowance = usize::try_from(limits.memory).unwrap_or(usize::MAX);
+    let mut table = ResourceTable::new();
+    table.set_max_capacity(MAX_RESOURCES);
+    let memory = Memory { allowance, image: None, refused: false };
+    let mut store = Store::new(engine, HostState { wasi, table, files, calls, memory });
+    store.limiter(|state| &mut state.memory);
+    store.set_hostcall_fuel(allowance.saturating_add(COPY_MARGIN));
+    store.set_epoch_deadline(1);
+    // tokio's own yield lets the scheduler poll for I/O and timers before it comes back.
+    store.epoch_deadline_callback(|_| Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now()))));
+    store
+}
+
+impl ResourceLimiter for Memory {
+    fn memory_growing(&mut self, _current: usize, desired: usize, _maximum: Option<usize>) -> wasmtime::Result<bool> {
+        let allowed = desired.saturating_sub(*self.image.get_or_insert(desired)) <= self.allowance;
+        self.refused |= !allowed;
+        Ok(allowed)
+    }
+
+    fn table_growing(&mut self, _current: usize, desired: usize, _maximum: Option<usize>) -> wasmtime::Result<bool> {
+        Ok(desired <= MAX_TABLE_ELEMENTS)
+    }
+}
+
+impl WasiView for HostState {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
+    }
+}
+
+impl pysolate::guest::process::Host for HostState {
+    fn exit(&mut self, status: u8) -> wasmtime::Result<()> {
+        Err(I32Exit(status.into()).into())
+    }
+}

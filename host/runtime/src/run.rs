@@ -1,0 +1,168 @@
+//! A run before it starts: what it is given, and how it is observed.
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use pysolate_abi::Value;
+use pysolate_config::Limits;
+use tokio::io::{AsyncRead, AsyncWrite};
+
+use crate::source::Source;
+use crate::wasi::{Reader, Writer};
+use crate::{Error, RunResult, Runtime, execute};
+
+/// How much may start early. No mode changes what a program can observe.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Plm {
+    /// Plain calls, each at its call site.
+    Off,
+    /// Calls that the source and the plan reveal.
+    Static,
+    /// Everything that Pysolate can do.
+    #[default]
+    Full,
+}
+
+/// Switches for measuring each optimisation by itself. All are on by default, and [`Plm::Off`] turns all off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Optimizations {
+    /// Start calls while the source is still arriving.
+    pub streaming: bool,
+    /// Start calls ahead of the running program.
+    pub hoisting: bool,
+    /// Collect a `total` tool's result after the computation that follows its call.
+    pub sinking: bool,
+    /// Start `budgeted` calls that may not be reached.
+    pub speculation: bool,
+    /// Time a leased call so that its lease holds at the call site.
+    pub just_in_time: bool,
+    /// Put the calls that the program waits for ahead of early work.
+    pub promotion: bool,
+    /// Let equal calls share work, where their contract allows.
+    pub sharing: bool,
+}
+
+impl Optimizations {
+    pub(crate) fn all(on: bool) -> Self {
+        Self { streaming: on, hoisting: on, sinking: on, speculation: on, just_in_time: on, promotion: on, sharing: on }
+    }
+}
+
+impl Default for Optimizations {
+    fn default() -> Self {
+        Self::all(true)
+    }
+}
+
+/// One run of one program. It starts when it is awaited, and dropping that future stops everything that it started.
+#[must_use = "a run does nothing until it is awaited"]
+pub struct Run {
+    pub(crate) source: Source,
+    pub(crate) settings: Settings,
+    pub(crate) stdin: Option<Reader>,
+    pub(crate) writers: [Option<Writer>; 2],
+    pub(crate) cancel: Option<BoxFuture<'static, ()>>,
+}
+
+pub(crate) struct Settings {
+    pub runtime: Runtime,
+    pub limits: Limits,
+    pub filename: Option<String>,
+    pub args: Vec<String>,
+    pub inputs: Value,
+    pub plm: Plm,
+    pub optimizations: Optimizations,
+    pub capture: bool,
+}
+
+impl Run {
+    pub(crate) fn new(runtime: Runtime, source: Source) -> Self {
+        let settings = Settings {
+            limits: runtime.0.limits.clone(),
+            runtime,
+            filename: None,
+            args: Vec::new(),
+            inputs: Value::Dict(Vec::new()),
+            plm: Plm::default(),
+            optimizations: Optimizations::default(),
+            capture: true,
+        };
+        Self { source, settings, stdin: None, writers: [None, None], cancel: None }
+    }
+
+    /// The program's name in tracebacks, `__file__` and `sys.argv[0]`. The default is `main.py`.
+    pub fn filename(mut self, name: impl Into<String>) -> Self {
+        self.settings.filename = Some(name.into());
+        self
+    }
+
+    /// `sys.argv[1:]`.
+    pub fn args(mut self, args: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.settings.args = args.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// The program's global `inputs`. The default is an empty dict.
+    pub fn inputs(mut self, inputs: Value) -> Self {
+        self.settings.inputs = inputs;
+        self
+    }
+
+    /// Limits for this run, in place of the runtime's.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.settings.limits = limits;
+        self
+    }
+
+    /// How much may start early.
+    pub fn plm(mut self, mode: Plm) -> Self {
+        self.settings.plm = mode;
+        self
+    }
+
+    /// Turns single optimisations off.
+    pub fn optimizations(mut self, optimizations: Optimizations) -> Self {
+        self.settings.optimizations = optimizations;
+        self
+    }
+
+    /// The program's standard input, read only when it asks. The default is empty.
+    pub fn stdin(mut self, reader: impl AsyncRead + Send + 'static) -> Self {
+        self.stdin = Some(Box::pin(reader));
+        self
+    }
+
+    /// Receives the program's standard output as it is written.
+    pub fn stdout(mut self, writer: impl AsyncWrite + Send + 'static) -> Self {
+        self.writers[0] = Some(Box::pin(writer));
+        self
+    }
+
+    /// Receives the program's standard error as it is written.
+    pub fn stderr(mut self, writer: impl AsyncWrite + Send + 'static) -> Self {
+        self.writers[1] = Some(Box::pin(writer));
+        self
+    }
+
+    /// Whether the result holds the program's output and its last expression's value. The default is true.
+    pub fn capture(mut self, capture: bool) -> Self {
+        self.settings.capture = capture;
+        self
+    }
+
+    /// Cancels the run when `signal` completes. Unlike dropping the run, this still gives a result.
+    pub fn cancel_on(mut self, signal: impl Future<Output = ()> + Send + 'static) -> Self {
+        self.cancel = Some(signal.boxed());
+        self
+    }
+}
+
+impl IntoFuture for Run {
+    type Output = Result<RunResult, Error>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        execute::execute(self).boxed()
+    }
+}

@@ -1,0 +1,102 @@
+//! A run's file system as its descriptors and streams share it.
+
+use std::sync::{Arc, Mutex};
+
+use bytes::Bytes;
+use pysolate_config::Limits;
+use pysolate_jobs::Jobs;
+use pysolate_vfs::{Change, Errno, Exceeded, Handle, Mount, MountError, Quota, Vfs};
+use wasmtime_wasi::p2::{InputStream, OutputStream, Pollable, StreamError, StreamResult};
+
+use crate::lock;
+
+pub(crate) const MAX_OPEN_FILES: usize = 512;
+/// One read copies at most this much. Python's buffered files ask again for the rest.
+const MAX_READ: usize = 16 << 20;
+
+pub(crate) fn quota(limits: &Limits) -> Quota {
+    Quota { bytes: limits.disk, entries: limits.files, open_files: MAX_OPEN_FILES }
+}
+
+pub(crate) struct Files {
+    vfs: Mutex<Vfs>,
+    jobs: Arc<Jobs>,
+}
+
+impl Files {
+    pub fn new(mounts: &[Mount], limits: &Limits, jobs: Arc<Jobs>) -> Result<Self, MountError> {
+        Ok(Self { vfs: Vfs::new(mounts, quota(limits))?.into(), jobs })
+    }
+
+    /// Performs an operation. If it changed the Host's files, it counts as an effect.
+    pub(super) fn with<T>(&self, operation: impl FnOnce(&mut Vfs) -> T) -> T {
+        let mut vfs = lock(&self.vfs);
+        let before = vfs.host_writes();
+        let result = operation(&mut vfs);
+        if vfs.host_writes() != before {
+            self.jobs.wrote_file();
+        }
+        result
+    }
+
+    /// Reads up to `len` bytes. It gives none only at the end of the file, or if asked for none.
+    pub(super) fn read(&self, handle: Handle, len: usize, offset: u64) -> Result<Vec<u8>, Errno> {
+        let mut buffer = vec![0; len.min(MAX_READ)];
+        let count = self.with(|vfs| vfs.read_at(handle, &mut buffer, offset))?;
+        buffer.truncate(count);
+        Ok(buffer)
+    }
+
+    pub fn changes(&self) -> Vec<Change> {
+        lock(&self.vfs).changes()
+    }
+
+    pub fn exceeded(&self) -> Option<Exceeded> {
+        lock(&self.vfs).exceeded()
+    }
+}
+
+pub(super) struct FileStream {
+    pub files: Arc<Files>,
+    pub handle: Handle,
+    /// Absent when appending.
+    pub offset: Option<u64>,
+}
+
+fn failed(errno: Errno) -> StreamError {
+    StreamError::LastOperationFailed(errno.into())
+}
+
+#[async_trait::async_trait]
+impl Pollable for FileStream {
+    async fn ready(&mut self) {}
+}
+
+impl InputStream for FileStream {
+    fn read(&mut self, size: usize) -> StreamResult<Bytes> {
+        let offset = self.offset.get_or_insert(0);
+        let bytes = self.files.read(self.handle, size, *offset).map_err(failed)?;
+        *offset = offset.saturating_add(bytes.len() as u64);
+        if bytes.is_empty() && size > 0 { Err(StreamError::Closed) } else { Ok(bytes.into()) }
+    }
+}
+
+impl OutputStream for FileStream {
+    fn check_write(&mut self) -> StreamResult<usize> {
+        Ok(i32::MAX as usize)
+    }
+
+    fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
+        let written = self.files.with(|vfs| match self.offset {
+            Some(offset) => vfs.write_at(self.handle, &bytes, offset),
+            None => vfs.append(self.handle, &bytes),
+        });
+        written.map_err(failed)?;
+        self.offset = self.offset.map(|offset| offset.saturating_add(bytes.len() as u64));
+        Ok(())
+    }
+
+    fn flush(&mut self) -> StreamResult<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,294 @@
+//! `wasi:filesystem`, served from the run's own file system in place of the Host's. The one preopen is `/`.
+
+use std::time::{Duration, SystemTime};
+
+use pysolate_vfs::{Errno, Handle, Kind, Listing, OpenOptions, Stat, Vfs};
+use wasmtime::component::{HasSelf, Linker, Resource};
+use wasmtime_wasi::p2::bindings::clocks::wall_clock::Datetime;
+use wasmtime_wasi::p2::bindings::filesystem::preopens;
+use wasmtime_wasi::p2::bindings::filesystem::types::{
+    self, Advice, Descriptor, DescriptorFlags, DescriptorStat, DescriptorType, DirectoryEntry, DirectoryEntryStream,
+    ErrorCode, MetadataHashValue, NewTimestamp, OpenFlags, PathFlags,
+};
+use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsError, FsResult};
+
+use super::files::FileStream;
+use crate::guest::HostState;
+
+type Fd = Resource<Descriptor>;
+
+/// What a descriptor stands for in the resource table.
+#[derive(Clone, Copy)]
+struct Open {
+    handle: Handle,
+    flags: DescriptorFlags,
+}
+
+pub(super) fn add_to_linker(linker: &mut Linker<HostState>) -> wasmtime::Result<()> {
+    types::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
+    preopens::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
+}
+
+/// The bindings name wasmtime-wasi's own types. The table holds ours under the same index, and checks the type.
+fn retype<A: 'static, B: 'static>(resource: &Resource<A>) -> Resource<B> {
+    Resource::new_own(resource.rep())
+}
+
+impl HostState {
+    fn opened(&self, fd: &Fd) -> FsResult<Open> {
+        Ok(*self.table.get::<Open>(&retype(fd))?)
+    }
+
+    fn on<T>(&self, fd: &Fd, operation: impl FnOnce(&mut Vfs, Handle) -> Result<T, Errno>) -> FsResult<T> {
+        let handle = self.opened(fd)?.handle;
+        Ok(self.files.with(|vfs| operation(vfs, handle)).map_err(code)?)
+    }
+
+    fn stream(&self, fd: &Fd, offset: Option<u64>, needs: DescriptorFlags) -> FsResult<Box<FileStream>> {
+        let Open { handle, flags } = self.opened(fd)?;
+        if !flags.contains(needs) {
+            return Err(ErrorCode::BadDescriptor.into());
+        }
+        Ok(Box::new(FileStream { files: self.files.clone(), handle, offset }))
+    }
+}
+
+impl preopens::Host for HostState {
+    fn get_directories(&mut self) -> wasmtime::Result<Vec<(Fd, String)>> {
+        let flags = DescriptorFlags::READ | DescriptorFlags::MUTATE_DIRECTORY;
+        let root = self.table.push(Open { handle: self.files.with(|vfs| vfs.root()), flags })?;
+        Ok(vec![(retype(&root), "/".into())])
+    }
+}
+
+impl types::Host for HostState {
+    fn convert_error_code(&mut self, error: FsError) -> wasmtime::Result<ErrorCode> {
+        error.downcast()
+    }
+
+    fn filesystem_error_code(&mut self, error: Resource<wasmtime::Error>) -> wasmtime::Result<Option<ErrorCode>> {
+        Ok(self.table.get(&error)?.downcast_ref().copied().map(code))
+    }
+}
+
+impl types::HostDescriptor for HostState {
+    async fn open_at(
+        &mut self,
+        fd: Fd,
+        lookup: PathFlags,
+        path: String,
+        how: OpenFlags,
+        flags: DescriptorFlags,
+    ) -> FsResult<Fd> {
+        let options = OpenOptions {
+            read: flags.contains(DescriptorFlags::READ),
+            write: flags.contains(DescriptorFlags::WRITE),
+            create: how.contains(OpenFlags::CREATE),
+            exclusive: how.contains(OpenFlags::EXCLUSIVE),
+            truncate: how.contains(OpenFlags::TRUNCATE),
+            directory: how.contains(OpenFlags::DIRECTORY),
+            follow: follows(lookup),
+        };
+        let handle = self.on(&fd, |vfs, dir| vfs.open_at(dir, &path, options))?;
+        Ok(retype(&self.table.push(Open { handle, flags })?))
+    }
+
+    fn drop(&mut self, fd: Fd) -> wasmtime::Result<()> {
+        let open = self.table.delete::<Open>(retype(&fd))?;
+        self.files.with(|vfs| vfs.close(open.handle));
+        Ok(())
+    }
+
+    fn read_via_stream(&mut self, fd: Fd, offset: u64) -> FsResult<Resource<DynInputStream>> {
+        Ok(self.table.push(self.stream(&fd, Some(offset), DescriptorFlags::READ)? as DynInputStream)?)
+    }
+
+    fn write_via_stream(&mut self, fd: Fd, offset: u64) -> FsResult<Resource<DynOutputStream>> {
+        Ok(self.table.push(self.stream(&fd, Some(offset), DescriptorFlags::WRITE)? as DynOutputStream)?)
+    }
+
+    fn append_via_stream(&mut self, fd: Fd) -> FsResult<Resource<DynOutputStream>> {
+        Ok(self.table.push(self.stream(&fd, None, DescriptorFlags::WRITE)? as DynOutputStream)?)
+    }
+
+    async fn read(&mut self, fd: Fd, len: u64, offset: u64) -> FsResult<(Vec<u8>, bool)> {
+        let bytes =
+            self.files.read(self.opened(&fd)?.handle, len.try_into().unwrap_or(usize::MAX), offset).map_err(code)?;
+        let ended = bytes.is_empty() && len > 0;
+        Ok((bytes, ended))
+    }
+
+    async fn write(&mut self, fd: Fd, bytes: Vec<u8>, offset: u64) -> FsResult<u64> {
+        self.on(&fd, |vfs, file| vfs.write_at(file, &bytes, offset)).map(|()| bytes.len() as u64)
+    }
+
+    async fn advise(&mut self, fd: Fd, _offset: u64, _len: u64, _advice: Advice) -> FsResult<()> {
+        self.opened(&fd).map(drop)
+    }
+
+    async fn sync(&mut self, fd: Fd) -> FsResult<()> {
+        self.on(&fd, Vfs::sync)
+    }
+
+    async fn sync_data(&mut self, fd: Fd) -> FsResult<()> {
+        self.on(&fd, Vfs::sync)
+    }
+
+    async fn get_flags(&mut self, fd: Fd) -> FsResult<DescriptorFlags> {
+        Ok(self.opened(&fd)?.flags)
+    }
+
+    async fn get_type(&mut self, fd: Fd) -> FsResult<DescriptorType> {
+        Ok(kind(self.on(&fd, Vfs::stat)?.kind))
+    }
+
+    async fn set_size(&mut self, fd: Fd, size: u64) -> FsResult<()> {
+        self.on(&fd, |vfs, file| vfs.set_len(file, size))
+    }
+
+    async fn set_times(&mut self, fd: Fd, accessed: NewTimestamp, modified: NewTimestamp) -> FsResult<()> {
+        self.on(&fd, |vfs, file| vfs.set_times(file, time(accessed)?, time(modified)?))
+    }
+
+    async fn set_times_at(
+        &mut self,
+        fd: Fd,
+        lookup: PathFlags,
+        path: String,
+        accessed: NewTimestamp,
+        modified: NewTimestamp,
+    ) -> FsResult<()> {
+        self.on(&fd, |vfs, dir| vfs.set_times_at(dir, &path, follows(lookup), time(accessed)?, time(modified)?))
+    }
+
+    async fn stat(&mut self, fd: Fd) -> FsResult<DescriptorStat> {
+        self.on(&fd, Vfs::stat).map(describe)
+    }
+
+    async fn stat_at(&mut self, fd: Fd, lookup: PathFlags, path: String) -> FsResult<DescriptorStat> {
+        self.on(&fd, |vfs, dir| vfs.stat_at(dir, &path, follows(lookup))).map(describe)
+    }
+
+    async fn metadata_hash(&mut self, fd: Fd) -> FsResult<MetadataHashValue> {
+        self.on(&fd, Vfs::stat).map(identity)
+    }
+
+    async fn metadata_hash_at(&mut self, fd: Fd, lookup: PathFlags, path: String) -> FsResult<MetadataHashValue> {
+        self.on(&fd, |vfs, dir| vfs.stat_at(dir, &path, follows(lookup))).map(identity)
+    }
+
+    async fn is_same_object(&mut self, left: Fd, right: Fd) -> wasmtime::Result<bool> {
+        let [left, right] = [left, right].map(|fd| self.on(&fd, Vfs::stat).ok().map(|stat| (stat.device, stat.inode)));
+        Ok(left.is_some() && left == right)
+    }
+
+    async fn read_directory(&mut self, fd: Fd) -> FsResult<Resource<DirectoryEntryStream>> {
+        Ok(retype(&self.table.push(self.on(&fd, Vfs::read_dir)?)?))
+    }
+
+    async fn create_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
+        self.on(&fd, |vfs, dir| vfs.create_dir_at(dir, &path))
+    }
+
+    async fn remove_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
+        self.on(&fd, |vfs, dir| vfs.remove_dir_at(dir, &path))
+    }
+
+    async fn unlink_file_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
+        self.on(&fd, |vfs, dir| vfs.unlink_at(dir, &path))
+    }
+
+    async fn rename_at(&mut self, fd: Fd, path: String, new_fd: Fd, new_path: String) -> FsResult<()> {
+        let new_dir = self.opened(&new_fd)?.handle;
+        self.on(&fd, |vfs, dir| vfs.rename_at(dir, &path, new_dir, &new_path))
+    }
+
+    async fn link_at(&mut self, fd: Fd, lookup: PathFlags, path: String, new_fd: Fd, new_path: String) -> FsResult<()> {
+        let new_dir = self.opened(&new_fd)?.handle;
+        self.on(&fd, |vfs, dir| vfs.link_at(dir, &path, follows(lookup), new_dir, &new_path))
+    }
+
+    async fn symlink_at(&mut self, fd: Fd, target: String, path: String) -> FsResult<()> {
+        self.on(&fd, |vfs, dir| vfs.symlink_at(&target, dir, &path))
+    }
+
+    async fn readlink_at(&mut self, fd: Fd, path: String) -> FsResult<String> {
+        self.on(&fd, |vfs, dir| vfs.read_link_at(dir, &path))
+    }
+}
+
+impl types::HostDirectoryEntryStream for HostState {
+    async fn read_directory_entry(
+        &mut self,
+        stream: Resource<DirectoryEntryStream>,
+    ) -> FsResult<Option<DirectoryEntry>> {
+        let listing = self.table.get_mut::<Listing>(&retype(&stream))?;
+        let entry = self.files.with(|vfs| vfs.next_entry(listing)).map_err(code)?;
+        Ok(entry.map(|entry| DirectoryEntry { type_: kind(entry.kind), name: entry.name }))
+    }
+
+    fn drop(&mut self, stream: Resource<DirectoryEntryStream>) -> wasmtime::Result<()> {
+        Ok(self.table.delete::<Listing>(retype(&stream)).map(drop)?)
+    }
+}
+
+fn follows(lookup: PathFlags) -> bool {
+    lookup.contains(PathFlags::SYMLINK_FOLLOW)
+}
+
+fn kind(kind: Kind) -> DescriptorType {
+    match kind {
+        Kind::File => DescriptorType::RegularFile,
+        Kind::Directory => DescriptorType::Directory,
+        Kind::Symlink => DescriptorType::SymbolicLink,
+        _ => DescriptorType::Unknown,
+    }
+}
+
+fn time(timestamp: NewTimestamp) -> Result<Option<SystemTime>, Errno> {
+    match timestamp {
+        NewTimestamp::NoChange => Ok(None),
+        NewTimestamp::Now => Ok(Some(SystemTime::now())),
+        NewTimestamp::Timestamp(Datetime { seconds, nanoseconds }) => {
+            let since = Duration::from_secs(seconds).saturating_add(Duration::from_nanos(nanoseconds.into()));
+            SystemTime::UNIX_EPOCH.checked_add(since).map(Some).ok_or(Errno::Invalid)
+        }
+    }
+}
+
+fn describe(stat: Stat) -> DescriptorStat {
+    let datetime = |time: SystemTime| {
+        let since = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        Some(Datetime { seconds: since.as_secs(), nanoseconds: since.subsec_nanos() })
+    };
+    DescriptorStat {
+        type_: kind(stat.kind),
+        link_count: stat.links,
+        size: stat.len,
+        data_access_timestamp: datetime(stat.accessed),
+        data_modification_timestamp: datetime(stat.modified),
+        status_change_timestamp: datetime(stat.changed),
+    }
+}
+
+/// libc takes `lower` as the inode number and has no device, so that half must tell devices apart too.
+fn identity(stat: Stat) -> MetadataHashValue {
+    MetadataHashValue { lower: stat.inode ^ stat.device.wrapping_mul(0x9e37_79b9_7f4a_7c15), upper: stat.device }
+}
+
+fn code(errno: Errno) -> ErrorCode {
+    macro_rules! same_names {
+        ($($name:ident)*) => {
+            match errno {
+                $(Errno::$name => ErrorCode::$name,)*
+                // WASI 0.2 has no EMFILE.
+                Errno::TooManyOpenFiles => ErrorCode::InsufficientMemory,
+            }
+        };
+    }
+    same_names!(
+        Access BadDescriptor Busy CrossDevice Exist FileTooLarge IllegalByteSequence InsufficientMemory
+        InsufficientSpace Invalid Io IsDirectory Loop NameTooLong NoEntry NotDirectory NotEmpty NotPermitted Quota
+        ReadOnly TooManyLinks Unsupported
+    )
+}

@@ -1,0 +1,1 @@
+//! Early calls, through the library and the real guest.
