@@ -1,8 +1,9 @@
 """Keeps the bootstrap's frames out of a program's sight."""
 
+import inspect
 import opcode
 from collections.abc import Callable
-from types import TracebackType
+from types import FunctionType, TracebackType
 from typing import TypeVar
 
 Function = TypeVar("Function", bound=Callable[..., object])
@@ -18,9 +19,19 @@ def frameless(function: Function) -> Function:
     """
     code = function.__code__
     instructions = bytearray(code.co_code)
-    instructions[instructions[::2].index(opcode.opmap["RESUME"]) * 2] = opcode.opmap["NOP"]
-    function.__code__ = code.replace(co_code=bytes(instructions))
+    if (resume := instructions[::2].find(opcode.opmap["RESUME"])) >= 0:
+        instructions[resume * 2] = opcode.opmap["NOP"]
+        function.__code__ = code.replace(co_code=bytes(instructions))
     return function
+
+
+def hide(*owners: object) -> None:
+    """Makes the bootstrap's plain functions in these modules and classes frameless."""
+    for owner in owners:
+        for function in vars(owner).values():
+            ours = isinstance(function, FunctionType) and function.__code__.co_filename.startswith(FOLDER)
+            if ours and not inspect.isgeneratorfunction(function):
+                frameless(function)
 
 
 def without_ours(trace: TracebackType | None) -> TracebackType | None:

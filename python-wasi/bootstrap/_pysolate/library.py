@@ -91,12 +91,38 @@ class Loader(SourceFileLoader):
         return Resource(self.path.rpartition("/")[0])
 
 
+def _is_shadowed(name: str, path: Sequence[str] | None) -> bool:
+    """Whether the program has its own module of this name, which comes first as it does on `sys.path`."""
+    if path is not None:
+        return not any(folder.startswith(f"{ROOT}/") for folder in path)
+    spec = PathFinder.find_spec(name)
+    return spec is not None and spec.origin is not None and not spec.origin.startswith(f"{ROOT}/")
+
+
+class Folder:
+    """A package's entry in `sys.path_importer_cache`, through which `pkgutil` lists its modules."""
+
+    def __init__(self, path: str) -> None:
+        if f"{path}/__init__.py" not in _code:
+            raise ImportError("not a package of the library", path=path)
+        self.path = path
+
+    def find_spec(self, name: str, target: ModuleType | None = None) -> ModuleSpec | None:
+        return Finder.find_spec(name, [self.path])
+
+    def iter_modules(self, prefix: str = "") -> Iterator[tuple[str, bool]]:
+        for entry in Resource(self.path).iterdir():
+            is_package = f"{entry.path}/__init__.py" in _code
+            if is_package or (entry.path in _code and entry.name != "__init__.py"):
+                yield prefix + entry.name.removesuffix(".py"), is_package
+
+
 class Finder:
     @staticmethod
     def find_spec(name: str, path: Sequence[str] | None = None, target: ModuleType | None = None) -> ModuleSpec | None:
         stem = f"{ROOT}/{name.replace('.', '/')}"
         for origin in (f"{stem}/__init__.py", f"{stem}.py"):
-            if origin in _code:
+            if origin in _code and not _is_shadowed(name, path):
                 spec = ModuleSpec(name, Loader(name, origin), origin=origin)
                 spec.has_location = True
                 spec.submodule_search_locations = [stem] if origin.endswith("/__init__.py") else None
@@ -109,6 +135,7 @@ def install() -> None:
     _add(ROOT, ROOT)
     _add(os.path.join(os.path.dirname(os.path.dirname(__file__)), "tzdata"), f"{ROOT}/tzdata")
     sys.meta_path.insert(sys.meta_path.index(PathFinder), Finder)
+    sys.path_hooks.insert(0, Folder)
     for module in sys.modules.values():
         spec = getattr(module, "__spec__", None)
         if spec is not None and spec.origin in _code:

@@ -1,14 +1,13 @@
 """Fills the gaps between WASI and what ordinary programs expect of the standard library."""
 
 import asyncio.selector_events
-import os
 import selectors
 import sys
 import time
 import zoneinfo
 from typing import Any
 
-from wit_world.imports import process
+from _pysolate import archives, frames, memo, pbkdf2, program, shutdown, strftime, system, unraisable, writes
 
 
 class SleepingSelector(selectors.SelectSelector):
@@ -26,10 +25,6 @@ def _do_nothing(self: Any) -> None:
     """An event loop's self-pipe is a socket pair. With no other thread and no signal, nothing needs to wake it."""
 
 
-def _exit(status: int) -> None:
-    process.exit(status & 0xFF)
-
-
 def _replace(owner: object, **attributes: object) -> None:
     for name, value in attributes.items():
         setattr(owner, name, value)
@@ -39,14 +34,15 @@ def apply() -> None:
     loop = asyncio.selector_events.BaseSelectorEventLoop
     _replace(loop, _make_self_pipe=_do_nothing, _close_self_pipe=_do_nothing, _write_to_self=_do_nothing)
     _replace(selectors, DefaultSelector=SleepingSelector)
-    # WASI's own exit knows only success and failure.
-    _replace(os, _exit=_exit)
     # WASI has no processor clock, and libc's stand-in counts from the build. The monotonic clock starts with the run.
     _replace(time, process_time=time.monotonic, process_time_ns=time.monotonic_ns)
     _replace(time, thread_time=time.monotonic, thread_time_ns=time.monotonic_ns)
 
+    for patch in (archives, memo, pbkdf2, strftime, system, unraisable, writes):
+        patch.install()
+    # These call back into a program: its exit functions, finalisers, hooks and `__repr__`.
+    frames.hide(program, program.Program, shutdown)
+
     zoneinfo.reset_tzpath([])
-    os.environ.clear()
-    os.environ.update(HOME="/tmp", TMPDIR="/tmp", LANG="C.UTF-8")
     sys.dont_write_bytecode = True
     sys.path_importer_cache.clear()
