@@ -63,6 +63,57 @@ pub(super) struct FileStream {
     pub offset: Option<u64>,
 }
 
+/// A file that programs expect under `/dev`. It opens by its absolute path, is in no listing, and grants nothing new.
+#[derive(Clone, Copy)]
+pub(super) enum Device {
+    Null,
+    Stdin,
+    Stdout,
+    Stderr,
+}
+
+impl Device {
+    /// The device at `path`, unless a mount has taken `/dev`.
+    pub fn at(vfs: &mut Vfs, dir: Handle, path: &str) -> Option<Self> {
+        let device = match path.strip_prefix("dev/")? {
+            "null" => Self::Null,
+            "stdin" => Self::Stdin,
+            "stdout" => Self::Stdout,
+            "stderr" => Self::Stderr,
+            _ => return None,
+        };
+        (dir == vfs.root() && vfs.stat_at(dir, "dev", false).is_err()).then_some(device)
+    }
+}
+
+/// Either stream of `/dev/null`.
+pub(super) struct Nothing;
+
+#[async_trait::async_trait]
+impl Pollable for Nothing {
+    async fn ready(&mut self) {}
+}
+
+impl InputStream for Nothing {
+    fn read(&mut self, _size: usize) -> StreamResult<Bytes> {
+        Err(StreamError::Closed)
+    }
+}
+
+impl OutputStream for Nothing {
+    fn check_write(&mut self) -> StreamResult<usize> {
+        Ok(i32::MAX as usize)
+    }
+
+    fn write(&mut self, _bytes: Bytes) -> StreamResult<()> {
+        Ok(())
+    }
+
+    fn flush(&mut self) -> StreamResult<()> {
+        Ok(())
+    }
+}
+
 fn failed(errno: Errno) -> StreamError {
     StreamError::LastOperationFailed(errno.into())
 }

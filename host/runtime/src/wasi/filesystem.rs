@@ -4,6 +4,8 @@ use std::time::{Duration, SystemTime};
 
 use pysolate_vfs::{Errno, Handle, Kind, Listing, OpenOptions, Stat, Vfs};
 use wasmtime::component::{HasSelf, Linker, Resource};
+use wasmtime_wasi::cli::WasiCliView;
+use wasmtime_wasi::p2::bindings::cli::{stderr, stdin, stdout};
 use wasmtime_wasi::p2::bindings::clocks::wall_clock::Datetime;
 use wasmtime_wasi::p2::bindings::filesystem::preopens;
 use wasmtime_wasi::p2::bindings::filesystem::types::{
@@ -12,7 +14,7 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 };
 use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsError, FsResult};
 
-use super::files::FileStream;
+use super::files::{Device, FileStream, Nothing};
 use crate::guest::HostState;
 
 type Fd = Resource<Descriptor>;
@@ -20,9 +22,24 @@ type Fd = Resource<Descriptor>;
 /// What a descriptor stands for in the resource table.
 #[derive(Clone, Copy)]
 struct Open {
-    handle: Handle,
+    target: Target,
     flags: DescriptorFlags,
 }
+
+#[derive(Clone, Copy)]
+enum Target {
+    File(Handle),
+    Device(Device),
+}
+
+const DEVICE_STAT: DescriptorStat = DescriptorStat {
+    type_: DescriptorType::CharacterDevice,
+    link_count: 1,
+    size: 0,
+    data_access_timestamp: None,
+    data_modification_timestamp: None,
+    status_change_timestamp: None,
+};
 
 pub(super) fn add_to_linker(linker: &mut Linker<HostState>) -> wasmtime::Result<()> {
     types::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
@@ -39,24 +56,53 @@ impl HostState {
         Ok(*self.table.get::<Open>(&retype(fd))?)
     }
 
+    fn handle(&self, fd: &Fd) -> FsResult<Handle> {
+        match self.opened(fd)?.target {
+            Target::File(handle) => Ok(handle),
+            Target::Device(_) => Err(ErrorCode::Invalid.into()),
+        }
+    }
+
     fn on<T>(&self, fd: &Fd, operation: impl FnOnce(&mut Vfs, Handle) -> Result<T, Errno>) -> FsResult<T> {
-        let handle = self.opened(fd)?.handle;
+        let handle = self.handle(fd)?;
         Ok(self.files.with(|vfs| operation(vfs, handle)).map_err(code)?)
     }
 
-    fn stream(&self, fd: &Fd, offset: Option<u64>, needs: DescriptorFlags) -> FsResult<Box<FileStream>> {
-        let Open { handle, flags } = self.opened(fd)?;
-        if !flags.contains(needs) {
-            return Err(ErrorCode::BadDescriptor.into());
+    fn target(&self, fd: &Fd, needs: DescriptorFlags) -> FsResult<Target> {
+        let Open { target, flags } = self.opened(fd)?;
+        if flags.contains(needs) { Ok(target) } else { Err(ErrorCode::BadDescriptor.into()) }
+    }
+
+    fn writer(&mut self, fd: &Fd, offset: Option<u64>) -> FsResult<Resource<DynOutputStream>> {
+        let stream: DynOutputStream = match self.target(fd, DescriptorFlags::WRITE)? {
+            Target::File(handle) => Box::new(FileStream { files: self.files.clone(), handle, offset }),
+            Target::Device(Device::Stdout) => return stdout::Host::get_stdout(&mut self.cli()).map_err(FsError::trap),
+            Target::Device(Device::Stderr) => return stderr::Host::get_stderr(&mut self.cli()).map_err(FsError::trap),
+            Target::Device(_) => Box::new(Nothing),
+        };
+        Ok(self.table.push(stream)?)
+    }
+
+    /// An open file's metadata, or nothing for a device.
+    fn metadata(&self, fd: &Fd) -> FsResult<Option<Stat>> {
+        match self.opened(fd)?.target {
+            Target::File(_) => self.on(fd, Vfs::stat).map(Some),
+            Target::Device(_) => Ok(None),
         }
-        Ok(Box::new(FileStream { files: self.files.clone(), handle, offset }))
+    }
+
+    fn metadata_at(&self, fd: &Fd, lookup: PathFlags, path: &str) -> FsResult<Option<Stat>> {
+        self.on(fd, |vfs, dir| match Device::at(vfs, dir, path) {
+            None => vfs.stat_at(dir, path, follows(lookup)).map(Some),
+            Some(_) => Ok(None),
+        })
     }
 }
 
 impl preopens::Host for HostState {
     fn get_directories(&mut self) -> wasmtime::Result<Vec<(Fd, String)>> {
         let flags = DescriptorFlags::READ | DescriptorFlags::MUTATE_DIRECTORY;
-        let root = self.table.push(Open { handle: self.files.with(|vfs| vfs.root()), flags })?;
+        let root = self.table.push(Open { target: Target::File(self.files.with(|vfs| vfs.root())), flags })?;
         Ok(vec![(retype(&root), "/".into())])
     }
 }
@@ -89,31 +135,41 @@ impl types::HostDescriptor for HostState {
             directory: how.contains(OpenFlags::DIRECTORY),
             follow: follows(lookup),
         };
-        let handle = self.on(&fd, |vfs, dir| vfs.open_at(dir, &path, options))?;
-        Ok(retype(&self.table.push(Open { handle, flags })?))
+        let target = self.on(&fd, |vfs, dir| match Device::at(vfs, dir, &path) {
+            None => vfs.open_at(dir, &path, options).map(Target::File),
+            Some(_) if options.directory => Err(Errno::NotDirectory),
+            Some(_) if options.create && options.exclusive => Err(Errno::Exist),
+            Some(device) => Ok(Target::Device(device)),
+        })?;
+        Ok(retype(&self.table.push(Open { target, flags })?))
     }
 
     fn drop(&mut self, fd: Fd) -> wasmtime::Result<()> {
-        let open = self.table.delete::<Open>(retype(&fd))?;
-        self.files.with(|vfs| vfs.close(open.handle));
+        if let Target::File(handle) = self.table.delete::<Open>(retype(&fd))?.target {
+            self.files.with(|vfs| vfs.close(handle));
+        }
         Ok(())
     }
 
     fn read_via_stream(&mut self, fd: Fd, offset: u64) -> FsResult<Resource<DynInputStream>> {
-        Ok(self.table.push(self.stream(&fd, Some(offset), DescriptorFlags::READ)? as DynInputStream)?)
+        let stream: DynInputStream = match self.target(&fd, DescriptorFlags::READ)? {
+            Target::File(handle) => Box::new(FileStream { files: self.files.clone(), handle, offset: Some(offset) }),
+            Target::Device(Device::Stdin) => return stdin::Host::get_stdin(&mut self.cli()).map_err(FsError::trap),
+            Target::Device(_) => Box::new(Nothing),
+        };
+        Ok(self.table.push(stream)?)
     }
 
     fn write_via_stream(&mut self, fd: Fd, offset: u64) -> FsResult<Resource<DynOutputStream>> {
-        Ok(self.table.push(self.stream(&fd, Some(offset), DescriptorFlags::WRITE)? as DynOutputStream)?)
+        self.writer(&fd, Some(offset))
     }
 
     fn append_via_stream(&mut self, fd: Fd) -> FsResult<Resource<DynOutputStream>> {
-        Ok(self.table.push(self.stream(&fd, None, DescriptorFlags::WRITE)? as DynOutputStream)?)
+        self.writer(&fd, None)
     }
 
     async fn read(&mut self, fd: Fd, len: u64, offset: u64) -> FsResult<(Vec<u8>, bool)> {
-        let bytes =
-            self.files.read(self.opened(&fd)?.handle, len.try_into().unwrap_or(usize::MAX), offset).map_err(code)?;
+        let bytes = self.files.read(self.handle(&fd)?, len.try_into().unwrap_or(usize::MAX), offset).map_err(code)?;
         let ended = bytes.is_empty() && len > 0;
         Ok((bytes, ended))
     }
@@ -139,7 +195,7 @@ impl types::HostDescriptor for HostState {
     }
 
     async fn get_type(&mut self, fd: Fd) -> FsResult<DescriptorType> {
-        Ok(kind(self.on(&fd, Vfs::stat)?.kind))
+        Ok(describe(self.metadata(&fd)?).type_)
     }
 
     async fn set_size(&mut self, fd: Fd, size: u64) -> FsResult<()> {
@@ -162,19 +218,19 @@ impl types::HostDescriptor for HostState {
     }
 
     async fn stat(&mut self, fd: Fd) -> FsResult<DescriptorStat> {
-        self.on(&fd, Vfs::stat).map(describe)
+        self.metadata(&fd).map(describe)
     }
 
     async fn stat_at(&mut self, fd: Fd, lookup: PathFlags, path: String) -> FsResult<DescriptorStat> {
-        self.on(&fd, |vfs, dir| vfs.stat_at(dir, &path, follows(lookup))).map(describe)
+        self.metadata_at(&fd, lookup, &path).map(describe)
     }
 
     async fn metadata_hash(&mut self, fd: Fd) -> FsResult<MetadataHashValue> {
-        self.on(&fd, Vfs::stat).map(identity)
+        self.metadata(&fd).map(identity)
     }
 
     async fn metadata_hash_at(&mut self, fd: Fd, lookup: PathFlags, path: String) -> FsResult<MetadataHashValue> {
-        self.on(&fd, |vfs, dir| vfs.stat_at(dir, &path, follows(lookup))).map(identity)
+        self.metadata_at(&fd, lookup, &path).map(identity)
     }
 
     async fn is_same_object(&mut self, left: Fd, right: Fd) -> wasmtime::Result<bool> {
@@ -199,12 +255,12 @@ impl types::HostDescriptor for HostState {
     }
 
     async fn rename_at(&mut self, fd: Fd, path: String, new_fd: Fd, new_path: String) -> FsResult<()> {
-        let new_dir = self.opened(&new_fd)?.handle;
+        let new_dir = self.handle(&new_fd)?;
         self.on(&fd, |vfs, dir| vfs.rename_at(dir, &path, new_dir, &new_path))
     }
 
     async fn link_at(&mut self, fd: Fd, lookup: PathFlags, path: String, new_fd: Fd, new_path: String) -> FsResult<()> {
-        let new_dir = self.opened(&new_fd)?.handle;
+        let new_dir = self.handle(&new_fd)?;
         self.on(&fd, |vfs, dir| vfs.link_at(dir, &path, follows(lookup), new_dir, &new_path))
     }
 
@@ -256,7 +312,8 @@ fn time(timestamp: NewTimestamp) -> Result<Option<SystemTime>, Errno> {
     }
 }
 
-fn describe(stat: Stat) -> DescriptorStat {
+fn describe(stat: Option<Stat>) -> DescriptorStat {
+    let Some(stat) = stat else { return DEVICE_STAT };
     let datetime = |time: SystemTime| {
         let since = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         Some(Datetime { seconds: since.as_secs(), nanoseconds: since.subsec_nanos() })
@@ -272,7 +329,8 @@ fn describe(stat: Stat) -> DescriptorStat {
 }
 
 /// libc takes `lower` as the inode number and has no device, so that half must tell devices apart too.
-fn identity(stat: Stat) -> MetadataHashValue {
+fn identity(stat: Option<Stat>) -> MetadataHashValue {
+    let Some(stat) = stat else { return MetadataHashValue { lower: u64::MAX, upper: u64::MAX } };
     MetadataHashValue { lower: stat.inode ^ stat.device.wrapping_mul(0x9e37_79b9_7f4a_7c15), upper: stat.device }
 }
 
