@@ -4,12 +4,14 @@ mod arguments;
 mod progress;
 mod run;
 mod setup;
+mod streams;
 
 use std::io::{self, Write};
 use std::process;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::Parser;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 
 use crate::arguments::{Cli, Command};
 
@@ -22,7 +24,12 @@ fn main() {
             complain(format_args!("{error:#}"));
             NOT_RUN
         }),
-        Err(usage) => {
+        Err(mut usage) => {
+            let running = std::env::args_os().nth(1).is_some_and(|command| command == "run");
+            if running && usage.kind() == ErrorKind::UnknownArgument {
+                let tip = "the program's own arguments go after '--', as in: run FILE -- ARGS";
+                usage.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+            }
             let _ = usage.print();
             if usage.use_stderr() { NOT_RUN } else { 0 }
         }
@@ -44,11 +51,11 @@ fn dispatch(command: Command) -> Result<u8> {
 }
 
 /// Writes to standard output. A reader that has gone away is no fault.
-fn print(text: &[u8]) -> io::Result<()> {
+fn print(text: &[u8]) -> Result<()> {
     let mut stdout = io::stdout();
     match stdout.write_all(text).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        other => other,
+        other => other.context("cannot write to standard output"),
     }
 }
 

@@ -14,10 +14,14 @@ use tokio::io::AsyncReadExt;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::arguments::RunArguments;
+use crate::streams::Streams;
 use crate::{complain, print, setup};
 
 /// The source so far, for the timeline.
 type Received = Arc<Mutex<Vec<u8>>>;
+
+/// The exit status of a program that succeeded but whose output was lost, as in CPython.
+const OUTPUT_LOST: u8 = 120;
 
 /// The number of the signal that cancelled the run.
 static SIGNAL: AtomicU8 = AtomicU8::new(0);
@@ -34,6 +38,13 @@ pub fn run(arguments: RunArguments) -> Result<u8> {
     // These are opened first, so that a wrong path is found before the program has had its effects.
     let report = arguments.report.as_deref().map(|path| Sheet::open("--report", path, &arguments)).transpose()?;
     let timeline = arguments.timeline.as_deref().map(|path| Sheet::open("--timeline", path, &arguments)).transpose()?;
+    if let (Some(report), Some(timeline)) = (&report, &timeline) {
+        ensure!(
+            !is_same_file(report.path, timeline.path),
+            "--report and --timeline both name {}; give each its own file",
+            report.path.display()
+        );
+    }
 
     let runtime = Runtime::new(&setup::engine()?, config)?;
     let name = if streamed { "<stdin>".into() } else { arguments.file.to_string_lossy() };
@@ -48,8 +59,9 @@ pub fn run(arguments: RunArguments) -> Result<u8> {
     if let Some(inputs) = &arguments.input {
         run = run.inputs(inputs.clone());
     }
+    let streams = Streams::default();
     if !arguments.json {
-        run = run.stdout(tokio::io::stdout()).stderr(tokio::io::stderr());
+        run = run.stdout(streams.stdout()).stderr(streams.stderr());
     }
     let mut result = finish(run)?;
     // The process is about to end, which frees the guest's code faster than unloading it would.
@@ -57,14 +69,25 @@ pub fn run(arguments: RunArguments) -> Result<u8> {
     if let (Status::Cancelled, signal @ 1..) = (result.status, SIGNAL.load(Ordering::Relaxed)) {
         result.exit_code = 128 + signal;
     }
+    let lost = streams.lost();
+    if lost.is_some() && result.exit_code == 0 {
+        result.exit_code = OUTPUT_LOST;
+    }
+    let remark = |message: &str| {
+        streams.end_line();
+        complain(message);
+    };
 
     let object = || serde_json::to_string(&result).map(|json| json + "\n");
     if arguments.json {
         print(object()?.as_bytes())?;
     } else if let Some(limit) = &result.limit {
-        complain(&limit.message);
+        remark(&limit.message);
     } else if let Some(error) = result.error.as_ref().filter(|error| !error.reported) {
-        complain(format_args!("{}: {}", error.kind, error.message));
+        remark(&format!("{}: {}", error.kind, error.message));
+    }
+    if let Some(cause) = lost {
+        remark(&format!("some of the program's output could not be written: {cause}"));
     }
     if let Some(report) = report {
         report.fill(&object()?)?;
@@ -103,6 +126,11 @@ fn chunks(received: Received) -> impl Stream<Item = io::Result<Vec<u8>>> {
     })
 }
 
+fn is_same_file(left: &Path, right: &Path) -> bool {
+    let identity = |path| fs::metadata(path).ok().filter(|it| it.is_file()).map(|it| (it.dev(), it.ino()));
+    identity(left).is_some_and(|left| identity(right) == Some(left))
+}
+
 /// A file to write after the run. What it held is kept until then.
 struct Sheet<'a> {
     file: File,
@@ -111,10 +139,8 @@ struct Sheet<'a> {
 
 impl<'a> Sheet<'a> {
     fn open(flag: &str, path: &'a Path, arguments: &RunArguments) -> Result<Self> {
-        let identity = |path: &Path| fs::metadata(path).ok().filter(|it| it.is_file()).map(|it| (it.dev(), it.ino()));
-        let mut read = arguments.config.iter().chain([&arguments.file]);
         ensure!(
-            identity(path).is_none_or(|target| read.all(|path| identity(path) != Some(target))),
+            !arguments.config.iter().chain([&arguments.file]).any(|read| is_same_file(read, path)),
             "{flag} {}: that would overwrite the program or its configuration; name another file",
             path.display()
         );

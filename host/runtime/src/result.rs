@@ -174,6 +174,9 @@ impl Ending {
                 (1, Some(("RecursionError", "the interpreter's stack overflowed".into())))
             }
             _ if out_of_memory => (1, Some(("MemoryError", String::new()))),
+            (_, Some(Trap::UnreachableCodeReached)) => {
+                (ABORTED, Some(("GuestCrash", "the interpreter aborted".into())))
+            }
             _ => (ABORTED, Some(("GuestCrash", format!("the interpreter crashed: {}", trap.root_cause())))),
         };
         let error = error.map(|(kind, message): (_, String)| ProgramError::of_host(kind, message));
@@ -210,6 +213,10 @@ impl RunResult {
                         format!("the program passed the limit of {} calls", limits.calls),
                     )),
                     "OSError" | "OperationalError" => files.exceeded().map(|it| LimitReached::files(it, limits)),
+                    // Libraries wrap the error in their own, as `shutil.copytree` does.
+                    _ if error.message.contains("No space left on device") => {
+                        files.exceeded().map(|it| LimitReached::files(it, limits))
+                    }
                     _ => None,
                 };
                 if let (Some(limit), "") = (&result.limit, error.message.as_str()) {
