@@ -1,1 +1,14 @@
 //! The real binary, as a user runs it.
+
+mod abi;
+mod bad_input;
+#[cfg(target_os = "linux")]
+mod cache;
+mod conformance;
+mod files;
+mod like_python;
+mod limits;
+mod server;
+mod support;
+mod tools;
+mod tracebacks;
