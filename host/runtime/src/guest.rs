@@ -15,6 +15,7 @@ wasmtime::component::bindgen!({
     world: "guest",
     imports: {
         "pysolate:guest/plm.materialize": async,
+        "pysolate:guest/plm.call": async,
         "pysolate:guest/process.exit": trappable,
     },
     exports: { default: async },

@@ -23,7 +23,14 @@ pub(crate) struct Calls {
     follower: Option<Arc<Follower>>,
     max_argument_bytes: u64,
     candidates: Handles<JobId>,
-    open: Handles<(JobId, ToolId, Option<SiteId>)>,
+    open: Handles<OpenCall>,
+}
+
+/// A call that is linearized and not yet materialized.
+struct OpenCall {
+    job: JobId,
+    tool: ToolId,
+    site: Option<SiteId>,
 }
 
 impl Calls {
@@ -47,6 +54,24 @@ impl Calls {
             BindError::Wire(error) => unfit(error.to_string()),
             other => Refusal::TypeError(other.to_string()),
         })
+    }
+
+    fn linearize(&self, tool: ToolId, arguments: &[u8], line: u32) -> Result<OpenCall, Refusal> {
+        let args = self.bind(tool, arguments)?;
+        let linearized = match &self.follower {
+            Some(follower) => follower.linearize(tool, args, line),
+            None => self.jobs.linearize(tool, args, line).map(|job| (job, None)),
+        };
+        let (job, site) = linearized.map_err(|refusal| self.refuse(tool, &refusal))?;
+        Ok(OpenCall { job, tool, site })
+    }
+
+    async fn materialize(&self, OpenCall { job, tool, site }: OpenCall) -> Result<Vec<u8>, Refusal> {
+        let outcome = self.jobs.materialize(job).await;
+        if let Some(follower) = &self.follower {
+            follower.returned(site, outcome.as_deref().ok());
+        }
+        outcome.map(|delivery| delivery.encoded.clone()).map_err(|refusal| self.refuse(tool, &refusal))
     }
 
     fn refuse(&self, tool: ToolId, refusal: &jobs::Refusal) -> Refusal {
@@ -76,25 +101,18 @@ impl Host for HostState {
     }
 
     fn linearize(&mut self, tool: u32, arguments: Vec<u8>, line: u32) -> Result<u64, Refusal> {
-        let (calls, tool) = (&mut self.calls, ToolId(tool));
-        let args = calls.bind(tool, &arguments)?;
-        let linearized = match &calls.follower {
-            Some(follower) => follower.linearize(tool, args, line),
-            None => calls.jobs.linearize(tool, args, line).map(|job| (job, None)),
-        };
-        let (job, site) = linearized.map_err(|refusal| calls.refuse(tool, &refusal))?;
-        Ok(calls.open.issue((job, tool, site)))
+        let call = self.calls.linearize(ToolId(tool), &arguments, line)?;
+        Ok(self.calls.open.issue(call))
     }
 
     async fn materialize(&mut self, handle: u64) -> Result<Vec<u8>, Refusal> {
-        let calls = &mut self.calls;
         let unknown = || tool_error(&jobs::Refusal::NoSuchCall.to_string(), Value::None);
-        let (job, tool, site) = calls.open.redeem(handle).ok_or_else(unknown)?;
-        let outcome = calls.jobs.materialize(job).await;
-        if let Some(follower) = &calls.follower {
-            follower.returned(site, outcome.as_deref().ok());
-        }
-        outcome.map(|delivery| delivery.encoded.clone()).map_err(|refusal| calls.refuse(tool, &refusal))
+        let call = self.calls.open.redeem(handle).ok_or_else(unknown)?;
+        self.calls.materialize(call).await
+    }
+
+    async fn call(&mut self, tool: u32, arguments: Vec<u8>, line: u32) -> Result<Vec<u8>, Refusal> {
+        self.calls.materialize(self.calls.linearize(ToolId(tool), &arguments, line)?).await
     }
 
     fn discard(&mut self, handle: u64) {

@@ -11,6 +11,7 @@ import sys
 import time
 from importlib.util import decode_source
 from types import CodeType, ModuleType
+from typing import Any, cast
 
 from wit_world import Uncaught
 
@@ -70,12 +71,12 @@ class Program:
         try:
             if not want_value and not sinks:
                 return compile(self.source, self.filename, "exec", dont_inherit=True)
-            tree = compile(self.source, self.filename, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+            tree: Any = compile(self.source, self.filename, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
             for statement, passes in reversed(sinks):
                 rewrite.sink(tree.body, statement, passes)
             if want_value:
                 rewrite.keep_value(tree.body, VALUE)
-            return compile(tree, self.filename, "exec", dont_inherit=True)
+            return compile(cast(ast.Module, tree), self.filename, "exec", dont_inherit=True)
         except SyntaxError as error:
             # For errors found after parsing, CPython looks for the line in a file.
             if error.text is None and error.lineno:

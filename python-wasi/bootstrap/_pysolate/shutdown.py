@@ -1,8 +1,8 @@
 """What CPython does after a program's last line, without touching the snapshot's own objects."""
 
+import _io
 import atexit
 import gc
-import _io
 import sys
 import weakref
 from typing import Any

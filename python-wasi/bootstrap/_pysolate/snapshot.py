@@ -27,6 +27,9 @@ PRELOADED = """
 WARM_UP_RUNS = 64
 WARM_UP_SOURCES = (b"x = 42\n", b"import json\nx = [1, 'a']\nx\n")
 
+BALLAST_SLOTS = 200_000
+_ballast: list[object] = []
+
 
 def take(run: Callable[..., Outcome]) -> None:
     for name in PRELOADED:
@@ -42,6 +45,7 @@ def take(run: Callable[..., Outcome]) -> None:
     atexit.register(logging.shutdown)
     sys.modules["__main__"] = type(sys)("__main__")
     _freeze()
+    _fill_holes()
 
 
 def _freeze() -> None:
@@ -49,3 +53,17 @@ def _freeze() -> None:
     gc.collect()
     gc.freeze()
     shutdown.remember_modules()
+
+
+def _fill_holes() -> None:
+    """Uses up the free blocks between the snapshot's objects, so that a run allocates from a few adjacent pages."""
+    ballast: list[object] = [None] * BALLAST_SLOTS
+    # Nothing this large fits a hole, so it marks where the unused end of the heap begins.
+    end = id(bytes(2 << 20))
+    slot = 0
+    for size in (*(1 << bits for bits in range(20, 8, -1)), *range(256, 0, -16), 0):
+        while slot < BALLAST_SLOTS and id(block := bytes(size + 1) if size else object()) < end:
+            ballast[slot] = block
+            slot += 1
+    _ballast.append(ballast)
+    gc.freeze()

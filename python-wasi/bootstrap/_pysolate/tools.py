@@ -3,6 +3,7 @@
 import inspect
 import marshal
 import sys
+from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
@@ -30,25 +31,29 @@ class Tool:
     def __init__(self, tool_id: int) -> None:
         self._id = tool_id
 
-    # In these three, a bare `raise` adds no entry to the emptied traceback. It ends at the caller, as for a builtin.
-
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
-            return _materialize(self, _linearize(self, args, kwargs))
+            try:
+                return marshal.loads(plm.call(self._id, encode(self, args, kwargs), line(sys._getframe().f_back)))
+            except Err as error:
+                refusal = error.value
+            raise exception(self, refusal)
         except BaseException as error:
+            # A bare `raise` adds no entry to the emptied traceback, so it ends at the caller, as for a builtin.
             error.__traceback__ = None
             raise
 
     def _linearize(self, /, *args: Any, **kwargs: Any) -> None:
+        """The first half of a call whose result is collected late."""
         try:
-            self._job = _linearize(self, args, kwargs)
+            self._job = _checked(self, plm.linearize, self._id, encode(self, args, kwargs), line(sys._getframe(1)))
         except BaseException as error:
             error.__traceback__ = None
             raise
 
     def _materialize(self) -> Any:
         try:
-            return _materialize(self, self._job)
+            return marshal.loads(_checked(self, plm.materialize, self._job))
         except BaseException as error:
             error.__traceback__ = None
             raise
@@ -62,7 +67,10 @@ class Tool:
         if name == "__signature__":
             kind, empty = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.empty
             return inspect.Signature(
-                [inspect.Parameter(param, kind, default=empty if needed else ...) for param, needed in self._describe()[2]]
+                [
+                    inspect.Parameter(param, kind, default=empty if needed else ...)
+                    for param, needed in self._describe()[2]
+                ]
             )
         return object.__getattribute__(self, name)
 
@@ -93,27 +101,25 @@ def install(namespace: dict[str, Any], names: str, filename: str) -> None:
     namespace.update(zip(listed, _tools, strict=False))
 
 
-def _linearize(tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if not SCALARS.issuperset(map(type, args)):
-        args = tuple(_plain(tool, value, 0) for value in args)
+def encode(tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bytes:
+    for value in args:
+        if type(value) not in SCALARS:
+            args = tuple(_plain(tool, value, 0) for value in args)
+            break
     if kwargs:
         kwargs = {str.__str__(name): _plain(tool, value, 0) for name, value in kwargs.items()}
+    return marshal.dumps((args, kwargs), 2)
+
+
+def _checked(tool: Tool, host_function: Callable[..., Any], *args: object) -> Any:
     try:
-        return plm.linearize(tool._id, marshal.dumps((args, kwargs), 2), _line(sys._getframe(1).f_back))
-    except Err as refusal:
-        failure = _exception(tool, refusal.value)
-    raise failure
+        return host_function(*args)
+    except Err as error:
+        refusal = error.value
+    raise exception(tool, refusal)
 
 
-def _materialize(tool: Tool, job: int) -> Any:
-    try:
-        return marshal.loads(plm.materialize(job))
-    except Err as refusal:
-        failure = _exception(tool, refusal.value)
-    raise failure
-
-
-def _line(frame: FrameType | None) -> int:
+def line(frame: FrameType | None) -> int:
     """The program's own line, also when a library calls the tool for it."""
     while frame is not None and frame.f_code.co_filename != _filename:
         frame = frame.f_back
@@ -153,7 +159,7 @@ def _key(tool: Tool, key: Any) -> Any:
     return _plain(tool, key, 0)
 
 
-def _exception(tool: Tool, refusal: Any) -> Exception:
+def exception(tool: Tool, refusal: Any) -> Exception:
     if isinstance(refusal, plm.Refusal_TypeError):
         return TypeError(refusal.value)
     if isinstance(refusal, plm.Refusal_ValueError):
