@@ -1,2 +1,30 @@
-//! x
-fn main() {}
+//! Pysolate's benchmarks. Each figure is measured beside its baseline, in the same run.
+//!
+//! `cargo bench --workspace --bench pysolate -- NAME...` runs the named ones, and prints Markdown tables.
+
+mod analysis;
+mod measure;
+mod overlap;
+mod simulated;
+mod startup;
+
+use anyhow::Result;
+use pysolate::Engine;
+
+fn main() -> Result<()> {
+    let names: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let wanted = |name: &str| names.is_empty() || names.iter().any(|wanted| wanted == name);
+    let engine = Engine::new()?;
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+        if wanted("startup") {
+            startup::run(&engine).await?;
+        }
+        if wanted("overlap") {
+            overlap::run(&engine).await?;
+        }
+        if wanted("analysis") {
+            analysis::run(&engine).await?;
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,5 @@
+a = work("a", 100)
+x = "b" * (a["n"] + 1)
+b = work(x, 200)
+d = work("ddd", 200)
+print(b["n"] + d["n"])

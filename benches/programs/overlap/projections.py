@@ -1,0 +1,5 @@
+user = work("ada", 100)
+team = work(user["name"] + "'s team", 100)
+orders = work(f"orders of {user['name']}", 100)
+hits = work(user["name"].upper(), 100)
+print(team, orders, hits)

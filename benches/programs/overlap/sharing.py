@@ -1,0 +1,2 @@
+for name in ("ada", "ada", "ada", "ada"):
+    print(shared(name, 100))
