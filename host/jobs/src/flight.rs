@@ -105,8 +105,13 @@ impl Flight {
         self.landing.peek()
     }
 
+    /// Its requests, in the order that they are sent.
+    pub fn works(&self) -> impl Iterator<Item = &Arc<Work>> {
+        self.snapshot_work.iter().chain([&self.work])
+    }
+
     pub fn promote(&self, broker: &Broker, priority: Priority) {
-        for work in self.snapshot_work.iter().chain([&self.work]) {
+        for work in self.works() {
             broker.promote(self.tool, work, priority);
         }
     }

@@ -1,7 +1,6 @@
 //! One run's table of jobs, and the four operations on it: prepare, discard, linearize and materialize.
 
-use std::collections::{HashMap, VecDeque};
-use std::ops::Range;
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -14,21 +13,17 @@ use tokio::time::Instant;
 
 use crate::adopt::Site;
 use crate::broker::Broker;
-use crate::effects::Effects;
 use crate::flight::{Delivery, Flight};
-use crate::ledger::{Fate, Ledger, Origin, Physical, Report, WorkKind};
+use crate::ledger::{Fate, Origin, Physical, Report, WorkKind};
 use crate::lock;
 use crate::resolve::Resolver;
 use crate::share::{Key, SharedFlights};
 use crate::state::{Event, JobState};
+use crate::table::{Candidate, EARLY_RESULTS_HELD, Job, OpenCall, Table};
 use crate::work::Priority;
 
 /// Calls that are linearized and not yet materialized. Ordinary programs have one.
 const MAX_OPEN_CALLS: usize = 16;
-/// Early arguments and results may hold this many times the limit on one result.
-const EARLY_RESULTS_HELD: u64 = 4;
-/// Candidates given up before they were sent cost no call, so their number has its own bound, per unit of budget.
-const ATTEMPTS_PER_EARLY_CALL: u64 = 16;
 const WARM_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A run's budgets and switches.
@@ -63,7 +58,7 @@ pub struct Hint {
 
 /// Names a job within its run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct JobId(usize);
+pub struct JobId(pub(crate) usize);
 
 /// Why a call raises `ToolError`.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -96,45 +91,6 @@ pub(crate) struct Run {
     pub table: Mutex<Table>,
     shared: SharedFlights,
     landed: Notify,
-}
-
-#[derive(Default)]
-pub(crate) struct Table {
-    jobs: Vec<Job>,
-    /// The candidates for each call, oldest first: the first stands for the next such call, and so on.
-    queues: HashMap<Key, VecDeque<JobId>>,
-    pub ledger: Ledger,
-    pub effects: Effects,
-    /// The snapshot that each tool's calls are bound to, and the point in the order at which it was asked for.
-    pub snapshots: HashMap<ToolId, (String, u64)>,
-    pub unadopted: u64,
-    attempts: u64,
-    held_bytes: u64,
-    open_calls: usize,
-    warmed: u64,
-}
-
-struct Job {
-    state: JobState,
-    candidate: Option<Candidate>,
-    call: Option<OpenCall>,
-}
-
-/// Work that a job may adopt.
-pub(crate) struct Candidate {
-    pub key: Key,
-    pub flight: Flight,
-    /// Its entries in the ledger. There are none if another job started the flight.
-    pub records: Range<usize>,
-    /// Whether it counts against the budget for early work.
-    pub charged: bool,
-    held_bytes: u64,
-    watcher: Option<AbortHandle>,
-}
-
-struct OpenCall {
-    record: usize,
-    outcome: oneshot::Receiver<Outcome>,
 }
 
 impl Jobs {
@@ -173,7 +129,7 @@ impl Jobs {
         let id = JobId(table.jobs.len());
         let (run, flight) = (self.run.clone(), candidate.flight.clone());
         candidate.watcher = Some(self.spawn(async move { run.watch(id, flight).await }));
-        candidate.charged = !candidate.records.is_empty();
+        candidate.charged = !candidate.joined;
         candidate.held_bytes = held_bytes;
         table.attempts += 1;
         table.unadopted += u64::from(candidate.charged);
@@ -341,18 +297,19 @@ impl Run {
             None => (new(), true),
         };
         let first = table.ledger.physical.len();
-        if is_new {
+        // A flight that is still queued may be sent after the run that made it has reported.
+        if flight.work.sent.get().is_none() {
             let kind = if site.contract.effect == Effect::PrepareCommit { WorkKind::Stage } else { WorkKind::Call };
             let fate = if origin == Origin::Demand { Fate::Direct } else { Fate::Unused };
             let works =
                 flight.snapshot_work.iter().map(|work| (work, WorkKind::Snapshot)).chain([(&flight.work, kind)]);
             let records = works.map(|(work, kind)| Physical { tool, work: work.clone(), origin, kind, line, fate });
             table.ledger.physical.extend(records);
-        } else {
-            flight.promote(&self.broker, priority);
         }
+        flight.promote(&self.broker, priority);
         let records = first..table.ledger.physical.len();
-        Candidate { key, flight, records, charged: false, held_bytes: 0, watcher: None }
+        let shareable = self.shared(tool).is_some();
+        Candidate { key, flight, records, joined: !is_new, shareable, charged: false, held_bytes: 0, watcher: None }
     }
 
     /// Drives a candidate's flight, and notes how it ends.
@@ -375,64 +332,6 @@ impl Run {
             shared.keep(key, &flight);
         }
         self.landed.notify_one();
-    }
-}
-
-impl Table {
-    /// Moves a job on. A task may outlive its run's table for an instant, and then finds no job.
-    pub fn step(&mut self, id: JobId, event: Event) {
-        if let Some(job) = self.jobs.get_mut(id.0) {
-            let next = job.state.after(event);
-            debug_assert!(next.is_ok(), "{:?} after {event:?}", job.state);
-            job.state = next.unwrap_or(job.state);
-        }
-    }
-
-    pub fn set_fate(&mut self, records: Range<usize>, fate: Fate) {
-        self.ledger.physical.get_mut(records).into_iter().flatten().for_each(|record| record.fate = fate);
-    }
-
-    /// The snapshot that a tool's calls are bound to, unless the run has written to its footprint since.
-    pub fn bound_snapshot(&self, tool: ToolId, site: &Site<'_>) -> Option<String> {
-        self.snapshots.get(&tool).filter(|(_, order)| *order > site.barrier).map(|(name, _)| name.clone())
-    }
-
-    fn has_room(&self, policy: &Policy, bytes: u64) -> bool {
-        self.unadopted < policy.speculative
-            && (self.ledger.calls.len() as u64) < policy.calls
-            && self.attempts < policy.speculative.saturating_mul(ATTEMPTS_PER_EARLY_CALL).saturating_add(policy.calls)
-            && self.held_bytes + bytes <= policy.result_bytes.saturating_mul(EARLY_RESULTS_HELD)
-    }
-
-    fn take_candidate(&mut self, id: JobId) -> Option<Candidate> {
-        let candidate = self.jobs[id.0].candidate.take()?;
-        self.held_bytes -= candidate.held_bytes;
-        Some(candidate)
-    }
-
-    fn cancel(&mut self, id: JobId, fate: Option<Fate>) -> Option<Candidate> {
-        if !self.jobs[id.0].state.is_preparing() {
-            return None;
-        }
-        self.step(id, Event::Cancel);
-        let candidate = self.take_candidate(id)?;
-        self.queues.entry(candidate.key).or_default().retain(|other| *other != id);
-        if let Some(fate) = fate {
-            self.set_fate(candidate.records.clone(), fate);
-        }
-        let first = candidate.flight.snapshot_work.as_ref().unwrap_or(&candidate.flight.work);
-        if candidate.charged && first.sent.get().is_none() {
-            self.unadopted -= 1;
-        }
-        Some(candidate)
-    }
-}
-
-impl Drop for Candidate {
-    fn drop(&mut self) {
-        if let Some(watcher) = &self.watcher {
-            watcher.abort();
-        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! The record of a run's logical calls and of all the physical work behind them.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use pysolate_abi::{ToolId, Value};
 use pysolate_contract::{Arguments, Toolset};
@@ -186,16 +187,17 @@ impl Ledger {
             error: call.error,
         });
         let mut sent: Vec<_> = self.physical.iter().filter_map(|entry| Some((entry.work.sent.get()?, entry))).collect();
+        sent.retain(|(_, entry)| !entry.work.reported.swap(true, Relaxed));
         sent.sort_by_key(|(moment, _)| moment.order);
         let physical = sent.into_iter().map(|(moment, entry)| {
             let (end, answered) = entry.work.ended.get().copied().unwrap_or((now, false));
             PhysicalCall {
                 tool: tools[entry.tool].name.clone(),
                 origin: entry.origin,
-                fate: if answered || matches!(entry.fate, Fate::Stale | Fate::Revoked) {
-                    entry.fate
-                } else {
-                    Fate::Cancelled
+                fate: match entry.fate {
+                    fate if fate.is_waste() && entry.work.adopted.load(Relaxed) => Fate::Adopted,
+                    fate if answered || matches!(fate, Fate::Stale | Fate::Revoked) => fate,
+                    _ => Fate::Cancelled,
                 },
                 kind: entry.kind,
                 line: entry.line,

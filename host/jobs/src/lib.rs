@@ -14,6 +14,7 @@ mod resolve;
 mod share;
 mod slots;
 mod state;
+mod table;
 #[cfg(test)]
 mod tests;
 mod work;

@@ -1,6 +1,7 @@
 //! Gives one logical call its outcome: from a candidate that passes its checks, or else from the tool, now.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use pysolate_abi::ToolId;
 use pysolate_contract::{Authority, Call, Effect, Failure, FailureKind, Reply, Temporal, Tool, Validation};
@@ -8,10 +9,11 @@ use pysolate_contract::{Authority, Call, Effect, Failure, FailureKind, Reply, Te
 use crate::adopt::{Site, Verdict};
 use crate::broker::{Miss, revoked};
 use crate::flight::{Delivery, Flight, Product};
-use crate::jobs::{Candidate, JobId, Outcome, Run};
+use crate::jobs::{JobId, Outcome, Run};
 use crate::ledger::{Fate, Origin, Physical, Served, WorkKind};
 use crate::lock;
 use crate::state::Event;
+use crate::table::Candidate;
 use crate::work::{Priority, Work};
 
 pub(crate) struct Resolver {
@@ -73,17 +75,19 @@ impl Resolver {
             self.run.launch(table, site, self.tool, call.clone(), Priority::Demand, Origin::Demand, self.line)
         };
         let mut own = launch();
-        if own.records.is_empty() {
+        if own.joined {
             // That is somebody else's flight. If it will not do, the call makes its own, alone.
             if let Some((made, served)) = self.adopt(site, call, own).await {
                 return (Some(made), served);
             }
             own = launch();
         }
-        let flight = if own.records.is_empty() { self.unshared(call) } else { own.flight.clone() };
+        let (key, flight) = (own.key, if own.joined { self.unshared(call) } else { own.flight.clone() });
+        // A flight that is held and not polled would keep its slot after its other waiters had gone.
+        drop(own);
         let landing = flight.land().await;
         if let Some(shared) = self.run.shared(self.tool) {
-            shared.keep(own.key, &flight);
+            shared.keep(key, &flight);
         }
         (Some(landing.result.map_err(Miss::into_failure)), Served::Direct)
     }
@@ -129,6 +133,7 @@ impl Resolver {
         };
         self.settle(&candidate, fate);
         if fate == Fate::Adopted {
+            flight.works().for_each(|work| work.adopted.store(true, Relaxed));
             return Some((landing.result.map_err(Miss::into_failure), Served::Adopted));
         }
         replacement.map(|reply| (Delivery::new(reply, call).map(Product::Read), Served::Direct))

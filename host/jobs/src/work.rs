@@ -1,5 +1,6 @@
 //! One physical request to a tool: its priority, its times, and the means to interrupt it.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use futures::future::{AbortHandle, AbortRegistration};
@@ -29,6 +30,10 @@ pub(crate) struct Work {
     pub sent: OnceLock<Moment>,
     /// When it ended, and whether the tool had answered by then.
     pub ended: OnceLock<(Instant, bool)>,
+    /// Whether a call has adopted it. Shared work may serve a call other than the one that it was started for.
+    pub adopted: AtomicBool,
+    /// Whether a report has listed it. Shared work may be in several ledgers, and belongs in one report.
+    pub reported: AtomicBool,
     priority: Mutex<Priority>,
     interrupt: AbortHandle,
 }
@@ -42,7 +47,8 @@ pub(crate) struct Ticket {
 impl Ticket {
     pub fn new(id: u64, priority: Priority) -> Self {
         let (interrupt, interrupts) = AbortHandle::new_pair();
-        let work = Work { id, sent: OnceLock::new(), ended: OnceLock::new(), priority: priority.into(), interrupt };
+        let (sent, ended, adopted, reported) = Default::default();
+        let work = Work { id, sent, ended, adopted, reported, priority: priority.into(), interrupt };
         Self { work: Arc::new(work), interrupts }
     }
 }

@@ -1,0 +1,122 @@
+//! What one run's lock guards: its jobs, their candidates, and what they have used of its budgets.
+
+use std::collections::{HashMap, VecDeque};
+use std::ops::Range;
+
+use pysolate_abi::ToolId;
+use tokio::sync::oneshot;
+use tokio::task::AbortHandle;
+
+use crate::adopt::Site;
+use crate::effects::Effects;
+use crate::flight::Flight;
+use crate::jobs::{JobId, Outcome, Policy};
+use crate::ledger::{Fate, Ledger};
+use crate::share::Key;
+use crate::state::{Event, JobState};
+
+/// Early arguments and results may hold this many times the limit on one result.
+pub(crate) const EARLY_RESULTS_HELD: u64 = 4;
+/// Candidates given up before they were sent cost no call, so their number has its own bound, per unit of budget.
+const ATTEMPTS_PER_EARLY_CALL: u64 = 16;
+
+#[derive(Default)]
+pub(crate) struct Table {
+    pub jobs: Vec<Job>,
+    /// The candidates for each call, oldest first: the first stands for the next such call, and so on.
+    pub queues: HashMap<Key, VecDeque<JobId>>,
+    pub ledger: Ledger,
+    pub effects: Effects,
+    /// The snapshot that each tool's calls are bound to, and the point in the order at which it was asked for.
+    pub snapshots: HashMap<ToolId, (String, u64)>,
+    pub unadopted: u64,
+    pub attempts: u64,
+    pub held_bytes: u64,
+    pub open_calls: usize,
+    pub warmed: u64,
+}
+
+pub(crate) struct Job {
+    pub state: JobState,
+    pub candidate: Option<Candidate>,
+    pub call: Option<OpenCall>,
+}
+
+/// Work that a job may adopt.
+pub(crate) struct Candidate {
+    pub key: Key,
+    pub flight: Flight,
+    /// Its entries in the ledger. There are none if the flight had been sent when it was joined.
+    pub records: Range<usize>,
+    /// Whether another job made the flight.
+    pub joined: bool,
+    /// Whether other jobs can keep the flight going.
+    pub shareable: bool,
+    /// Whether it counts against the budget for early work.
+    pub charged: bool,
+    pub held_bytes: u64,
+    pub watcher: Option<AbortHandle>,
+}
+
+pub(crate) struct OpenCall {
+    pub record: usize,
+    pub outcome: oneshot::Receiver<Outcome>,
+}
+
+impl Table {
+    /// Moves a job on. A task may outlive its run's table for an instant, and then finds no job.
+    pub fn step(&mut self, id: JobId, event: Event) {
+        if let Some(job) = self.jobs.get_mut(id.0) {
+            let next = job.state.after(event);
+            debug_assert!(next.is_ok(), "{:?} after {event:?}", job.state);
+            job.state = next.unwrap_or(job.state);
+        }
+    }
+
+    pub fn set_fate(&mut self, records: Range<usize>, fate: Fate) {
+        self.ledger.physical.get_mut(records).into_iter().flatten().for_each(|record| record.fate = fate);
+    }
+
+    /// The snapshot that a tool's calls are bound to, unless the run has written to its footprint since.
+    pub fn bound_snapshot(&self, tool: ToolId, site: &Site<'_>) -> Option<String> {
+        self.snapshots.get(&tool).filter(|(_, order)| *order > site.barrier).map(|(name, _)| name.clone())
+    }
+
+    pub fn has_room(&self, policy: &Policy, bytes: u64) -> bool {
+        self.unadopted < policy.speculative
+            && (self.ledger.calls.len() as u64) < policy.calls
+            && self.attempts < policy.speculative.saturating_mul(ATTEMPTS_PER_EARLY_CALL).saturating_add(policy.calls)
+            && self.held_bytes + bytes <= policy.result_bytes.saturating_mul(EARLY_RESULTS_HELD)
+    }
+
+    pub fn take_candidate(&mut self, id: JobId) -> Option<Candidate> {
+        let candidate = self.jobs[id.0].candidate.take()?;
+        self.held_bytes -= candidate.held_bytes;
+        Some(candidate)
+    }
+
+    pub fn cancel(&mut self, id: JobId, fate: Option<Fate>) -> Option<Candidate> {
+        if !self.jobs[id.0].state.is_preparing() {
+            return None;
+        }
+        self.step(id, Event::Cancel);
+        let candidate = self.take_candidate(id)?;
+        self.queues.entry(candidate.key).or_default().retain(|other| *other != id);
+        if let Some(fate) = fate {
+            self.set_fate(candidate.records.clone(), fate);
+        }
+        let unsent = candidate.flight.works().all(|work| work.sent.get().is_none());
+        if candidate.charged && unsent && !candidate.shareable {
+            self.unadopted -= 1;
+        }
+        Some(candidate)
+    }
+}
+
+impl Drop for Candidate {
+    fn drop(&mut self) {
+        if let Some(watcher) = &self.watcher {
+            watcher.abort();
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! What a run may spend on calls and on early work.
+
+use pysolate_contract::Share;
+
+use super::*;
+use crate::Refusal;
+
+#[tokio::test(start_paused = true)]
+async fn adoption_refunds_an_early_call_and_waste_does_not() {
+    let rig = Rig::under(Policy { speculative: 2, ..POLICY }, immutable());
+    rig.ready("a").await;
+    rig.jobs.discard(rig.ready("b").await);
+    assert_eq!(rig.hint("c", true), None);
+    rig.call("a").await.unwrap();
+    assert!(rig.hint("c", true).is_some() && rig.hint("d", true).is_none());
+}
+
+#[tokio::test(start_paused = true)]
+async fn unsent_candidates_are_refunded_but_not_without_end() {
+    let rig = Rig::under(Policy { speculative: 1, calls: 4, ..POLICY }, immutable());
+    let started = (0..100).map_while(|_| rig.hint("a", true)).inspect(|job| rig.jobs.discard(*job)).count();
+    assert_eq!(started, 20);
+    assert_eq!(rig.fates().await, []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn discarding_the_payer_of_shared_work_does_not_make_it_free() {
+    let rig = Rig::under(Policy { speculative: 2, ..POLICY }, with(immutable(), |it| it.share = Share::Run));
+    for key in ["a", "b", "c", "d"] {
+        let [payer, _] = [key; 2].map(|key| rig.hint(key, true));
+        payer.into_iter().for_each(|job| rig.jobs.discard(job));
+        wait(150).await;
+    }
+    assert!((1..=2).contains(&rig.log().len()), "{:?}", rig.log());
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_call_budget_counts_logical_calls_only() {
+    let rig = Rig::under(Policy { calls: 1, ..POLICY }, immutable());
+    rig.ready("a").await;
+    rig.ready("b").await;
+    rig.call("a").await.unwrap();
+    assert!(rig.call("b").await.unwrap_err().contains("all 1 of its tool calls"));
+    assert_eq!(rig.hint("c", true), None);
+    assert!(rig.jobs.close(rig.began).await.out_of_calls);
+}
+
+#[tokio::test(start_paused = true)]
+async fn early_results_past_the_byte_budget_are_dropped() {
+    let rig = Rig::new(immutable());
+    let jobs: Vec<_> = (0..8).map(|_| rig.prepare("big")).collect();
+    wait(1).await;
+    assert_eq!(jobs.into_iter().filter_map(|job| rig.jobs.early_result(job)).count(), 5);
+}
+
+#[tokio::test(start_paused = true)]
+async fn open_calls_are_bounded() {
+    let rig = Rig::new(immutable());
+    let open = || rig.jobs.linearize(TOOL, rig.args("a"), 1);
+    let jobs: Vec<_> = (0..16).map(|_| open().unwrap()).collect();
+    assert!(matches!(open(), Err(Refusal::TooManyOpen)));
+    rig.jobs.materialize(jobs[0]).await.unwrap();
+    open().unwrap();
+}
