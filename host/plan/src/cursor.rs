@@ -2,7 +2,7 @@
 //!
 //! Invariant: it only suggests. It reads the plan and never changes it, and its caller supplies the time.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -55,10 +55,13 @@ pub struct Cursor<J> {
     tools: Arc<Toolset>,
     strategy: Strategy,
     evaluator: Evaluator,
-    /// The first site whose call has not returned.
+    /// The first site whose call may not have returned. The program is never behind it.
     position: usize,
     /// Whether the program is inside that site's call.
     calling: bool,
+    /// The tools and lines of calls that could have come from more than one site, since the last that could not. The
+    /// program may have passed any such site, so none of them starts, and none is credited with a result.
+    ambiguous: HashSet<(ToolId, u32)>,
     /// When the program last started, made a call or came back from one. Nothing before the seal.
     last_seen: Option<Duration>,
     sites: HashMap<usize, Progress<J>>,
@@ -92,8 +95,8 @@ struct Scan<'a> {
 impl<J: Copy + PartialEq> Cursor<J> {
     /// A cursor at the start of a program.
     pub fn new(tools: Arc<Toolset>, strategy: Strategy, inputs: Arc<Value>) -> Self {
-        let (evaluator, sites) = (Evaluator::new(inputs), HashMap::new());
-        Self { tools, strategy, evaluator, position: 0, calling: false, last_seen: None, sites, retained: 0 }
+        let (evaluator, sites, ambiguous) = (Evaluator::new(inputs), HashMap::new(), HashSet::new());
+        Self { tools, strategy, evaluator, position: 0, calling: false, ambiguous, last_seen: None, sites, retained: 0 }
     }
 
     /// Notes that the source is sealed, and the program about to start.
@@ -155,7 +158,8 @@ impl<J: Copy + PartialEq> Cursor<J> {
             return;
         }
         let attempts = self.sites.get(&index).map_or(0, |progress| progress.attempts);
-        if (same_path || guess) && attempts < MAX_ATTEMPTS && self.is_due(site, scan, jobs) {
+        let ahead = !self.ambiguous.contains(&(site.tool, site.line));
+        if (same_path || guess) && ahead && attempts < MAX_ATTEMPTS && self.is_due(site, scan, jobs) {
             let Some(args) = self.bind(site, &values) else { return };
             let digest = args.digest();
             if let Some(job) = jobs.prepare(site.tool, args, same_path, site.line) {
@@ -246,7 +250,7 @@ impl<J: Copy + PartialEq> Cursor<J> {
         jobs: &impl Dispatch<Job = J>,
     ) -> Option<SiteId> {
         self.evaluator.next_pass();
-        let (index, proven) = self.locate(plan, call).filter(|_| !self.calling)?;
+        let (index, proven) = self.locate(plan, call)?;
         for passed in self.position..index {
             self.abandon(passed, jobs);
             self.sites.remove(&passed);
@@ -256,38 +260,45 @@ impl<J: Copy + PartialEq> Cursor<J> {
             self.abandon(index, jobs);
         }
         if proven {
+            self.ambiguous.clear();
             self.evaluator.learn(plan, plan.sites[index].reach, true);
         }
         (self.position, self.calling) = (index, true);
         Some(SiteId(index))
     }
 
-    /// The next site that a call can be, and whether it can be no other.
+    /// The first site that a call can be, and whether it can be no other.
     fn locate(&mut self, plan: &Plan, (tool, line, args): (ToolId, u32, &Arguments)) -> Option<(usize, bool)> {
-        let repeats = plan.unordered.contains(&(tool, line)) || plan.escaped.contains(&tool);
         let on_line = plan.by_line.get(&(tool, line))?;
         let ahead = &on_line[on_line.partition_point(|site| site.0 < self.position)..];
-        let mut first = None;
-        for &SiteId(index) in ahead.iter().take(WINDOW) {
-            let site = &plan.sites[index];
-            let reach = self.evaluator.condition(plan, site.reach).truth().filter(|(_, on)| self.is_confirmed(*on));
-            if matches!(reach, Some((false, _))) {
-                continue;
-            }
-            let known = self.evaluator.values(plan, site.arguments()).ok().filter(|(_, on)| self.is_confirmed(*on));
-            let matches =
-                known.map(|(values, _)| self.bind(site, &values).is_some_and(|it| it.digest() == args.digest()));
-            match (matches, first) {
-                (Some(false), _) => {}
-                (None, _) if repeats => return None,
-                // It could be either of two. Going to the first cancels nothing that the program may still reach.
-                (_, Some((first, exact))) => return (exact == Some(true)).then_some((first, false)),
-                // A site that is sure to be reached comes before all the rest.
-                _ if reach.is_some() => return Some((index, !repeats)),
-                _ => first = Some((index, matches)),
-            }
+        let hidden = self.calling || plan.escaped.contains(&tool) && plan.opaque_lines.contains(&line);
+        let repeats_from = if hidden { Some(SiteId(0)) } else { plan.unordered.get(&(tool, line)).copied() };
+        let lagging = self.ambiguous.contains(&(tool, line));
+
+        let mut possible = ahead.iter().take(WINDOW).filter_map(|&id| Some((id, self.could_be(plan, id, args)?)));
+        let first = possible.next();
+        let found = first.filter(|(id, _)| repeats_from.is_none_or(|from| *id < from)).map(|(id, sure)| {
+            // A site that is sure to be reached comes before all the rest.
+            let proven =
+                sure && !lagging || repeats_from.is_none() && ahead.len() <= WINDOW && possible.next().is_none();
+            (id.0, proven)
+        });
+        if first.is_some() || ahead.len() > WINDOW {
+            self.ambiguous.insert((tool, line));
         }
-        first.map(|(index, _)| (index, !repeats && ahead.len() <= WINDOW))
+        found
+    }
+
+    /// If a call with these arguments could come from a site, whether the program is sure to reach that site.
+    fn could_be(&mut self, plan: &Plan, id: SiteId, args: &Arguments) -> Option<bool> {
+        let site = &plan.sites[id.0];
+        let reach = self.evaluator.condition(plan, site.reach).truth().filter(|(_, on)| self.is_confirmed(*on));
+        if site.start == Start::BadArguments || matches!(reach, Some((false, _))) {
+            return None;
+        }
+        let known = self.evaluator.values(plan, site.arguments()).ok().filter(|(_, on)| self.is_confirmed(*on));
+        let expected = known.and_then(|(values, _)| self.bind(site, &values));
+        expected.is_none_or(|expected| expected.digest() == args.digest()).then_some(reach.is_some())
     }
 
     /// Notes which job a call took. Equal calls take candidates oldest first, so it may have been another site's.
@@ -308,6 +319,7 @@ impl<J: Copy + PartialEq> Cursor<J> {
         let Some(site) = site else { return };
         self.retained += result.as_ref().map_or(0, |(_, size)| *size);
         let result = match result {
+            _ if !self.ambiguous.is_empty() => Eval::Unknown,
             Some(_) if self.retained > MAX_RETAINED => Eval::Unknown,
             Some((value, _)) => Eval::Known(value.into(), None),
             None => Eval::Raises,

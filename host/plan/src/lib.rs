@@ -9,6 +9,7 @@
 mod analyze;
 mod cache;
 mod cursor;
+mod encoding;
 mod evaluate;
 mod explain;
 mod lower;

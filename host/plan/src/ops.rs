@@ -162,7 +162,7 @@ pub(crate) fn apply(op: Op, operands: &[Held], fuel: &mut usize) -> Option<Held>
 
 /// Where a key is, or that it is absent. There is no answer where Python's `1 == 1.0 == True` could matter.
 fn find(entries: &[(Value, Value)], key: &Value, fuel: &mut usize) -> Option<Option<usize>> {
-    spend(fuel, entries.len())?;
+    spend(fuel, entries.len().saturating_mul(1 + key.as_str().map_or(0, str::len) / 64))?;
     let exact = match key {
         Value::Str(_) => true,
         Value::Int(_) => entries.iter().all(|(other, _)| matches!(other, Value::Str(_) | Value::Int(_))),

@@ -125,7 +125,7 @@ pub struct Sink {
 pub(crate) enum Unreadable {
     #[error("its syntax is wrong, or newer than the planner's parser (Python 3.11)")]
     Syntax,
-    #[error("it is not UTF-8")]
+    #[error("it is not UTF-8, or its coding line names another encoding")]
     Encoding,
     #[error("it is longer than {} KiB", crate::lower::MAX_STATEMENT >> 10)]
     TooLong,
@@ -143,14 +143,16 @@ pub struct Plan {
     pub(crate) nodes: Vec<Node>,
     pub(crate) sites: Vec<Site>,
     pub(crate) sinks: Vec<Sink>,
-    /// The tools and lines of unordered sites: a call from there could be any of several.
-    pub(crate) unordered: HashSet<(ToolId, u32)>,
+    /// The first unordered site for each tool and line. From there on, such a call could be any of several.
+    pub(crate) unordered: HashMap<(ToolId, u32), SiteId>,
     /// The other sites, by their tool and line, in order.
     pub(crate) by_line: HashMap<(ToolId, u32), Vec<SiteId>>,
     /// The tools that have unordered sites.
     pub(crate) unordered_tools: HashSet<ToolId>,
     /// Tools that are called from places the plan does not see.
     pub(crate) escaped: HashSet<ToolId>,
+    /// The lines on which code runs that could call an escaped tool.
+    pub(crate) opaque_lines: HashSet<u32>,
     /// The line at which planning stopped.
     pub(crate) stopped: Option<(u32, Unreadable)>,
     /// Roughly the memory that it holds, in bytes.

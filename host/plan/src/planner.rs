@@ -8,6 +8,7 @@ use std::sync::Arc;
 use pysolate_contract::Toolset;
 
 use crate::analyze::Analyzer;
+use crate::encoding::Encoding;
 use crate::lower;
 use crate::plan::{Plan, Unreadable};
 use crate::split::{Splitter, Statement};
@@ -20,15 +21,21 @@ pub struct Planner {
     analyzer: Analyzer,
     verifier: Verifier,
     last_line: u32,
-    /// A coding line names something other than UTF-8, so only ASCII means what it seems to.
-    other_encoding: bool,
+    encoding: Encoding,
 }
 
 impl Planner {
     /// A planner that has seen no source.
     pub fn new(tools: Arc<Toolset>) -> Self {
         let (splitter, verifier) = Default::default();
-        Self { analyzer: Analyzer::new(tools.clone()), tools, splitter, verifier, last_line: 0, other_encoding: false }
+        Self {
+            analyzer: Analyzer::new(tools.clone()),
+            tools,
+            splitter,
+            verifier,
+            last_line: 0,
+            encoding: Encoding::Utf8,
+        }
     }
 
     /// Plans a whole program.
@@ -72,9 +79,11 @@ impl Planner {
         if !self.plan().is_complete() {
             return;
         }
-        self.other_encoding |= *line <= 2 && declares_other_encoding(text);
+        if *line == 1 {
+            self.encoding = Encoding::declared_in(text);
+        }
         self.last_line = line.saturating_add(text.iter().filter(|&&byte| byte == b'\n').count() as u32);
-        let analysed = if self.other_encoding && !text.is_ascii() {
+        let analysed = if !self.encoding.agrees_with_utf8(text) {
             Err(Unreadable::Encoding)
         } else {
             lower::parse(text, *line, |statements| self.analyzer.add(&statements, text.len())).flatten()
@@ -95,14 +104,4 @@ impl Planner {
             self.verifier = Verifier::default();
         }
     }
-}
-
-fn declares_other_encoding(text: &[u8]) -> bool {
-    text.split(|&byte| byte == b'\n').take(2).any(|line| {
-        let line = String::from_utf8_lossy(line).to_ascii_lowercase();
-        line.trim_start().starts_with('#')
-            && line.contains("coding")
-            && !line.contains("utf-8")
-            && !line.contains("utf8")
-    })
 }

@@ -8,6 +8,9 @@ use crate::ops::Op;
 
 pub(crate) type Name = Arc<str>;
 
+/// A dotted path is copied at each use, so a longer one is not followed.
+pub(crate) const MAX_PATH: usize = 128;
+
 #[derive(Debug)]
 pub(crate) enum Expr {
     Const(Value),
@@ -125,6 +128,8 @@ pub(crate) struct Function {
     pub body: Vec<Stmt>,
     /// Calling it runs its body at once, and its parameters are all named.
     pub plain: bool,
+    /// It is the body of a class.
+    pub class: bool,
     /// The names that it binds, sorted.
     pub locals: Vec<Name>,
     /// The outer names that it, or anything defined in it, uses.

@@ -86,7 +86,10 @@ impl Verifier {
                 require(fits(site, tool), Defect::Unbindable)
             }
             Start::Warm => require(allowed && contract.effect == Effect::SilentRead, Defect::Forbidden),
-            Start::Unordered(_) => require(plan.unordered.contains(&(site.tool, site.line)), Defect::UnmarkedRepeat),
+            Start::Unordered(_) => {
+                let first = plan.unordered.get(&(site.tool, site.line));
+                require(first.is_some_and(|first| *first <= id), Defect::UnmarkedRepeat)
+            }
             Start::Contract | Start::BadArguments => Ok(()),
         }
     }

@@ -15,6 +15,8 @@ use crate::verify;
 
 /// No function is entered from deeper in the walk than this. A body adds a few hundred levels at most.
 const MAX_ENTRY_DEPTH: usize = 60;
+/// A function with more parameters than this is not followed.
+const MAX_PARAMS: usize = 64;
 const MAX_SLEEP_SECONDS: f64 = 86_400.0;
 
 impl Analyzer {
@@ -33,11 +35,18 @@ impl Analyzer {
                 arguments.insert(0, callee.clone());
                 Some(self.apply(if simple { op } else { Op::Other }, &arguments))
             }
+            _ if self.is_full() => None,
             (Symbol::Tool(tool), _) => Some(self.site(*tool, call, &arguments)),
             (Symbol::Function(closure), _) => self.inline(closure, call, &arguments),
             (Symbol::Library(path), _) => self.library_call(path, call, &arguments),
             (Symbol::Data(_), None) => None,
         };
+        let opaque = |symbol: &Symbol| matches!(symbol, Symbol::Data(node) if self.graph.is_opaque(*node));
+        if followed.is_none()
+            || !matches!(callee, Symbol::Tool(_) | Symbol::Function(_)) && arguments.iter().any(opaque)
+        {
+            self.graph.plan.opaque_lines.insert(call.line);
+        }
         followed.unwrap_or_else(|| {
             arguments.push(callee);
             self.unknown_code(&arguments)
@@ -75,10 +84,7 @@ impl Analyzer {
     pub(super) fn unknown_code(&mut self, given: &[Symbol]) -> Symbol {
         given.iter().for_each(|symbol| self.escape(symbol));
         self.busy = true;
-        if self.hidden_exit {
-            self.exits += 1;
-            self.doubt();
-        }
+        self.may_exit();
         self.may_raise_anything();
         self.unknown()
     }
@@ -88,7 +94,10 @@ impl Analyzer {
         match symbol {
             Symbol::Data(node) => self.graph.taint(*node),
             Symbol::Tool(tool) => drop(self.graph.plan.escaped.insert(*tool)),
-            Symbol::Library(path) => self.hidden_exit |= library::is_exit(path) || matches!(&**path, "sys" | "os"),
+            Symbol::Library(path) => {
+                self.hidden_exit |= library::is_exit(path) || matches!(&**path, "sys" | "os");
+                self.sinker.note_escape(path);
+            }
             Symbol::Function(closure) if self.escaped.insert(closure.address()) => {
                 closure.defaults.iter().flatten().for_each(|default| self.escape(default));
                 self.survey(&closure.function, false);
@@ -120,7 +129,8 @@ impl Analyzer {
     }
 
     pub(super) fn define(&mut self, function: &Arc<Function>, defaults: &[Option<Expr>]) -> Symbol {
-        let defaults: Vec<_> = defaults.iter().map(|default| default.as_ref().map(|it| self.expr(it))).collect();
+        let defaults: Vec<_> = defaults.iter().map(|default| default.as_ref().map(|it| self.default(it))).collect();
+        self.classes |= function.class;
         function.rebinds.iter().for_each(|name| self.make_volatile(name));
         if self.names.frames.is_empty() && self.here.unordered.is_none() {
             let closure = Arc::new(Closure { function: function.clone(), defaults });
@@ -132,12 +142,21 @@ impl Analyzer {
         self.unknown()
     }
 
+    /// A closure never holds another, since a chain of them could be as long as the source.
+    fn default(&mut self, default: &Expr) -> Symbol {
+        match self.expr(default) {
+            function @ Symbol::Function(_) => Symbol::Data(self.data(&function)),
+            symbol => symbol,
+        }
+    }
+
     /// Walks a function's body in place of a call to it.
     fn inline(&mut self, closure: &Arc<Closure>, call: &Call, arguments: &[Symbol]) -> Option<Symbol> {
         let function = &closure.function;
         let recursive = self.names.frames.iter().any(|frame| Arc::ptr_eq(&frame.function, function));
         let surveying = self.here.unordered == Some(Unordered::Indirect);
-        if !function.plain || call.starred || recursive || surveying || self.depth > MAX_ENTRY_DEPTH {
+        let plain = function.plain && function.params.len() <= MAX_PARAMS;
+        if !plain || call.starred || recursive || surveying || self.depth > MAX_ENTRY_DEPTH {
             return None;
         }
         self.inlining_fuel = self.inlining_fuel.checked_sub(function.size)?;
@@ -192,7 +211,7 @@ impl Analyzer {
         let id = SiteId(plan.sites.len());
         plan.sites.push(site);
         if self.here.unordered.is_some() {
-            plan.unordered.insert((tool, call.line));
+            plan.unordered.entry((tool, call.line)).or_insert(id);
             plan.unordered_tools.insert(tool);
             return self.unknown();
         }

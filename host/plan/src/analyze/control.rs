@@ -42,6 +42,14 @@ impl Analyzer {
         }
     }
 
+    /// Code that the plan does not follow runs here.
+    pub(super) fn may_exit(&mut self) {
+        if self.hidden_exit {
+            self.exits += 1;
+            self.doubt();
+        }
+    }
+
     pub(super) fn exit(&mut self) {
         self.exits += 1;
         self.here.reach = FALSE;
@@ -171,7 +179,11 @@ impl Analyzer {
         let managers = self.exprs(managers);
         self.unknown_code(&managers);
         // Any manager but a file may swallow an exception.
-        if files { self.block(body) } else { self.guarded(body, &[Vec::new()], &[]) }
+        if files {
+            return self.block(body);
+        }
+        self.guarded(body, &[Vec::new()], &[]);
+        self.may_exit();
     }
 
     pub(super) fn attempt(&mut self, parts: &Try) {
@@ -179,21 +191,33 @@ impl Analyzer {
         if finally.is_empty() {
             return self.guarded(body, handlers, otherwise);
         }
-        let context = Context { catching: self.here.catching || *swallows, ..self.here };
+        let (entry, history, sites) = (self.here, self.names.history.len(), self.plan().sites.len());
+        let (_, returns) = self.ways_out();
+        let context = Context { catching: entry.catching || *swallows, ..entry };
         let main = self.path(context, |this| this.guarded(body, handlers, otherwise));
-        // The `finally` block may start after any part of the rest.
-        let ways_out = self.ways_out();
-        let (mut unsure, entry) = (Vec::new(), self.here);
+        let (ways_out, sites) = (self.ways_out(), sites..self.plan().sites.len());
         let last = self.path(entry, |this| {
-            main.changes.iter().for_each(|(variable, _)| this.blur(variable.clone()));
+            // The `finally` block may start after any part of the rest.
+            this.blur(history..this.names.history.len());
             let mark = this.names.mark();
             this.block(finally);
-            unsure = this.names.undo(mark);
+            this.names.undo(mark)
         });
-        main.changes.into_iter().chain(unsure).for_each(|(variable, symbol)| self.bind_variable(variable, symbol));
+        main.changes.into_iter().chain(last.value).for_each(|(variable, symbol)| self.bind_variable(variable, symbol));
         self.here.reach = main.end;
-        if last.end != entry.reach || self.ways_out() != ways_out {
-            self.require(last.end);
+        if last.end == entry.reach && self.ways_out() == ways_out {
+            return;
+        }
+        // The block may leave in its own way, which overrides a `return`, and can turn a failure into a clean exit.
+        self.require(last.end);
+        if let Some(frame) = self.names.frames.last_mut() {
+            for (reach, _) in &mut frame.returns[returns..ways_out.1] {
+                *reach = self.graph.add(Node::And([*reach, last.end]));
+            }
+        }
+        for site in sites.filter(|_| self.exits != ways_out.0) {
+            let both = [self.graph.plan.sites[site].reach, self.graph.unknown()];
+            self.graph.plan.sites[site].reach = self.graph.add(Node::And(both));
         }
     }
 
@@ -202,31 +226,29 @@ impl Analyzer {
         if handlers.is_empty() {
             return self.block(body);
         }
-        let (entry, ways_out) = (self.here, self.ways_out());
-        let (mut completes, mut touched) = (TRUE, Changes::new());
+        let (entry, ways_out, history) = (self.here, self.ways_out(), self.names.history.len());
         let main = self.path(Context { catching: true, ..entry }, |this| {
-            let mark = this.names.mark();
             this.block(body);
-            touched = this.names.undo(mark);
-            touched.iter().for_each(|(variable, symbol)| this.bind_variable(variable.clone(), symbol.clone()));
-            (completes, this.here.catching) = (this.here.reach, entry.catching);
+            let after_body = (this.here.reach, this.names.history.len());
+            this.here.catching = entry.catching;
             this.block(otherwise);
+            after_body
         });
+        let (completes, after_body) = main.value;
         let raises = self.graph.add(Node::Not(completes));
-        let (mut rescued, mut changes) = (FALSE, Changes::new());
-        for handler in handlers {
-            let context = Context { cold: true, ..self.under(raises) };
-            let path = self.path(context, |this| {
-                this.doubt();
-                touched.iter().for_each(|(variable, _)| this.blur(variable.clone()));
-                this.block(handler);
-            });
-            rescued = self.graph.add(Node::Or([rescued, path.end]));
-            for (variable, symbol) in path.changes {
-                changes.push((variable, self.apply(Op::Other, &[symbol])));
-            }
-        }
-        self.join(survivor(completes, main.end, rescued), main.changes, changes);
+        let context = Context { cold: true, ..self.under(raises) };
+        let rescued = self.path(context, |this| {
+            this.blur(history..after_body);
+            handlers.iter().fold(FALSE, |rescued, handler| {
+                let path = this.path(context, |this| {
+                    this.doubt();
+                    this.block(handler);
+                });
+                this.graph.add(Node::Or([rescued, path.end]))
+            })
+        });
+        let (rescued, blurred) = (rescued.value, self.path(entry, |this| this.blur(history..this.names.history.len())));
+        self.join(survivor(completes, main.end, rescued), main.changes, blurred.changes);
         if self.ways_out() != ways_out {
             self.here.reach = self.graph.add(Node::Or([main.end, rescued]));
         } else {

@@ -28,6 +28,8 @@ pub(super) struct Graph {
 
 struct Facts {
     chain: u16,
+    /// It may be, or hold, an object that is not plain data.
+    opaque: bool,
     roots: Vec<NodeId>,
 }
 
@@ -64,6 +66,10 @@ impl Graph {
         self.held(node).map(Held::value)
     }
 
+    pub fn is_opaque(&self, node: NodeId) -> bool {
+        self.facts[node.0].opaque
+    }
+
     fn held(&self, node: NodeId) -> Option<&Held> {
         if let Node::Const(held) = &self.plan.nodes[node.0] { Some(held) } else { None }
     }
@@ -91,7 +97,13 @@ impl Graph {
 
     fn push(&mut self, node: Node, roots: Vec<NodeId>) -> NodeId {
         let chain = node.operands().iter().map(|operand| self.facts[operand.0].chain).max().unwrap_or(0) + 1;
-        self.facts.push(Facts { chain, roots });
+        let parts = match &node {
+            Node::Select([_, arms @ ..]) => arms,
+            Node::Intact(operands) => &operands[..1],
+            _ => node.operands(),
+        };
+        let opaque = matches!(node, Node::Unknown) || parts.iter().any(|part| self.is_opaque(*part));
+        self.facts.push(Facts { chain, opaque, roots });
         self.plan.nodes.push(node);
         NodeId(self.plan.nodes.len() - 1)
     }

@@ -2,9 +2,10 @@
 
 use super::{Analyzer, Symbol};
 use crate::ops::Op;
+use crate::syntax::MAX_PATH;
 
 /// These end the program.
-const EXITS: [&str; 6] = ["exit", "quit", "SystemExit", "sys.exit", "os._exit", "os.abort"];
+const EXITS: [&str; 7] = ["unittest.main", "exit", "quit", "SystemExit", "sys.exit", "os._exit", "os.abort"];
 
 /// These give a program its own namespace, frames or execution trace.
 const REFLECTIVE: [&str; 26] = [
@@ -35,10 +36,28 @@ const REFLECTIVE: [&str; 26] = [
     "sys.monitoring",
     "sys.addaudithook",
 ];
-const REFLECTIVE_ATTRIBUTES: [&str; 6] = ["f_globals", "f_locals", "f_builtins", "__globals__", "__code__", "__self__"];
+const REFLECTIVE_ATTRIBUTES: [&str; 12] = [
+    "settrace",
+    "setprofile",
+    "_getframe",
+    "builtins",
+    "inspect",
+    "__builtins__",
+    "f_globals",
+    "f_locals",
+    "f_builtins",
+    "__globals__",
+    "__code__",
+    "__self__",
+];
 
 pub(super) fn is_exit(path: &str) -> bool {
     EXITS.contains(&path)
+}
+
+/// Whether a name that the program never binds is sure to be defined.
+pub(super) fn is_builtin(name: &str) -> bool {
+    name == "print" || pure_function(name, 1).is_some()
 }
 
 /// The operation for a function that changes none of its arguments, unless it is given a `key`.
@@ -68,6 +87,9 @@ pub(super) fn pure_method(name: &str) -> Option<Op> {
 
 impl Analyzer {
     pub(super) fn library(&mut self, path: &str) -> Symbol {
+        if path.len() > MAX_PATH {
+            return self.unknown();
+        }
         let within =
             |prefix: &&str| path.strip_prefix(*prefix).is_some_and(|rest| matches!(rest.as_bytes(), [] | [b'.', ..]));
         self.reflective |= REFLECTIVE.iter().any(within);
@@ -81,6 +103,7 @@ impl Analyzer {
             _ => {
                 // It may be a bound method, such as `items.append`.
                 self.escape(owner);
+                self.may_exit();
                 self.may_raise_anything();
                 self.unknown()
             }

@@ -24,7 +24,7 @@ use crate::ops::Op;
 use crate::plan::{Node, NodeId, Plan, Unordered, Unreadable};
 use crate::syntax::{Expr, Function, Stmt, Target};
 
-/// Planning stops after the statement that takes a plan past this many nodes.
+/// Planning stops where a plan passes this many nodes.
 const MAX_NODES: usize = 1 << 20;
 /// How many bytes of function bodies may be inlined: this to begin with, and the next for each byte of source.
 const INLINING_BASE: usize = 64 << 10;
@@ -69,6 +69,8 @@ pub(crate) struct Analyzer {
     exits: usize,
     /// Code that the plan does not follow may exit, so any unknown call may.
     hidden_exit: bool,
+    /// The program defines a class, so an operator or a method of an unknown object may be its own code.
+    classes: bool,
     /// The program can reach its own namespace or frames, so all that follows is a guess.
     reflective: bool,
     /// Every top-level function, and the addresses of those that have been followed and that have escaped.
@@ -95,6 +97,7 @@ impl Analyzer {
             here: Context { reach: TRUE, unordered: None, looping: false, catching: false, cold: false },
             exits: 0,
             hidden_exit: false,
+            classes: false,
             reflective: false,
             functions: Vec::new(),
             followed: HashSet::new(),
@@ -121,8 +124,17 @@ impl Analyzer {
         self.graph.refuel(bytes);
         for statement in statements {
             self.sink_across(statement);
+            self.names.history.clear();
+            if self.is_full() {
+                return Err(Unreadable::PlanFull);
+            }
         }
-        if self.graph.plan.nodes.len() > MAX_NODES { Err(Unreadable::PlanFull) } else { Ok(()) }
+        Ok(())
+    }
+
+    /// Once this holds, the walk skips whatever is left, and records no more sites.
+    fn is_full(&self) -> bool {
+        self.graph.plan.nodes.len() > MAX_NODES
     }
 
     /// Ends the program. Functions that it never calls are listed too, so that every call site can be explained.
@@ -138,7 +150,11 @@ impl Analyzer {
         }
     }
 
-    pub fn into_plan(self) -> Plan {
+    pub fn into_plan(mut self) -> Plan {
+        // Even code that runs after a sink can see it, in the order of the globals.
+        if !self.is_blind_to_sinks() {
+            self.graph.plan.sinks.clear();
+        }
         self.graph.into_plan()
     }
 
@@ -150,14 +166,17 @@ impl Analyzer {
 
     fn statement(&mut self, statement: &Stmt) {
         match statement {
+            _ if self.is_full() => {}
             Stmt::Assign(targets, value) => {
                 let value = self.expr(value);
                 targets.iter().for_each(|target| self.assign(target, value.clone()));
             }
             Stmt::Augment(name, op, value) => {
                 let (old, value) = (self.read(name), self.expr(value));
-                let new = self.apply(*op, &[old.clone(), value]);
+                let new = self.apply(*op, &[old.clone(), value.clone()]);
+                // If it works in place, every alias of the old value now holds the operand's parts.
                 self.escape(&old);
+                self.escape(&value);
                 self.bind(name, new);
             }
             Stmt::Import(name, path) => {
@@ -213,6 +232,7 @@ impl Analyzer {
     fn expr(&mut self, expr: &Expr) -> Symbol {
         self.depth += 1;
         let symbol = match expr {
+            _ if self.is_full() => self.unknown(),
             Expr::Const(value) => Symbol::Data(self.graph.constant(value.clone())),
             Expr::Name(name) => self.read(name),
             Expr::Apply(op, operands) => {
@@ -257,7 +277,13 @@ impl Analyzer {
     /// The node for a symbol's value now.
     fn data(&mut self, symbol: &Symbol) -> NodeId {
         match symbol {
-            Symbol::Data(node) => self.graph.as_of_now(*node),
+            Symbol::Data(node) => {
+                // Using an unknown object can resume a generator, or run a special method.
+                if self.graph.is_opaque(*node) {
+                    self.may_exit();
+                }
+                self.graph.as_of_now(*node)
+            }
             _ => {
                 self.escape(symbol);
                 self.graph.unknown()
@@ -267,8 +293,17 @@ impl Analyzer {
 
     fn apply(&mut self, op: Op, operands: &[Symbol]) -> Symbol {
         let operands: Vec<_> = operands.iter().map(|operand| self.data(operand)).collect();
-        let fallible = !matches!(op, Op::List | Op::Dict | Op::Is) && !operands.is_empty();
-        let node = self.graph.add(Node::Apply(op, operands));
+        let hashable = |key: &NodeId| self.graph.value(*key).is_some_and(|key| !key.is_container());
+        let fallible = match op {
+            Op::List | Op::Is => false,
+            Op::Dict => !operands.iter().step_by(2).all(hashable),
+            _ => !operands.is_empty(),
+        };
+        let overloaded = self.classes && fallible && operands.iter().any(|operand| self.graph.is_opaque(*operand));
+        let node = self.graph.add(Node::Apply(op, operands.clone()));
+        if overloaded {
+            operands.into_iter().for_each(|operand| self.graph.taint(operand));
+        }
         if fallible {
             self.may_raise(node);
         }

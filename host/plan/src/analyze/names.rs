@@ -1,9 +1,10 @@
 //! What each name is bound to. Tools are recognised by binding, never by spelling.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Analyzer, Symbol};
+use super::{Analyzer, Symbol, library};
 use crate::ops::Op;
 use crate::plan::{Node, NodeId};
 use crate::syntax::{Function, Name};
@@ -19,6 +20,8 @@ pub(super) struct Names {
     /// Each overwritten binding, so that a branch can be undone. Kept only inside one.
     journal: Vec<(Variable, Option<Symbol>)>,
     open_marks: usize,
+    /// Every binding that the present top-level statement has made, on any path.
+    pub history: Vec<(Variable, Symbol)>,
     pub frames: Vec<Frame>,
     frames_made: usize,
     /// Variables that unfollowed code can read, so whatever they hold escapes.
@@ -78,8 +81,7 @@ impl Names {
                 Some(old) => self.bindings.insert(variable.clone(), old),
                 None => self.bindings.remove(&variable),
             };
-            let live = variable.0 == 0 || self.frames.iter().any(|frame| frame.id == variable.0);
-            if live && seen.insert(variable.clone()) {
+            if is_live(&self.frames, &variable) && seen.insert(variable.clone()) {
                 changes.extend(new.map(|new| (variable, new)));
             }
         }
@@ -91,18 +93,39 @@ impl Names {
         !self.volatile.contains(&(0, name.clone()))
     }
 
+    /// Whether unfollowed code can read a global.
+    pub fn is_exposed(&self, name: &Name) -> bool {
+        self.exposed.contains(&(0, name.clone()))
+    }
+
     pub fn global(&self, name: &Name) -> Option<&Symbol> {
         self.bindings.get(&(0, name.clone()))
     }
 }
 
+fn is_live(frames: &[Frame], (frame, _): &Variable) -> bool {
+    *frame == 0 || frames.iter().any(|it| it.id == *frame)
+}
+
+/// CPython normalises names, so one with other letters than these may be another spelling of any name.
+fn is_normalised(name: &str) -> bool {
+    name.chars().all(|letter| matches!(letter, '\0'..='\x7f' | 'À'..='ÿ' | 'А'..='я' | '一'..='\u{9fff}'))
+}
+
 impl Analyzer {
     pub(super) fn read(&mut self, name: &Name) -> Symbol {
         let variable = self.names.variable(name);
-        match self.lookup(&variable) {
-            Symbol::Library(path) => self.library(&path),
-            symbol => symbol,
+        self.reflective |= !is_normalised(name);
+        let symbol = self.lookup(&variable);
+        // The name may turn out not to be bound.
+        match &symbol {
+            Symbol::Data(node) => self.may_raise(*node),
+            Symbol::Library(_) if !self.names.bindings.contains_key(&variable) && !library::is_builtin(name) => {
+                self.may_raise_anything();
+            }
+            _ => {}
         }
+        if let Symbol::Library(path) = &symbol { self.library(path) } else { symbol }
     }
 
     fn lookup(&mut self, variable: &Variable) -> Symbol {
@@ -128,6 +151,8 @@ impl Analyzer {
         if self.here.looping || self.names.exposed.contains(&variable) || self.names.volatile.contains(&variable) {
             self.escape(&symbol);
         }
+        self.reflective |= !is_normalised(&variable.1);
+        self.names.history.push((variable.clone(), symbol.clone()));
         self.names.store(variable, symbol);
     }
 
@@ -136,15 +161,24 @@ impl Analyzer {
         let old = self.lookup(&variable);
         self.escape(&old);
         let unknown = self.unknown();
-        self.names.store(variable, unknown);
+        self.bind_variable(variable, unknown);
     }
 
-    /// Makes a variable's value unknown, while it may still share the containers that it held.
-    pub(super) fn blur(&mut self, variable: Variable) {
-        let old = self.lookup(&variable);
-        let old = self.data(&old);
-        let blurred = self.graph.add(Node::Apply(Op::Other, vec![old]));
-        self.names.store(variable, Symbol::Data(blurred));
+    /// Makes unknown each variable bound in a stretch of the history. It may still share any container that it held.
+    pub(super) fn blur(&mut self, stretch: Range<usize>) {
+        for at in stretch {
+            let (variable, held) = self.names.history[at].clone();
+            if is_live(&self.names.frames, &variable) && !self.is_full() {
+                let either = [self.lookup(&variable), held].map(|symbol| self.node(symbol));
+                let blurred = self.graph.add(Node::Apply(Op::Other, either.into()));
+                self.names.store(variable, Symbol::Data(blurred));
+            }
+        }
+    }
+
+    /// The node for a symbol that is only moved, and not used.
+    fn node(&mut self, symbol: Symbol) -> NodeId {
+        if let Symbol::Data(node) = symbol { node } else { self.data(&symbol) }
     }
 
     pub(super) fn expose(&mut self, name: &Name) {
@@ -186,10 +220,7 @@ impl Analyzer {
             (_, Symbol::Tool(left), Symbol::Tool(right)) if left == right => first,
             (_, Symbol::Library(left), Symbol::Library(right)) if left == right => first,
             _ => {
-                let [first, second] = [first, second].map(|symbol| match symbol {
-                    Symbol::Data(node) => node,
-                    other => self.data(&other),
-                });
+                let [first, second] = [first, second].map(|symbol| self.node(symbol));
                 Symbol::Data(self.graph.add(Node::Select([test, first, second])))
             }
         }

@@ -48,6 +48,11 @@ impl Sinker {
     pub fn note_import(&mut self, path: &str) {
         self.foreign_code |= !HARMLESS_IMPORTS.contains(&path.split('.').next().unwrap_or(path));
     }
+
+    /// With these in hand, code can reach its frames by names that the plan never sees.
+    pub fn note_escape(&mut self, path: &str) {
+        self.foreign_code |= matches!(path.rsplit('.').next(), Some("sys" | "_sys" | "getattr" | "setattr"));
+    }
 }
 
 impl Analyzer {
@@ -72,13 +77,18 @@ impl Analyzer {
         let names = self.sinkable(statement);
         self.statement(statement);
         let sites_after = self.graph.plan.sites.len();
-        if let Some(names) = names.filter(|_| !self.reflective && !self.sinker.foreign_code) {
+        if let Some(names) = names.filter(|_| self.is_blind_to_sinks() && !self.is_full()) {
             let (statement, site) = (self.sinker.statements, SiteId(sites_after - 1));
             self.sinker.open = Some((Sink { statement, passes: 0, site, names, touched: Vec::new(), sites_after }, 0));
         } else if let Some((sink, _)) = &mut self.sinker.open {
             sink.sites_after = sites_after;
         }
         self.sinker.statements += 1;
+    }
+
+    /// Whether the program so far has no way to look at its own namespace or trace.
+    pub(super) fn is_blind_to_sinks(&self) -> bool {
+        !self.reflective && !self.sinker.foreign_code && self.plan().is_complete()
     }
 
     pub(super) fn close_sink(&mut self) {
@@ -94,7 +104,9 @@ impl Analyzer {
         let ([Target::Name(target)], Expr::Name(callee)) = (&targets[..], &call.callee) else { return None };
         let tool = self.tools.find(callee).filter(|_| self.is_untouched(callee))?;
         let mut arguments = call.positional.iter().chain(call.keywords.iter().map(|(_, value)| value));
-        let sinkable = self.tools[tool].contract.total && target != callee && self.holds_no_object(target);
+        // The collector may run a finaliser at any time, and that could read an exposed name.
+        let private = target != callee && self.holds_no_object(target) && !self.names.is_exposed(target);
+        let sinkable = self.tools[tool].contract.total && private;
         (sinkable && arguments.all(binds_nothing)).then(|| [target.clone(), callee.clone()])
     }
 

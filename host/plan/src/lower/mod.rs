@@ -32,6 +32,10 @@ pub(crate) fn parse<T>(text: &[u8], line: u32, then: impl FnOnce(Vec<Stmt>) -> T
         return Err(Unreadable::TooLong);
     }
     let text = str::from_utf8(text).map_err(|_| Unreadable::Encoding)?;
+    // After a backslash in the first column, CPython takes the indentation from the next line. The parser does not.
+    if text.split(['\n', '\x0c']).any(|line| line == "\\") {
+        return Err(Unreadable::Syntax);
+    }
     with_stack(text.len(), || {
         let parsed = catch_unwind(AssertUnwindSafe(|| ast::Suite::parse(text, "")));
         let tree = parsed.ok().and_then(Result::ok).ok_or(Unreadable::Syntax)?;
@@ -105,7 +109,7 @@ impl Lowering {
         body: impl FnOnce(&mut Self) -> Lowered<Vec<Stmt>>,
     ) -> Lowered<Function> {
         let outer = std::mem::take(&mut self.scope);
-        let mut function = Function { size: size.to_usize(), ..Function::default() };
+        let mut function = Function { size: size.to_usize(), class: parameters.is_none(), ..Function::default() };
         if let Some(args) = parameters {
             let named = args.posonlyargs.iter().chain(&args.args).chain(&args.kwonlyargs);
             function.params = named.map(|param| self.bind(&param.def.arg)).collect();

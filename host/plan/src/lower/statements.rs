@@ -7,7 +7,7 @@ use rustpython_parser::ast::{self, Ranged};
 
 use super::expressions::operator;
 use super::{Lowered, Lowering};
-use crate::syntax::{Expr, Name, Stmt, Target, Try};
+use crate::syntax::{Expr, MAX_PATH, Name, Stmt, Target, Try};
 
 fn evaluate(expr: Expr) -> Stmt {
     Stmt::Assign(Vec::new(), expr)
@@ -70,7 +70,7 @@ impl Lowering {
             S::Import(it) => Stmt::Block(it.names.iter().map(|alias| self.import(None, alias)).collect()),
             S::ImportFrom(it) => {
                 let relative = it.level.is_some_and(|level| level.to_u32() > 0);
-                let module = it.module.as_deref().filter(|_| !relative).unwrap_or(".");
+                let module = it.module.as_deref().filter(|module| !relative && module.len() <= MAX_PATH).unwrap_or(".");
                 Stmt::Block(it.names.iter().map(|alias| self.import(Some(module), alias)).collect())
             }
             S::If(it) => {
