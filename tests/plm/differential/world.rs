@@ -1,0 +1,222 @@
+//! The outside world of one run, and tools that honour their contracts. It logs every request.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use pysolate::tool::{
+    Call, Effect, Failure, FailureKind, Hooks, Reply, Staged, Temporal, Tool, ToolDef, Validation, async_trait,
+};
+use pysolate::{Config, Runtime, Value, WorkKind};
+use tokio::time::sleep;
+
+use super::case::{Case, Event, SHORT_LEASE, Spec};
+use crate::plm::ENGINE;
+
+#[derive(Clone, Default)]
+pub struct World(Arc<Mutex<State>>);
+
+#[derive(Default)]
+pub struct State {
+    pub requests: Vec<Request>,
+    /// What has been written, in order.
+    pub effects: Vec<String>,
+    /// For each tool, its requests in flight now, and at most.
+    pub load: HashMap<&'static str, (usize, usize)>,
+    pub staged: usize,
+    pub happened: Vec<Event>,
+    pub runtime: Option<Runtime>,
+    history: Vec<Event>,
+    broken_validator: bool,
+    writes: [usize; 2],
+    changes: usize,
+    ticks: usize,
+    /// Writes whose outcome was unknown. They land at the next tick.
+    delayed: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Request {
+    pub tool: &'static str,
+    pub kind: WorkKind,
+    pub key: String,
+    pub succeeded: bool,
+}
+
+impl World {
+    pub fn start(case: &Case) -> (Self, Runtime) {
+        let state =
+            State { history: case.history.clone(), broken_validator: case.broken_validator, ..State::default() };
+        let (world, mut config) = (Self(Arc::new(state.into())), Config::default());
+        for spec in &case.tools {
+            let params: &[_] = if spec.name.starts_with("tick") { &[] } else { &["key"] };
+            let tool = Endpoint { world: world.clone(), spec: spec.clone() };
+            config.tools.push(ToolDef::new(spec.name, params, tool).contract(spec.contract.clone()));
+        }
+        config.limits = case.limits.clone();
+        let runtime = Runtime::new(&ENGINE, config).expect("the contracts are consistent");
+        world.state().runtime = Some(runtime.clone());
+        (world, runtime)
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap()
+    }
+}
+
+#[derive(Clone)]
+struct Endpoint {
+    world: World,
+    spec: Spec,
+}
+
+struct InFlight<'a>(&'a Endpoint);
+
+impl Drop for InFlight<'_> {
+    fn drop(&mut self) {
+        self.0.world.state().load.entry(self.0.spec.name).or_default().0 -= 1;
+    }
+}
+
+fn key(call: &Call) -> String {
+    call.args.get("key").map(Value::to_string).unwrap_or_default()
+}
+
+impl Endpoint {
+    /// Logs a request, works out its answer on arrival, and gives that after the tool's latency.
+    async fn serve<T>(
+        &self,
+        kind: WorkKind,
+        key: &str,
+        answer: impl FnOnce(&mut State) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let (entry, answer) = {
+            let state = &mut *self.world.state();
+            let (now, most) = state.load.entry(self.spec.name).or_default();
+            *now += 1;
+            *most = (*most).max(*now);
+            state.requests.push(Request { tool: self.spec.name, kind, key: key.into(), succeeded: false });
+            (state.requests.len() - 1, answer(state))
+        };
+        let _in_flight = InFlight(self);
+        sleep(self.spec.latency).await;
+        self.world.state().requests[entry].succeeded = answer.is_ok();
+        answer
+    }
+
+    /// Names the state of all that this tool can see.
+    fn version(&self, state: &State) -> String {
+        match self.spec.contract.temporal {
+            Temporal::Immutable => "0.0".into(),
+            Temporal::Leased(lease) if lease > SHORT_LEASE => format!("{}.0", state.writes[self.spec.region]),
+            _ => format!("{}.{}", state.writes[self.spec.region], state.changes),
+        }
+    }
+
+    fn read(&self, state: &State, call: &Call) -> Result<Reply, Failure> {
+        let version = call.snapshot.clone().unwrap_or_else(|| self.version(state));
+        let fail = |kind, message: &str| {
+            let mut failure = Failure::new(kind, message);
+            failure.version = Some(message.into());
+            Err(failure)
+        };
+        match (self.spec.outage, key(call).as_str()) {
+            (Some((kind, until)), _) if state.ticks < until => return fail(kind, "outage"),
+            _ if self.spec.contract.total => {}
+            (_, "\"missing\"") => return fail(FailureKind::Definite, "missing"),
+            (_, "\"late\"") if version == "0.0" => return fail(FailureKind::Definite, "not yet"),
+            _ => {}
+        }
+        let mut hasher = DefaultHasher::new();
+        (self.spec.name, key(call), &version).hash(&mut hasher);
+        let hash = (hasher.finish() >> 1) as i64;
+        let tags = (0..=hash / 7 % 3).map(|tag| format!("k{}", (hash / 100 + tag) % 9)).collect();
+        let name = format!("k{}", hash / 11 % 4).into();
+        let record = [("id", (hash % 4).into()), ("name", name), ("ok", (hash / 5 % 2 == 0).into()), ("tags", tags)];
+        Ok(Reply::new(Value::dict(record)).versioned(version))
+    }
+
+    fn write(&self, state: &mut State, key: &str) -> Result<Reply, Failure> {
+        state.effects.push(format!("{}({key})", self.spec.name));
+        if key == "\"lost\"" {
+            state.delayed += 1;
+            return Err(Failure::new(FailureKind::Unknown, "the connection broke"));
+        }
+        state.writes[self.spec.region] += 1;
+        Ok(Reply::new(state.effects.len() as i64))
+    }
+
+    async fn tick(&self) -> Result<Reply, Failure> {
+        let step = |state: &mut State| {
+            let event = state.history[state.ticks % state.history.len()];
+            state.ticks += 1;
+            state.writes[0] += std::mem::take(&mut state.delayed);
+            state.changes += usize::from(event == Event::Change);
+            state.happened.push(event);
+            Ok((event, state.runtime.clone().unwrap()))
+        };
+        match self.serve(WorkKind::Call, "", step).await? {
+            // The program goes on only when every lease on the old state has run out.
+            (Event::Change, _) => sleep(SHORT_LEASE).await,
+            (Event::Revoke(tool), runtime) => runtime.revoke(tool).unwrap(),
+            (Event::Grant(tool), runtime) => runtime.grant(tool).unwrap(),
+        }
+        Ok(Reply::new(Value::None))
+    }
+}
+
+#[async_trait]
+impl Tool for Endpoint {
+    async fn call(&self, call: &Call) -> Result<Reply, Failure> {
+        let key = key(call);
+        match (self.spec.name, self.spec.contract.effect) {
+            ("tick", _) => self.tick().await,
+            (_, Effect::SilentRead) => self.serve(WorkKind::Call, &key, |state| self.read(state, call)).await,
+            _ => self.serve(WorkKind::Call, &key, |state| self.write(state, &key)).await,
+        }
+    }
+
+    fn hooks(&self) -> Hooks {
+        let mut hooks = Hooks::default();
+        (hooks.validate, hooks.snapshot, hooks.stage, hooks.warm) = (true, true, true, true);
+        hooks
+    }
+
+    async fn validate(&self, call: &Call, version: &str) -> Result<Validation, Failure> {
+        let check = |state: &mut State| {
+            let now = self.read(state, call);
+            let current = now.as_ref().map_or_else(|failure| &failure.version, |reply| &reply.version);
+            Ok(match &now {
+                _ if state.broken_validator || current.as_deref() == Some(version) => Validation::Confirmed,
+                Ok(reply) if self.spec.region == 0 => Validation::Replaced(reply.clone()),
+                _ => Validation::Stale,
+            })
+        };
+        self.serve(WorkKind::Check, &key(call), check).await
+    }
+
+    async fn snapshot(&self) -> Result<String, Failure> {
+        self.serve(WorkKind::Snapshot, "", |state| Ok(self.version(state))).await
+    }
+
+    async fn stage(&self, call: &Call) -> Result<Box<dyn Staged>, Failure> {
+        self.serve(WorkKind::Stage, &key(call), |_| Ok(())).await?;
+        self.world.state().staged += 1;
+        Ok(Box::new(Draft(self.clone(), key(call))))
+    }
+}
+
+struct Draft(Endpoint, String);
+
+#[async_trait]
+impl Staged for Draft {
+    async fn commit(self: Box<Self>) -> Result<Reply, Failure> {
+        self.0.serve(WorkKind::Commit, &self.1, |state| self.0.write(state, &self.1)).await
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        self.0.world.state().staged -= 1;
+    }
+}
