@@ -263,7 +263,7 @@ impl Run {
 
     fn priority(&self, same_path: bool) -> Priority {
         match (self.policy.promotion, same_path) {
-            (false, _) => Priority::Demand,
+            (false, _) => Priority::Unranked,
             (true, true) => Priority::SamePath,
             (true, false) => Priority::Guess,
         }

@@ -52,7 +52,7 @@ impl Slots {
     pub fn promote(&self, work: &Work, priority: Priority) {
         let mut occupants = lock(&self.occupants);
         if priority > work.priority() {
-            let waiting = occupants.queued.remove(&(Reverse(work.priority()), work.id));
+            let waiting = occupants.queued.remove(&(Reverse(work.rank()), work.id));
             work.set_priority(priority);
             if let Some((work, wake)) = waiting {
                 occupants.enqueue(work, wake);
@@ -71,13 +71,13 @@ impl Slots {
 impl Occupants {
     fn enqueue(&mut self, work: Arc<Work>, wake: oneshot::Sender<()>) {
         if work.priority() == Priority::Demand {
-            let early = self.running.values().filter(|work| work.priority() < Priority::Demand);
+            let early = self.running.values().filter(|work| work.rank() < Priority::Demand);
             let live = early.filter(|work| !work.is_interrupted());
             if let Some(least) = live.min_by_key(|work| (work.priority(), Reverse(work.id))) {
                 least.interrupt();
             }
         }
-        self.queued.insert((Reverse(work.priority()), work.id), (work, wake));
+        self.queued.insert((Reverse(work.rank()), work.id), (work, wake));
     }
 }
 
@@ -85,7 +85,7 @@ impl Drop for Place<'_> {
     fn drop(&mut self) {
         let mut occupants = lock(&self.slots.occupants);
         if occupants.running.remove(&self.work.id).is_none() {
-            occupants.queued.remove(&(Reverse(self.work.priority()), self.work.id));
+            occupants.queued.remove(&(Reverse(self.work.rank()), self.work.id));
         } else if let Some((_, (next, wake))) = occupants.queued.pop_first() {
             occupants.running.insert(next.id, next);
             // If the waiter is gone, its own place frees the slot.

@@ -13,6 +13,8 @@ use crate::lock;
 pub(crate) enum Priority {
     Guess,
     SamePath,
+    /// Early work that queues on equal terms with demand, in a run without promotion.
+    Unranked,
     /// A program is waiting for it.
     Demand,
 }
@@ -56,6 +58,14 @@ impl Ticket {
 impl Work {
     pub fn priority(&self) -> Priority {
         *lock(&self.priority)
+    }
+
+    /// The priority that it queues by.
+    pub fn rank(&self) -> Priority {
+        match self.priority() {
+            Priority::Unranked => Priority::Demand,
+            priority => priority,
+        }
     }
 
     /// Only the slots may call this, since they sort by it.

@@ -24,14 +24,16 @@ async fn revocation_always_wins_even_after_a_new_grant() {
 
 #[tokio::test(start_paused = true)]
 async fn revocation_stops_early_work_at_once() {
-    let rig = Rig::new(with(immutable(), |it| it.concurrency = 1));
-    rig.prepare("queued behind");
-    rig.prepare("b");
-    wait(30).await;
-    rig.broker.revoke(TOOL);
-    wait(500).await;
-    let physical = rig.jobs.close(rig.began).await.physical;
-    assert_eq!(physical.iter().map(|work| work.end_ms).collect::<Vec<_>>(), [30.0]);
+    for promotion in [true, false] {
+        let rig = Rig::under(Policy { promotion, ..POLICY }, with(immutable(), |it| it.concurrency = 1));
+        rig.prepare("a");
+        rig.prepare("b");
+        wait(30).await;
+        rig.broker.revoke(TOOL);
+        wait(500).await;
+        let physical = rig.jobs.close(rig.began).await.physical;
+        assert_eq!(physical.iter().map(|work| work.end_ms).collect::<Vec<_>>(), [30.0]);
+    }
 }
 
 #[tokio::test(start_paused = true)]
