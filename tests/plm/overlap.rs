@@ -70,7 +70,7 @@ async fn ordinary_shapes_overlap_and_waste_nothing() {
         (200.0, "print(\n    paid(\n'a'),\n    f'''{paid('b')}''',\n)"),
         (400.0, "a = fetch('a')\nb = fetch('b')\nfor key in 'c':\n    fetch(key)"),
         (600.0, "for key in 'ab':\n    fetch(key)\npaid('c')\nfetch('a')"),
-        (600.0, "list(map(paid, 'a'))\nuser = paid('bb')\nput('k')\npaid(user['n'])\npaid(user['name'])"),
+        (400.0, "list(map(paid, 'a'))\nuser = paid('bb')\nput('k')\npaid(user['n'])\npaid(user['name'])"),
         (400.0, "put('k')\nprint(leased('k'), leased('j'))"),
         (400.0, "try:\n    user = paid('a')\nexcept ToolError:\n    user = None\nprint(paid([user]), paid(user['n']))"),
     ] {

@@ -71,6 +71,7 @@ async fn a_same_path_tool_gets_no_call_that_the_program_does_not_make() {
         "class C:\n    def get(self, it):\n        it.append(2)\na = [1]\nC().get(a)\npaid(a)",
         "def g():\n    yield sys.exit()\nit = g()\nwork('a')\nlist(it)\npaid('never')",
         "class C:\n    def __enter__(self): pass\n    def __exit__(self, *_): sys.exit()\nwith C():\n    work(1)\npaid(1)",
+        "a = []\nlater = (a.append(2) for _ in 'x')\na = [1]\nlist(later)\npaid(a)",
         "key = 'a'\nｋey = 'b'\npaid(key)",
         "def f(key):\n    return paid(key)\nfor key in 'a':\n    f(key)\npaid('b')\nf('a')",
         "def f():\n    return current('drift')\nif 'a'.isdigit():\n    f()\nold = f()\nf()\nwork(1)\npaid(old)",

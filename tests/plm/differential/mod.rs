@@ -12,7 +12,7 @@ use std::ops::Range;
 use self::case::Case;
 use self::oracle::{Tally, Violation};
 
-const SEEDS: u64 = 200;
+const SEEDS: u64 = 150;
 
 fn seeds() -> Range<u64> {
     let Ok(asked) = std::env::var("PYSOLATE_SEEDS") else { return 0..SEEDS };

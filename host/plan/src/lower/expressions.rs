@@ -68,10 +68,8 @@ impl Lowering {
                 self.function(function, &it.args)?
             }
             E::ListComp(ast::ExprListComp { elt, generators, .. })
-            | E::SetComp(ast::ExprSetComp { elt, generators, .. })
-            | E::GeneratorExp(ast::ExprGeneratorExp { elt, generators, .. }) => {
-                self.comprehension(generators, &[elt])?
-            }
+            | E::SetComp(ast::ExprSetComp { elt, generators, .. }) => self.comprehension(generators, &[elt])?,
+            E::GeneratorExp(it) => self.kept_generator(it)?,
             E::DictComp(it) => self.comprehension(&it.generators, &[&it.key, &it.value])?,
             E::Set(it) => Expr::Other(self.exprs(&it.elts)?),
             E::Starred(it) => Expr::Other(vec![self.expr(&it.value)?]),
@@ -133,12 +131,25 @@ impl Lowering {
 
     fn call(&mut self, call: &ast::ExprCall) -> Lowered<Call> {
         let callee = self.expr(&call.func)?;
-        let positional = self.exprs(&call.args)?;
+        let positional = call.args.iter().map(|argument| match argument {
+            ast::Expr::GeneratorExp(it) => self.nested(|this| this.comprehension(&it.generators, &[&it.elt])),
+            other => self.expr(other),
+        });
+        let positional = positional.collect::<Lowered<_>>()?;
         let name = |keyword: &ast::Keyword| keyword.arg.as_deref().unwrap_or("**").into();
         let keywords = call.keywords.iter().map(|keyword| Ok((name(keyword), self.expr(&keyword.value)?)));
         let keywords = keywords.collect::<Lowered<_>>()?;
         let starred = call.args.iter().any(ast::Expr::is_starred_expr) || call.keywords.iter().any(|k| k.arg.is_none());
         Ok(Call { callee, positional, keywords, starred, line: self.line_of(call.start()) })
+    }
+
+    /// A generator that is not handed straight to a call may run much later, so its names escape as a function's do.
+    fn kept_generator(&mut self, generator: &ast::ExprGeneratorExp) -> Lowered<Expr> {
+        let outer = std::mem::take(&mut self.scope.used);
+        let body = self.comprehension(&generator.generators, &[&generator.elt])?;
+        let free: Vec<_> = std::mem::replace(&mut self.scope.used, outer).into_iter().collect();
+        self.scope.used.extend(free.iter().cloned());
+        Ok(Expr::Opaque(vec![body, Expr::Function(Arc::new(Function { free, ..Function::default() }), Vec::new())]))
     }
 
     fn comprehension(&mut self, generators: &[ast::Comprehension], elements: &[&ast::Expr]) -> Lowered<Expr> {
