@@ -2,6 +2,7 @@
 //!
 //! `cargo bench --workspace --bench pysolate -- NAME...` runs the named ones, and prints Markdown tables.
 
+mod agents;
 mod analysis;
 mod measure;
 mod overlap;
@@ -21,6 +22,9 @@ fn main() -> Result<()> {
         }
         if wanted("overlap") {
             overlap::run(&engine).await?;
+        }
+        if wanted("agents") {
+            agents::run(&engine).await?;
         }
         if wanted("analysis") {
             analysis::run(&engine).await?;
