@@ -21,5 +21,3 @@ def refused(function: Callable[..., object], *args: object) -> bool:
     except Err:
         return True
     return False
-
-

@@ -2,6 +2,8 @@
 
 mod differential;
 mod overlap;
+mod replay;
+mod scout;
 mod shop;
 mod sinking;
 mod soundness;

@@ -101,9 +101,13 @@ impl Tool for Counter {
 
 /// Runs a program with the plan and without, checks that they agree, and gives the former's result and requests.
 pub async fn agreed(source: &str) -> (RunResult, Vec<String>) {
+    agreed_in(Plm::Static, source).await
+}
+
+pub async fn agreed_in(mode: Plm, source: &str) -> (RunResult, Vec<String>) {
     let off = Shop::open(Config::default()).1.run(source).plm(Plm::Off).await.unwrap();
     let (shop, runtime) = Shop::open(Config::default());
-    let result = runtime.run(source).plm(Plm::Static).await.unwrap();
+    let result = runtime.run(source).plm(mode).await.unwrap();
     assert_eq!(observed(&result), observed(&off), "{source}");
     (result, shop.log())
 }

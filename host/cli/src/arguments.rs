@@ -55,6 +55,12 @@ pub struct RunArguments {
     /// Write a page that shows when each call was made, worked on and waited for
     #[arg(long, value_name = "FILE.html")]
     pub timeline: Option<PathBuf>,
+    /// Save all that the program reads, so that --replay can repeat the run
+    #[arg(long, value_name = "FILE")]
+    pub record: Option<PathBuf>,
+    /// Repeat a recorded run, with no tool, mount or configuration
+    #[arg(long, value_name = "FILE", conflicts_with = "record")]
+    pub replay: Option<PathBuf>,
     /// The program's own arguments
     #[arg(last = true)]
     pub args: Vec<String>,
@@ -68,7 +74,7 @@ pub enum Mode {
     Off,
     /// Calls that the source and the plan reveal
     Static,
-    /// Everything that Pysolate can do
+    /// Those, and the calls that a scout finds by running the program ahead
     Full,
 }
 

@@ -4,6 +4,7 @@ mod arguments;
 mod progress;
 mod run;
 mod setup;
+mod sheet;
 mod streams;
 
 use std::io::{self, Write};

@@ -1,19 +1,17 @@
 //! The `run` command.
 
-use std::fs::{self, File};
-use std::io::{self, Seek, Write};
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::io;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result};
 use futures::Stream;
 use pysolate::{Mount, Run, RunResult, Runtime, Status};
 use tokio::io::AsyncReadExt;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::arguments::RunArguments;
+use crate::sheet::Sheet;
 use crate::streams::Streams;
 use crate::{complain, print, setup};
 
@@ -27,24 +25,21 @@ const OUTPUT_LOST: u8 = 120;
 static SIGNAL: AtomicU8 = AtomicU8::new(0);
 
 pub fn run(arguments: RunArguments) -> Result<u8> {
-    let mut config = setup::config(arguments.config.as_deref())?;
+    // A replay has no authority, so it needs neither the configuration's secrets nor its folders.
+    let replay = arguments.replay.as_deref().map(setup::recording).transpose()?;
+    let mut config = setup::config(arguments.config.as_deref().filter(|_| replay.is_none()))?;
     arguments.limits.apply(&mut config.limits);
-    for mount in &arguments.mount {
+    for mount in arguments.mount.iter().filter(|_| replay.is_none()) {
         let mount = Mount::open(&mount.host, &mount.guest, mount.access).context("--mount")?;
         config.mounts.push(mount);
     }
     let streamed = setup::is_stdin(&arguments.file);
     let source = if streamed { Vec::new() } else { setup::source(&arguments.file, &config.limits)? };
     // These are opened first, so that a wrong path is found before the program has had its effects.
-    let report = arguments.report.as_deref().map(|path| Sheet::open("--report", path, &arguments)).transpose()?;
-    let timeline = arguments.timeline.as_deref().map(|path| Sheet::open("--timeline", path, &arguments)).transpose()?;
-    if let (Some(report), Some(timeline)) = (&report, &timeline) {
-        ensure!(
-            !is_same_file(report.path, timeline.path),
-            "--report and --timeline both name {}; give each its own file",
-            report.path.display()
-        );
-    }
+    let sheets =
+        [("--report", &arguments.report), ("--timeline", &arguments.timeline), ("--record", &arguments.record)];
+    let read: Vec<_> = arguments.config.iter().chain(&arguments.replay).chain([&arguments.file]).collect();
+    let [report, timeline, record] = Sheet::open_all(sheets, &read)?;
 
     let runtime = Runtime::new(&setup::engine()?, config)?;
     let name = if streamed { "<stdin>".into() } else { arguments.file.to_string_lossy() };
@@ -59,11 +54,17 @@ pub fn run(arguments: RunArguments) -> Result<u8> {
     if let Some(inputs) = &arguments.input {
         run = run.inputs(inputs.clone());
     }
+    if record.is_some() {
+        run = run.record();
+    }
+    if let Some(recording) = replay {
+        run = run.replay(recording);
+    }
     let streams = Streams::default();
     if !arguments.json {
         run = run.stdout(streams.stdout()).stderr(streams.stderr());
     }
-    let mut result = finish(run)?;
+    let mut result = finish(run).inspect_err(|_| streams.end_line())?;
     // The process is about to end, which frees the guest's code faster than unloading it would.
     std::mem::forget(runtime);
     if let (Status::Cancelled, signal @ 1..) = (result.status, SIGNAL.load(Ordering::Relaxed)) {
@@ -90,10 +91,13 @@ pub fn run(arguments: RunArguments) -> Result<u8> {
         remark(&format!("some of the program's output could not be written: {cause}"));
     }
     if let Some(report) = report {
-        report.fill(&object()?)?;
+        report.fill(object()?)?;
     }
     if let Some(timeline) = timeline {
-        timeline.fill(&result.timeline(&name, &received.lock().unwrap_or_else(PoisonError::into_inner)))?;
+        timeline.fill(result.timeline(&name, &received.lock().unwrap_or_else(PoisonError::into_inner)))?;
+    }
+    if let Some(record) = record {
+        record.fill(result.recording().context("--record")?.to_bytes())?;
     }
     Ok(result.exit_code)
 }
@@ -124,39 +128,4 @@ fn chunks(received: Received) -> impl Stream<Item = io::Result<Vec<u8>>> {
         received.lock().unwrap_or_else(PoisonError::into_inner).extend_from_slice(&chunk);
         Ok((!chunk.is_empty()).then_some((chunk, (stdin, received))))
     })
-}
-
-fn is_same_file(left: &Path, right: &Path) -> bool {
-    let identity = |path| fs::metadata(path).ok().filter(|it| it.is_file()).map(|it| (it.dev(), it.ino()));
-    identity(left).is_some_and(|left| identity(right) == Some(left))
-}
-
-/// A file to write after the run. What it held is kept until then.
-struct Sheet<'a> {
-    file: File,
-    path: &'a Path,
-}
-
-impl<'a> Sheet<'a> {
-    fn open(flag: &str, path: &'a Path, arguments: &RunArguments) -> Result<Self> {
-        ensure!(
-            !arguments.config.iter().chain([&arguments.file]).any(|read| is_same_file(read, path)),
-            "{flag} {}: that would overwrite the program or its configuration; name another file",
-            path.display()
-        );
-        let file = File::options().write(true).create(true).truncate(false).open(path);
-        let mend = "name a file in a folder that exists and is writable";
-        Ok(Self { file: file.map_err(|error| anyhow!("{flag} {}: {error}; {mend}", path.display()))?, path })
-    }
-
-    fn fill(mut self, text: &str) -> Result<()> {
-        let mut write = || {
-            if self.file.metadata()?.is_file() {
-                self.file.set_len(0)?;
-                self.file.rewind()?;
-            }
-            self.file.write_all(text.as_bytes())
-        };
-        write().with_context(|| format!("{}: the program ran, but this file could not be written", self.path.display()))
-    }
 }

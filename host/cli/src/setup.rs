@@ -1,11 +1,11 @@
-//! What the commands load before they start: the configuration, the source and the engine.
+//! What the commands load before they start: the configuration, the source, a recording and the engine.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use anyhow::{Result, anyhow, ensure};
-use pysolate::{Config, Engine, Limits};
+use anyhow::{Context, Result, anyhow, ensure};
+use pysolate::{Config, Engine, Limits, Recording};
 
 use crate::progress::Progress;
 
@@ -13,9 +13,19 @@ pub fn config(path: Option<&Path>) -> Result<Config> {
     Ok(path.map(Config::load).transpose()?.unwrap_or_default())
 }
 
+pub fn recording(path: &Path) -> Result<Recording> {
+    /// Room for a full journal, and for the program and its output.
+    const MAX_BYTES: u64 = 1 << 30;
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(MAX_BYTES).read_to_end(&mut bytes));
+    read.map_err(|error| anyhow!("--replay {}: {error}; name a file that --record wrote", path.display()))?;
+    Recording::from_bytes(&bytes).with_context(|| format!("--replay {}", path.display()))
+}
+
 pub fn engine() -> Result<Engine> {
     let mut progress = None;
-    Ok(Engine::builder().max_guests(1).on_compile(|| progress = Some(Progress::show())).build()?)
+    // The program's guest, and its scout.
+    Ok(Engine::builder().max_guests(2).on_compile(|| progress = Some(Progress::show())).build()?)
 }
 
 pub fn is_stdin(path: &Path) -> bool {

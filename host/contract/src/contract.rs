@@ -167,6 +167,16 @@ impl Contract {
         Self { speculation: Speculation::Budgeted, ..self }
     }
 
+    /// Whether a call's read, or the staging of its effect, can be done before its call site.
+    pub fn starts_early(&self) -> bool {
+        self.reads_early() || self.effect == Effect::PrepareCommit && self.speculation != Speculation::Never
+    }
+
+    /// Whether a call can start early, if it is sure to be reached or else only guessed.
+    pub fn allows(&self, same_path: bool) -> bool {
+        self.starts_early() && (same_path || self.speculation == Speculation::Budgeted)
+    }
+
     /// Whether a result read before the call site can ever be adopted.
     pub fn reads_early(&self) -> bool {
         self.effect == Effect::SilentRead

@@ -106,23 +106,25 @@ impl Jobs {
     }
 
     /// Starts a call's silent part, if its contract, its grant and the run's budgets allow.
+    /// Anyone but the scout takes over a candidate that the scout started for the same call.
     pub fn prepare(&self, hint: Hint) -> Option<JobId> {
         let Run { broker, policy, .. } = &*self.run;
         let contract = &broker.tools().get(hint.tool)?.contract;
-        let needed = if hint.same_path { Speculation::SamePath } else { Speculation::Budgeted };
-        let stageable = contract.reads_early() || contract.effect == Effect::PrepareCommit;
-        if !stageable || contract.speculation < needed || !broker.accepts_early_work(hint.tool) {
+        if !contract.allows(hint.same_path) || !broker.accepts_early_work(hint.tool) {
             return None;
         }
         let mut table = lock(&self.run.table);
+        let (mut call, scouted) = (Call::new(hint.args, policy.result_bytes), hint.origin == Origin::Scout);
+        if !scouted && let Some(id) = table.take_over(Key::new(hint.tool, &call)) {
+            return Some(id);
+        }
         let site = self.run.site(&table, hint.tool);
         let doomed = site.barrier == u64::MAX && contract.reads_early() && contract.temporal != Temporal::Immutable;
-        let held_bytes = hint.args.size() as u64;
+        let held_bytes = call.args.size() as u64;
         if doomed || !table.has_room(policy, held_bytes) {
             return None;
         }
 
-        let mut call = Call::new(hint.args, policy.result_bytes);
         call.snapshot = table.bound_snapshot(hint.tool, &site);
         let priority = self.run.priority(hint.same_path);
         let mut candidate = self.run.launch(&mut table, &site, hint.tool, call, priority, hint.origin, hint.line);
@@ -130,7 +132,7 @@ impl Jobs {
         let (run, flight) = (self.run.clone(), candidate.flight.clone());
         candidate.watcher = Some(self.spawn(async move { run.watch(id, flight).await }));
         candidate.charged = !candidate.joined;
-        candidate.held_bytes = held_bytes;
+        (candidate.held_bytes, candidate.scouted) = (held_bytes, scouted);
         table.attempts += 1;
         table.unadopted += u64::from(candidate.charged);
         table.held_bytes += held_bytes;
@@ -164,6 +166,21 @@ impl Jobs {
     /// Cancels a candidate, unless a call has claimed it.
     pub fn discard(&self, id: JobId) {
         let _dropped_after_the_lock = lock(&self.run.table).cancel(id, None);
+    }
+
+    /// Cancels a candidate that is still the scout's alone, and says whether it did.
+    pub fn discard_hinted(&self, id: JobId) -> bool {
+        let scouted = lock(&self.run.table).jobs[id.0].candidate.as_ref().is_some_and(|candidate| candidate.scouted);
+        if scouted {
+            self.discard(id);
+        }
+        scouted
+    }
+
+    /// The candidate that a call would take, if `ahead` equal calls were made before it.
+    pub fn candidate(&self, tool: ToolId, args: &Arguments, ahead: usize) -> Option<JobId> {
+        let key = Key::new(tool, &Call::new(args.clone(), self.run.policy.result_bytes));
+        lock(&self.run.table).queues.get(&key)?.get(ahead).copied()
     }
 
     /// Cancels a candidate that a call made now could not adopt, and says whether it did.
@@ -309,7 +326,17 @@ impl Run {
         flight.promote(&self.broker, priority);
         let records = first..table.ledger.physical.len();
         let shareable = self.shared(tool).is_some();
-        Candidate { key, flight, records, joined: !is_new, shareable, charged: false, held_bytes: 0, watcher: None }
+        Candidate {
+            key,
+            flight,
+            records,
+            joined: !is_new,
+            shareable,
+            charged: false,
+            scouted: false,
+            held_bytes: 0,
+            watcher: None,
+        }
     }
 
     /// Drives a candidate's flight, and notes how it ends.

@@ -23,6 +23,8 @@ pub enum Origin {
     Stream,
     /// The plan of the whole source, or the guest's own `prepare`.
     Plan,
+    /// A scout that ran the program ahead.
+    Scout,
     /// The program reached the call.
     Demand,
 }

@@ -54,6 +54,8 @@ pub(crate) struct Candidate {
     pub shareable: bool,
     /// Whether it counts against the budget for early work.
     pub charged: bool,
+    /// The scout started it, and nobody else counts on it.
+    pub scouted: bool,
     pub held_bytes: u64,
     pub watcher: Option<AbortHandle>,
 }
@@ -87,6 +89,12 @@ impl Table {
             && (self.ledger.calls.len() as u64) < policy.calls
             && self.attempts < policy.speculative.saturating_mul(ATTEMPTS_PER_EARLY_CALL).saturating_add(policy.calls)
             && self.held_bytes + bytes <= policy.result_bytes.saturating_mul(EARLY_RESULTS_HELD)
+    }
+
+    /// Makes the first of the scout's candidates for a call somebody else's.
+    pub fn take_over(&mut self, key: Key) -> Option<JobId> {
+        let mut queue = self.queues.get(&key)?.iter().copied();
+        queue.find(|id| self.jobs[id.0].candidate.as_mut().is_some_and(|it| std::mem::take(&mut it.scouted)))
     }
 
     pub fn take_candidate(&mut self, id: JobId) -> Option<Candidate> {

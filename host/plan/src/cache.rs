@@ -1,7 +1,7 @@
 //! Sealed plans by the digest of their source. A cache belongs to one tenant and one set of tools.
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use pysolate_contract::{Speculation, Toolset};
 
@@ -43,22 +43,29 @@ impl PlanCache {
         self.plannable.contains(&true)
     }
 
-    /// The plan of a program, or nothing if it names no tool that a plan could help.
-    pub fn plan(&self, source: &[u8]) -> Option<Arc<Plan>> {
+    /// Whether a program names a tool that a plan could do something for.
+    pub fn could_help(&self, source: &[u8]) -> bool {
         let text = source.strip_prefix(b"\xef\xbb\xbf").unwrap_or(source);
         let mut words = text.split(|&byte| !is_word(byte)).filter(|word| !word.is_empty());
         let plannable = |word| self.tools.find(word).is_some_and(|tool| self.plannable[tool.index()]);
-        if !self.is_useful() || !words.any(|word| str::from_utf8(word).is_ok_and(plannable)) {
-            return None;
-        }
+        words.any(|word| str::from_utf8(word).is_ok_and(plannable))
+    }
+
+    /// A program's plan, if it is kept.
+    pub fn cached(&self, source: &[u8]) -> Option<Arc<Plan>> {
         let digest = blake3::hash(source);
-        let kept = || self.kept.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(plan) = kept().plans.get(&digest) {
-            return Some(plan.clone());
-        }
-        let plan = Arc::new(Planner::plan_of(self.tools.clone(), source));
-        kept().insert(digest, &plan);
-        Some(plan)
+        self.kept().plans.get(&digest).cloned()
+    }
+
+    /// Plans a program, and keeps the plan.
+    pub fn plan(&self, source: &[u8]) -> Arc<Plan> {
+        let (digest, plan) = (blake3::hash(source), Arc::new(Planner::plan_of(self.tools.clone(), source)));
+        self.kept().insert(digest, &plan);
+        plan
+    }
+
+    fn kept(&self) -> MutexGuard<'_, Kept> {
+        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

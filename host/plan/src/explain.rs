@@ -5,6 +5,7 @@ use std::fmt;
 
 use pysolate_contract::{Contract, Effect, Speculation, Temporal, Toolset};
 
+use crate::needs::Needs;
 use crate::ops;
 use crate::plan::{Node, NodeId, Plan, Site, SiteId, Start, Unordered};
 
@@ -26,26 +27,12 @@ pub struct SiteExplanation {
     pub line: u32,
     /// The call, with `…` for each argument that the source does not fix.
     pub call: String,
-    /// Whether it can start before the program reaches it.
+    /// Whether the plan can start it before the program reaches it.
     pub early: bool,
     /// When it starts, or why it waits.
     pub reason: String,
     /// What would let it start sooner.
     pub mend: Option<String>,
-}
-
-/// What a node's value depends on.
-#[derive(Clone, Copy, Default)]
-struct Needs {
-    interpreter: bool,
-    /// The last site whose result it needs.
-    result: Option<SiteId>,
-}
-
-impl Needs {
-    fn and(self, other: Self) -> Self {
-        Self { interpreter: self.interpreter || other.interpreter, result: self.result.max(other.result) }
-    }
 }
 
 struct Explainer<'a> {
@@ -59,8 +46,7 @@ struct Explainer<'a> {
 impl Plan {
     /// Explains the plan, which must have been made for these tools.
     pub fn explain(&self, tools: &Toolset) -> Explanation {
-        let mut explainer = Explainer { plan: self, tools, needs: Vec::new(), effects: HashMap::new() };
-        self.nodes.iter().for_each(|node| explainer.add_node(node));
+        let mut explainer = Explainer { plan: self, tools, needs: self.needs(), effects: HashMap::new() };
         let mut sites: Vec<_> =
             self.sites.iter().enumerate().map(|(at, site)| explainer.site(SiteId(at), site)).collect();
         for sink in &self.sinks {
@@ -71,47 +57,35 @@ impl Plan {
         sites.dedup();
 
         let escaped: BTreeSet<_> = self.escaped.iter().map(|tool| &tools[*tool].name).collect();
-        let passed =
-            |name| format!("{name} is passed around as a value; calls made that way start when they are reached.");
+        let passed = |name| format!("{name} is passed around as a value; the plan does not see calls made that way.");
         let mut notes: Vec<_> = escaped.into_iter().map(passed).collect();
         if let Some((line, reason)) = self.stopped {
             notes.push(format!(
                 "Nothing is planned from the statement at line {line} on: {reason}. It runs as written."
             ));
         }
+        if self.needs_scout {
+            notes.push("The scout runs while the program waits on a tool, unless --plm is static or off.".into());
+        }
         Explanation { sites, notes }
     }
 }
 
 impl Explainer<'_> {
-    fn add_node(&mut self, node: &Node) {
-        let of = |nodes: &[_]| nodes.iter().fold(Needs::default(), |all, &NodeId(at)| all.and(self.needs[at]));
-        let needs = match node {
-            Node::Unknown => Needs { interpreter: true, result: None },
-            Node::Result(site) => Needs { interpreter: false, result: Some(*site) },
-            // A container that was surely handed to unknown code is lost. Any other may well turn out intact.
-            Node::Intact([value, unchanged]) => {
-                let whole = matches!(self.plan.nodes[value.0], Node::Const(_));
-                let lost = whole && matches!(self.plan.nodes[unchanged.0], Node::Const(_));
-                Needs { interpreter: self.needs[value.0].interpreter || lost, ..self.needs[value.0] }
-            }
-            _ => of(node.operands()),
-        };
-        self.needs.push(needs);
-    }
-
     fn site(&mut self, id: SiteId, site: &Site) -> SiteExplanation {
         let tool = &self.tools[site.tool];
         let (early, reason, mend) = match site.start {
             _ if self.constant_reach(site) == Some(false) => (false, "is never reached".into(), None),
-            Start::Early { guess } => self.early(site, &tool.contract, guess),
+            Start::Early { guess } => self.early(id, &tool.contract, guess),
             Start::BadArguments => (false, "raises TypeError: the arguments do not fit the tool".into(), None),
-            Start::Unordered(unordered) if tool.contract.reads_early() => {
+            Start::Unordered(unordered) if tool.contract.starts_early() => {
                 let place = match unordered {
                     Unordered::Loop => "a loop or comprehension",
                     Unordered::Indirect => "a function that is not called directly",
                 };
-                (false, format!("waits: it is in {place}, which the plan does not follow"), None)
+                let mend = (tool.contract.speculation != Speculation::Budgeted)
+                    .then(|| "speculation = \"budgeted\" would let the scout guess past branches and exits".into());
+                (false, format!("{}: it is in {place}, which the plan does not follow", self.unplanned(id)), mend)
             }
             start => {
                 let (reason, mend) = forbidden(&tool.contract);
@@ -125,22 +99,27 @@ impl Explainer<'_> {
         SiteExplanation { line: site.line, call: self.spell(site), early, reason, mend }
     }
 
+    fn unplanned(&self, id: SiteId) -> &'static str {
+        if self.plan.is_left_to_scout(id, &self.needs, self.tools) { "is left to the scout" } else { "waits" }
+    }
+
     fn constant_reach(&self, site: &Site) -> Option<bool> {
         if let Node::Const(held) = &self.plan.nodes[site.reach.0] { Some(ops::truth(held.value())) } else { None }
     }
 
-    fn early(&self, site: &Site, contract: &Contract, guess: bool) -> (bool, String, Option<String>) {
+    fn early(&self, id: SiteId, contract: &Contract, guess: bool) -> (bool, String, Option<String>) {
+        let site = &self.plan.sites[id.0];
         let line = |id: SiteId| self.plan.sites[id.0].line;
         let arguments = site.arguments().fold(Needs::default(), |all, node| all.and(self.needs[node.0]));
         if arguments.interpreter {
-            return (false, "waits: only Python can compute its arguments".into(), None);
+            return (false, format!("{}: only Python can compute its arguments", self.unplanned(id)), None);
         }
         let reach = self.needs[site.reach.0];
         let certain = !reach.interpreter && reach.result <= arguments.result;
         let mut mend = (!certain && contract.speculation != Speculation::Budgeted)
             .then(|| "speculation = \"budgeted\" would start it as a guess, which may be wasted".to_owned());
         if reach.interpreter && !guess {
-            return (false, "waits until the program is known to reach it".into(), mend);
+            return (false, format!("{}: only Python can tell whether it is reached", self.unplanned(id)), mend);
         }
 
         let staged = contract.effect == Effect::PrepareCommit;

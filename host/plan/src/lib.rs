@@ -13,6 +13,7 @@ mod encoding;
 mod evaluate;
 mod explain;
 mod lower;
+mod needs;
 mod ops;
 mod plan;
 mod planner;

@@ -155,6 +155,7 @@ pub struct Plan {
     pub(crate) opaque_lines: HashSet<u32>,
     /// The line at which planning stopped.
     pub(crate) stopped: Option<(u32, Unreadable)>,
+    pub(crate) needs_scout: bool,
     /// Roughly the memory that it holds, in bytes.
     pub(crate) weight: usize,
 }
@@ -168,6 +169,11 @@ impl Plan {
     /// Whether the planner read the whole source. If not, it may hold a syntax error.
     pub fn is_complete(&self) -> bool {
         self.stopped.is_none()
+    }
+
+    /// Whether the sealed program may make calls that could start early, and that this plan will not start.
+    pub fn needs_scout(&self) -> bool {
+        self.needs_scout
     }
 
     /// Whether it has no call site.

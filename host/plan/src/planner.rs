@@ -72,7 +72,8 @@ impl Planner {
         closed.into_iter().for_each(|statement| self.add(&statement));
         lower::with_stack(0, || self.analyzer.finish());
         self.verify(self.last_line);
-        self.analyzer.into_plan()
+        let plan = self.analyzer.into_plan();
+        Plan { needs_scout: plan.leaves_calls_out(&self.tools), ..plan }
     }
 
     fn add(&mut self, Statement { text, line }: &Statement) {

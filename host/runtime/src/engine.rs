@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Enabled, InstanceAllocationStrategy, PoolingAllocationConfig};
 
@@ -28,6 +28,14 @@ pub(crate) struct Loaded {
     pub guest: GuestPre<HostState>,
     pub ticker: Ticker,
     pub vacancies: Semaphore,
+    max_guests: usize,
+}
+
+impl Loaded {
+    /// Room for a scout. The last quarter of the guests is kept for real runs.
+    pub fn spare_vacancy(&self) -> Option<SemaphorePermit<'_>> {
+        self.vacancies.try_acquire().ok().filter(|_| self.vacancies.available_permits() >= self.max_guests / 4)
+    }
 }
 
 /// Sets up an [`Engine`].
@@ -51,7 +59,8 @@ impl Engine {
 }
 
 impl<'a> EngineBuilder<'a> {
-    /// How many guests may exist at once; further runs wait their turn. Each reserves about 4 GiB of address space.
+    /// How many guests may exist at once, scouts included; further runs wait their turn.
+    /// Each reserves about 4 GiB of address space.
     pub fn max_guests(self, count: u32) -> Self {
         Self { max_guests: count.clamp(1, 1 << 20), ..self }
     }
@@ -75,7 +84,8 @@ impl<'a> EngineBuilder<'a> {
         Guest::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state).map_err(Error::engine)?;
         let guest = linker.instantiate_pre(&component).and_then(GuestPre::new).map_err(Error::engine)?;
         let ticker = Ticker::start(engine).map_err(Error::engine)?;
-        Ok(Engine(Arc::new(Loaded { guest, ticker, vacancies: Semaphore::new(self.max_guests as usize) })))
+        let max_guests = self.max_guests as usize;
+        Ok(Engine(Arc::new(Loaded { guest, ticker, vacancies: Semaphore::new(max_guests), max_guests })))
     }
 }
 
@@ -91,7 +101,7 @@ fn engine(guests: u32) -> wasmtime::Result<wasmtime::Engine> {
         .native_unwind_info(false);
 
     // A pool pays only when its slots are reused, and needs address space that the process may not be allowed.
-    if guests > 1 {
+    if guests > 2 {
         let mut pool = PoolingAllocationConfig::new();
         pool.total_component_instances(guests)
             .total_core_instances(guests * 32)

@@ -20,6 +20,12 @@ pub enum Error {
     /// The value for `inputs` cannot cross into the guest.
     #[error("the program's inputs cannot be delivered: {0}")]
     Inputs(WireError),
+    /// A run could not be recorded, or a file is not a whole recording.
+    #[error("the recording cannot be used: {0}")]
+    Recording(String),
+    /// A replay did something that the recorded run did not. This names the first difference.
+    #[error("the run does not match the recording: {0}; replay the recorded program, or record this one")]
+    Mismatch(String),
     /// WebAssembly could not be set up on this machine.
     #[error("cannot start the guest: {0}")]
     Engine(String),

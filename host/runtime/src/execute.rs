@@ -4,21 +4,25 @@
 
 use std::future::pending;
 use std::pin::pin;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use futures::FutureExt;
+use pysolate_abi::Value;
 use pysolate_jobs::{Jobs, Policy};
 use pysolate_plan::{Cursor, Strategy};
 use tokio::time::Instant;
 
-use crate::follower::Follower;
-use crate::plm::Calls;
+use crate::calls::Calls;
+use crate::foresight::{Foreseeing, Groundwork};
+use crate::guest::{Launch, Role};
+use crate::journal::{Replay, Start, Tape};
 use crate::result::{Ending, LimitReached, Remains};
 use crate::run::Settings;
+use crate::scout::{Meter, Mission};
 use crate::source::{Intake, Sealed, Source, after};
 use crate::wasi::{self, Files, Output, Reader};
-use crate::{Error, Optimizations, Plm, Run, RunResult, guest};
+use crate::{Error, Optimizations, Plm, Recording, Run, RunResult, guest};
 
 /// How long a stopped run waits for a slow reader to take the rest of its output.
 const DRAIN_GRACE: Duration = Duration::from_secs(2);
@@ -26,35 +30,31 @@ const DRAIN_GRACE: Duration = Duration::from_secs(2);
 struct Execution {
     settings: Settings,
     switches: Optimizations,
+    inputs: Arc<Value>,
+    encoded_inputs: Vec<u8>,
     jobs: Arc<Jobs>,
     files: Arc<Files>,
     output: Arc<Output>,
+    replay: Option<Replay>,
+    /// The tape of a recording or a replay.
+    tape: Option<Arc<Tape>>,
+    /// These are set as the program starts; the second only for a recording or a replay.
+    foreseeing: OnceLock<Foreseeing>,
+    start: OnceLock<Start>,
 }
 
 pub(crate) async fn execute(run: Run) -> Result<RunResult, Error> {
     let mut began = Instant::now();
-    let Run { source, settings, stdin, writers, cancel } = run;
-    let (tenant, limits) = (&settings.runtime.0, &settings.limits);
-    let inputs = settings.inputs.encode().map_err(Error::Inputs)?;
-    let switches = if settings.plm == Plm::Off { Optimizations::all(false) } else { settings.optimizations };
-    let policy = Policy {
-        calls: limits.calls,
-        speculative: if settings.plm == Plm::Off { 0 } else { limits.speculative },
-        result_bytes: limits.result,
-        sharing: switches.sharing,
-        promotion: switches.promotion,
-    };
-    let jobs = Arc::new(Jobs::new(tenant.broker.clone(), policy));
-    let files = Arc::new(Files::new(&tenant.mounts, limits, jobs.clone())?);
-    let output = Arc::new(Output::new(limits.output, settings.capture, writers.each_ref().map(Option::is_some)));
-    let this = Execution { settings, switches, jobs, files, output };
+    let Run { source, mut settings, stdin, writers, cancel, replay } = run;
+    let replay = replay.map(|recording| Replay::set_up(recording, &mut settings)).transpose()?;
+    let this = Execution::new(settings, replay, writers.each_ref().map(Option::is_some))?;
 
     let mut cancelled = pin!(async { if let Some(signal) = cancel { signal.await } else { pending().await } }.fuse());
     let mut forwarding = pin!(this.output.forward(writers).fuse());
     let ending = tokio::select! {
         biased;
         () = &mut cancelled => Ending::Cancelled,
-        ending = this.proceed(source, &inputs, stdin, &mut began) => ending?,
+        ending = this.proceed(source, stdin, &mut began) => ending?,
         () = &mut forwarding => unreachable!("forwarding ends only after the output is closed"),
     };
     let report = this.jobs.close(began).await;
@@ -69,27 +69,50 @@ pub(crate) async fn execute(run: Run) -> Result<RunResult, Error> {
         () = cancelled, if !stopped => {}
     }
     let remains = Remains { output: this.output.take_captured(), files: &this.files, report, elapsed };
-    Ok(RunResult::new(ending, remains, &this.settings.limits))
+    this.conclude(RunResult::new(ending, remains, &this.settings.limits))
 }
 
 impl Execution {
-    async fn proceed(
-        &self,
-        source: Source,
-        inputs: &[u8],
-        stdin: Option<Reader>,
-        began: &mut Instant,
-    ) -> Result<Ending, Error> {
-        let (tenant, limits, switches) = (&self.settings.runtime.0, &self.settings.limits, self.switches);
-        let planning = (switches.streaming || switches.hoisting || switches.sinking) && tenant.plans.is_useful();
+    fn new(mut settings: Settings, replay: Option<Replay>, forwarded: [bool; 2]) -> Result<Self, Error> {
+        let inputs = Arc::new(settings.inputs.take().unwrap_or(Value::Dict(Vec::new())));
+        settings.capture |= settings.record;
+        let (tenant, limits, off) = (&settings.runtime.0, &settings.limits, settings.plm == Plm::Off);
+        let switches = if off { Optimizations::all(false) } else { settings.optimizations };
+        let policy = Policy {
+            calls: limits.calls,
+            speculative: if off { 0 } else { limits.speculative },
+            result_bytes: limits.result,
+            sharing: switches.sharing,
+            promotion: switches.promotion,
+        };
+        let jobs = Arc::new(Jobs::new(tenant.broker.clone(), policy));
+        let tape =
+            replay.as_ref().map(|replay| replay.tape.clone()).or_else(|| settings.record.then(|| Tape::writing(true)));
+        Ok(Self {
+            encoded_inputs: inputs.encode().map_err(Error::Inputs)?,
+            files: Arc::new(Files::new(&tenant.mounts, limits, jobs.clone(), tape.clone())?),
+            output: Arc::new(Output::new(limits.output, settings.capture, forwarded)),
+            foreseeing: OnceLock::new(),
+            start: OnceLock::new(),
+            settings,
+            switches,
+            inputs,
+            jobs,
+            replay,
+            tape,
+        })
+    }
+
+    async fn proceed(&self, source: Source, stdin: Option<Reader>, began: &mut Instant) -> Result<Ending, Error> {
+        let (runtime, limits, switches) = (&self.settings.runtime, &self.settings.limits, self.switches);
+        let planning = (switches.streaming || switches.hoisting || switches.sinking) && runtime.0.plans.is_useful();
         let strategy = Strategy { speculate: switches.speculation, just_in_time: switches.just_in_time };
-        let new_cursor =
-            || Cursor::new(tenant.broker.tools().clone(), strategy, Arc::new(self.settings.inputs.clone()));
+        let new_cursor = || Cursor::new(runtime.0.broker.tools().clone(), strategy, self.inputs.clone());
         let (mut cursor, origin) = (planning.then(new_cursor), *began);
         let intake = Intake {
             limits,
             jobs: &self.jobs,
-            plans: planning.then_some(&tenant.plans),
+            planning: planning.then_some(runtime),
             cursor: cursor.as_mut().filter(|_| switches.streaming),
             origin,
             began,
@@ -100,49 +123,119 @@ impl Execution {
         };
 
         let deadline = after(limits.timeout);
-        let followed = sealed.plan.clone().zip(cursor).filter(|_| switches.hoisting);
-        let follower =
-            followed.map(|(plan, cursor)| Arc::new(Follower::start(plan, self.jobs.clone(), cursor, origin)));
-        let calls = Calls::new(self.jobs.clone(), follower.clone(), limits.arguments);
-        let following =
-            async { if let Some(follower) = &follower { follower.follow().await } else { pending().await } };
+        let scouting = self.settings.plm == Plm::Full && sealed.plan.is_some();
+        let tape = self.tape.clone().or_else(|| scouting.then(|| Tape::writing(false)));
+        let groundwork = cursor.filter(|_| switches.hoisting).map(|cursor| Groundwork {
+            jobs: self.jobs.clone(),
+            cursor,
+            origin,
+            scout_tape: tape.clone().filter(|_| scouting),
+            limits: limits.clone(),
+        });
+        let halted =
+            async { if let Some(replay) = &self.replay { replay.tape.halted().await } else { pending().await } };
         tokio::select! {
             biased;
-            ending = self.interpret(&sealed, inputs, stdin, calls) => ending,
+            ending = self.launch(&sealed, groundwork, stdin, tape) => ending,
             () = async { tokio::time::sleep_until(deadline).await } => Ok(Ending::Stopped(LimitReached::time(limits))),
-            never = following => never,
+            () = halted => Ok(Ending::Stopped(LimitReached::time(limits))),
         }
     }
 
-    /// Runs the sealed source in a fresh guest.
-    async fn interpret(
+    /// Runs the sealed source, with whatever looks ahead of it.
+    async fn launch(
         &self,
         sealed: &Sealed,
-        inputs: &[u8],
+        groundwork: Option<Groundwork>,
         stdin: Option<Reader>,
-        calls: Calls,
+        tape: Option<Arc<Tape>>,
     ) -> Result<Ending, Error> {
-        let Settings { runtime, limits, filename, args, capture, .. } = &self.settings;
-        let engine = &runtime.0.engine.0;
-        let _vacancy = engine.vacancies.acquire().await.map_err(Error::engine)?;
-        let _ticking = engine.ticker.hold();
-        let context = wasi::context(stdin, &self.output);
-        let mut store = guest::store(engine.guest.engine(), limits, context, self.files.clone(), calls);
-        let instance = engine.guest.instantiate_async(&mut store).await.map_err(Error::engine)?;
+        let Settings { runtime, limits, filename, args, .. } = &self.settings;
+        let planned = sealed.plan.clone().zip(groundwork);
+        let foreseeing = async move {
+            let Some((planning, groundwork)) = planned else { return Arc::default() };
+            Arc::new(groundwork.follow(planning.await))
+        };
+        let foreseeing = self.foreseeing.get_or_init(|| foreseeing.boxed().shared());
+        // A plan that is already made starts its calls ahead of the guest.
+        let _ = futures::poll!(foreseeing.clone());
 
         let filename = filename.as_deref().unwrap_or("main.py");
         let script = if filename == "<stdin>" { "-" } else { filename };
         let argv: Vec<_> = [script.to_owned()].into_iter().chain(args.iter().cloned()).collect();
-        let sinks = sealed.plan.iter().flat_map(|plan| plan.sinks()).filter(|_| self.switches.sinking);
-        let sinks: Vec<_> = sinks.map(|sink| (sink.statement, sink.passes)).collect();
-        let (directory, tools) = (wasi::working_directory(&runtime.0.mounts), &runtime.0.tool_names);
+        let recorded = self.replay.as_ref().map(|replay| &replay.start);
+        let launch = Launch {
+            source: &sealed.text,
+            filename,
+            argv: &argv,
+            directory: recorded.map_or(wasi::working_directory(&runtime.0.mounts), |start| &start.directory),
+            inputs: &self.encoded_inputs,
+            tools: &runtime.0.tool_names,
+        };
+        let sinks = self.sinks(sealed).await;
+        if self.tape.is_some() {
+            self.start.get_or_init(|| Start::new(&launch, &sinks, &self.settings));
+        }
+
+        let calls = Calls::new(self.jobs.clone(), foreseeing.clone(), tape.clone(), limits.arguments);
+        let real_cpu = Meter::default();
+        let mission = Mission { tenant: &runtime.0, limits, launch: &launch, files: &self.files, real_cpu: &real_cpu };
+        tokio::select! {
+            biased;
+            ending = real_cpu.measure(self.interpret(&launch, &sinks, stdin, tape, calls)) => ending,
+            never = async { foreseeing.clone().await.watch(mission).await } => never,
+        }
+    }
+
+    /// Sinks change the code, so a program that could have some waits for its plan.
+    async fn sinks(&self, sealed: &Sealed) -> Vec<(u32, u32)> {
+        let any_total = || self.jobs.broker().tools().iter().any(|tool| tool.contract.total);
+        match (&self.replay, &sealed.plan) {
+            (Some(replay), _) if *replay.start.source == *sealed.text => replay.start.sinks.clone(),
+            (None, Some(planning)) if self.switches.sinking && any_total() => {
+                planning.clone().await.sinks().iter().map(|sink| (sink.statement, sink.passes)).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// Runs the program in a fresh guest.
+    async fn interpret(
+        &self,
+        launch: &Launch<'_>,
+        sinks: &[(u32, u32)],
+        stdin: Option<Reader>,
+        tape: Option<Arc<Tape>>,
+        calls: Calls,
+    ) -> Result<Ending, Error> {
+        let Settings { runtime, limits, capture, .. } = &self.settings;
+        let engine = &runtime.0.engine.0;
+        let _vacancy = engine.vacancies.acquire().await.map_err(Error::engine)?;
+        let _ticking = engine.ticker.hold();
+        let (context, role) = (wasi::context(stdin, &self.output, tape.as_ref()), Role::Real(calls.into()));
+        let mut store = guest::store(engine.guest.engine(), limits, context, self.files.clone(), tape, role);
+        let instance = engine.guest.instantiate_async(&mut store).await.map_err(Error::engine)?;
+
+        let Launch { source, filename, argv, directory, inputs, tools } = launch;
         let returned =
-            instance.call_run(&mut store, &sealed.text, filename, &argv, directory, inputs, tools, *capture, &sinks);
-        let returned = returned.await;
+            instance.call_run(&mut store, source, filename, argv, directory, inputs, tools, *capture, sinks).await;
         Ok(if self.output.overflowed() {
             Ending::Stopped(LimitReached::output(limits))
         } else {
             Ending::of_guest(returned, store.data().memory.refused)
         })
+    }
+
+    fn conclude(&self, mut result: RunResult) -> Result<RunResult, Error> {
+        result.scout = self.foreseeing.get().and_then(|foreseeing| foreseeing.peek()?.lookout.as_ref()?.report());
+        let (Some(start), Some(tape)) = (self.start.get(), &self.tape) else { return Ok(result) };
+        if let Some(replay) = &self.replay {
+            result = replay.conclude(result, &start.source)?;
+        }
+        if self.settings.record {
+            let (start, journal) = (start.clone(), std::mem::take(&mut *tape.journal()));
+            result.recording = Some(Recording { start, journal, end: result.as_recorded_end() }.into());
+        }
+        Ok(result)
     }
 }

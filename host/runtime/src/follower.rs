@@ -79,11 +79,14 @@ impl Follower {
     }
 
     /// Advances the cursor between the program's calls. It never finishes.
-    pub async fn follow(&self) -> ! {
+    pub async fn follow(&self, on_news: impl Fn()) {
         loop {
             let wake = *lock(&self.wake);
             tokio::select! {
-                () = news(&self.jobs, wake) => self.advance(&mut lock(&self.cursor)),
+                () = news(&self.jobs, wake) => {
+                    self.advance(&mut lock(&self.cursor));
+                    on_news();
+                }
                 () = self.wake_changed.notified() => {}
             }
         }

@@ -7,7 +7,9 @@ use wasmtime::component::ResourceTable;
 use wasmtime::{ResourceLimiter, Store, UpdateDeadline};
 use wasmtime_wasi::{I32Exit, WasiCtx, WasiCtxView, WasiView};
 
-use crate::plm::Calls;
+use crate::calls::Calls;
+use crate::journal::Tape;
+use crate::scout::Pass;
 use crate::wasi::Files;
 
 wasmtime::component::bindgen!({
@@ -15,7 +17,9 @@ wasmtime::component::bindgen!({
     world: "guest",
     imports: {
         "pysolate:guest/plm.materialize": async,
-        "pysolate:guest/plm.call": async,
+        "pysolate:guest/plm.call": async | trappable,
+        "pysolate:guest/plm.linearize": async | trappable,
+        "pysolate:guest/hints.ask": trappable,
         "pysolate:guest/process.exit": trappable,
     },
     exports: { default: async },
@@ -31,8 +35,25 @@ pub(crate) struct HostState {
     pub wasi: WasiCtx,
     pub table: ResourceTable,
     pub files: Arc<Files>,
-    pub calls: Calls,
+    pub tape: Option<Arc<Tape>>,
+    pub role: Role,
     pub memory: Memory,
+}
+
+/// Only a run's one real guest can reach its jobs.
+pub(crate) enum Role {
+    Real(Box<Calls>),
+    Scout(Arc<Pass>),
+}
+
+/// What a guest is told as it starts.
+pub(crate) struct Launch<'a> {
+    pub source: &'a [u8],
+    pub filename: &'a str,
+    pub argv: &'a [String],
+    pub directory: &'a str,
+    pub inputs: &'a [u8],
+    pub tools: &'a str,
 }
 
 /// Bounds a guest's growth beyond its image.
@@ -47,13 +68,14 @@ pub(crate) fn store(
     limits: &Limits,
     wasi: WasiCtx,
     files: Arc<Files>,
-    calls: Calls,
+    tape: Option<Arc<Tape>>,
+    role: Role,
 ) -> Store<HostState> {
     let allowance = usize::try_from(limits.memory).unwrap_or(usize::MAX);
     let mut table = ResourceTable::new();
     table.set_max_capacity(MAX_RESOURCES);
     let memory = Memory { allowance, image: None, refused: false };
-    let mut store = Store::new(engine, HostState { wasi, table, files, calls, memory });
+    let mut store = Store::new(engine, HostState { wasi, table, files, tape, role, memory });
     store.limiter(|state| &mut state.memory);
     store.set_hostcall_fuel(allowance.saturating_add(COPY_MARGIN));
     store.set_epoch_deadline(1);

@@ -26,15 +26,19 @@
 //! ```
 
 mod cache;
+mod calls;
 mod engine;
 mod error;
 mod execute;
 mod follower;
+mod foresight;
 mod guest;
+mod journal;
 mod plm;
 mod result;
 mod run;
 mod runtime;
+mod scout;
 mod source;
 mod ticker;
 mod timeline;
@@ -44,6 +48,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use engine::{Engine, EngineBuilder};
 pub use error::Error;
+pub use journal::Recording;
 pub use pysolate_abi::{JsonError, Value, WireError};
 pub use pysolate_config::{Config, ConfigError, Limits, UnitError, parse_duration, parse_size};
 pub use pysolate_jobs::{Fate, LogicalCall, Origin, PhysicalCall, Served, WorkKind};
@@ -52,6 +57,7 @@ pub use pysolate_vfs::{Access, Change, ChangeKind, Kind, Mount, MountError};
 pub use result::{LimitReached, ProgramError, RunResult, Status};
 pub use run::{Optimizations, Plm, Run};
 pub use runtime::{Runtime, explain};
+pub use scout::ScoutReport;
 
 /// What it takes to write a tool.
 pub mod tool {

@@ -12,7 +12,9 @@ use wasmtime::Trap;
 use wasmtime_wasi::I32Exit;
 
 use crate::guest::Uncaught;
+use crate::journal::{End, MAX_RECORDED};
 use crate::wasi::{Files, MAX_OPEN_FILES};
+use crate::{Error, Recording, ScoutReport};
 
 const STOPPED: u8 = 124;
 const NOT_RUN: u8 = 125;
@@ -49,6 +51,10 @@ pub struct RunResult {
     pub physical: Vec<PhysicalCall>,
     /// What the program changed in its overlay mounts.
     pub changes: Vec<Change>,
+    /// What its scout did, if it started one.
+    pub scout: Option<ScoutReport>,
+    #[serde(skip)]
+    pub(crate) recording: Option<Box<Recording>>,
 }
 
 /// How a run ended.
@@ -185,6 +191,49 @@ impl Ending {
 }
 
 impl RunResult {
+    /// The recording that [`Run::record`](crate::Run::record) asked for.
+    pub fn recording(&self) -> Result<&Recording, Error> {
+        let problem = match self.recording.as_deref() {
+            Some(recording) if !recording.journal.full => return Ok(recording),
+            Some(_) => {
+                format!("the run read more than the {} that one holds; read less", format_size(MAX_RECORDED as u64))
+            }
+            None => "none was made, as it was not asked for or the program never started".into(),
+        };
+        Err(Error::Recording(problem))
+    }
+
+    pub(crate) fn as_recorded_end(&self) -> End {
+        End {
+            stopped: matches!(self.status, Status::Limit | Status::Cancelled),
+            cancelled: self.status == Status::Cancelled,
+            exit_code: self.exit_code,
+            stdout: self.stdout.clone(),
+            stderr: self.stderr.clone(),
+            value: self.value.encode().unwrap_or_default(),
+            limit: self.limit.as_ref().map(|limit| (limit.name.to_owned(), limit.message.clone())),
+            elapsed: Duration::from_secs_f64(self.elapsed_ms / 1000.0),
+        }
+    }
+
+    /// A replay does not meet the limits that its recorded run met, so it takes over what they did.
+    pub(crate) fn end_as_recorded(&mut self, end: &End) {
+        const NAMES: [&str; 8] = ["timeout", "output", "memory", "disk", "files", "open", "calls", "result"];
+        let known = |(name, message): &(String, String)| {
+            Some(LimitReached { name: NAMES.into_iter().find(|known| known == name)?, message: message.clone() })
+        };
+        self.limit = end.limit.as_ref().and_then(known);
+        if end.cancelled {
+            self.fail(
+                Status::Cancelled,
+                end.exit_code,
+                ProgramError::of_host("Cancelled", "the recorded run was cancelled"),
+            );
+        } else if let (true, Some(limit)) = (end.stopped, &self.limit) {
+            self.fail(Status::Limit, end.exit_code, ProgramError::of_host("LimitExceeded", &limit.message));
+        }
+    }
+
     pub(crate) fn new(ending: Ending, remains: Remains<'_>, limits: &Limits) -> Self {
         let Remains { output: [stdout, stderr], files, report, elapsed } = remains;
         let mut result = Self {
@@ -199,6 +248,8 @@ impl RunResult {
             calls: report.calls,
             physical: report.physical,
             changes: files.changes(),
+            scout: None,
+            recording: None,
         };
         match ending {
             Ending::Exited { status: 0, value, .. } => result.set_value(value, limits),

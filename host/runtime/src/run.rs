@@ -8,7 +8,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 
 use crate::source::Source;
 use crate::wasi::{Reader, Writer};
-use crate::{Error, RunResult, Runtime, execute};
+use crate::{Error, Recording, RunResult, Runtime, execute};
 
 /// How much may start early. No mode changes what a program can observe.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -18,7 +18,7 @@ pub enum Plm {
     Off,
     /// Calls that the source and the plan reveal.
     Static,
-    /// Everything that Pysolate can do.
+    /// Those, and the calls that a scout finds by running the program ahead.
     #[default]
     Full,
 }
@@ -63,6 +63,7 @@ pub struct Run {
     pub(crate) stdin: Option<Reader>,
     pub(crate) writers: [Option<Writer>; 2],
     pub(crate) cancel: Option<BoxFuture<'static, ()>>,
+    pub(crate) replay: Option<Recording>,
 }
 
 pub(crate) struct Settings {
@@ -70,10 +71,11 @@ pub(crate) struct Settings {
     pub limits: Limits,
     pub filename: Option<String>,
     pub args: Vec<String>,
-    pub inputs: Value,
+    pub inputs: Option<Value>,
     pub plm: Plm,
     pub optimizations: Optimizations,
     pub capture: bool,
+    pub record: bool,
 }
 
 impl Run {
@@ -83,12 +85,13 @@ impl Run {
             runtime,
             filename: None,
             args: Vec::new(),
-            inputs: Value::Dict(Vec::new()),
+            inputs: None,
             plm: Plm::default(),
             optimizations: Optimizations::default(),
             capture: true,
+            record: false,
         };
-        Self { source, settings, stdin: None, writers: [None, None], cancel: None }
+        Self { source, settings, stdin: None, writers: [None, None], cancel: None, replay: None }
     }
 
     /// The program's name in tracebacks, `__file__` and `sys.argv[0]`. The default is `main.py`.
@@ -105,7 +108,7 @@ impl Run {
 
     /// The program's global `inputs`. The default is an empty dict.
     pub fn inputs(mut self, inputs: Value) -> Self {
-        self.settings.inputs = inputs;
+        self.settings.inputs = Some(inputs);
         self
     }
 
@@ -148,6 +151,19 @@ impl Run {
     /// Whether the result holds the program's output and its last expression's value. The default is true.
     pub fn capture(mut self, capture: bool) -> Self {
         self.settings.capture = capture;
+        self
+    }
+
+    /// Keeps all that reaches the program, for [`RunResult::recording`].
+    pub fn record(mut self) -> Self {
+        self.settings.record = true;
+        self
+    }
+
+    /// Repeats a recorded run, with the recording in place of tools, files, input, clocks and randomness.
+    /// The first thing that the program does differently ends the run with [`Error::Mismatch`].
+    pub fn replay(mut self, recording: Recording) -> Self {
+        self.replay = Some(recording);
         self
     }
 

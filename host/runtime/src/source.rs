@@ -6,18 +6,22 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::StreamExt;
+use futures::future::{BoxFuture, Shared, ready};
 use futures::stream::BoxStream;
+use futures::{FutureExt, StreamExt};
 use pysolate_config::Limits;
 use pysolate_jobs::{JobId, Jobs, Origin};
-use pysolate_plan::{Cursor, Plan, PlanCache, Planner};
+use pysolate_plan::{Cursor, Plan, Planner};
 use tokio::time::Instant;
 
+use crate::Runtime;
 use crate::follower::{Labelled, news};
 use crate::result::{Ending, LimitReached};
 
 /// A stream may take this many times the run's timeout in all.
 const STREAM_TIMEOUTS: u32 = 10;
+/// Other tasks get a turn after this many bytes of one chunk.
+const PLANNED_AT_ONCE: usize = 16 << 10;
 
 pub(crate) enum Source {
     Whole(Vec<u8>),
@@ -25,15 +29,16 @@ pub(crate) enum Source {
 }
 
 pub(crate) struct Sealed {
-    pub text: Vec<u8>,
-    pub plan: Option<Arc<Plan>>,
+    pub text: Arc<Vec<u8>>,
+    /// Absent if no plan could help. It may still be in the making.
+    pub plan: Option<Shared<BoxFuture<'static, Arc<Plan>>>>,
 }
 
 pub(crate) struct Intake<'a> {
     pub limits: &'a Limits,
     pub jobs: &'a Jobs,
     /// Absent when nothing is to be planned.
-    pub plans: Option<&'a PlanCache>,
+    pub planning: Option<&'a Runtime>,
     /// Absent when nothing may start before the seal.
     pub cursor: Option<&'a mut Cursor<JobId>>,
     /// What the cursor's time counts from.
@@ -49,11 +54,20 @@ impl Intake<'_> {
             Source::Stream(chunks) => self.receive(chunks).await?,
         };
         self.check_size(text.len())?;
-        let plan = match planner {
-            Some(planner) => Some(Arc::new(planner.seal())),
-            None => self.plans.and_then(|plans| plans.plan(&text)),
-        };
-        Ok(Sealed { text, plan: plan.filter(|plan| !plan.is_empty()) })
+        let text = Arc::new(text);
+        let plan = self.planning.filter(|runtime| runtime.0.plans.could_help(&text)).map(|runtime| {
+            match planner.map(|planner| Arc::new(planner.seal())).or_else(|| runtime.0.plans.cached(&text)) {
+                Some(plan) => ready(plan).boxed(),
+                // The guest takes longer to compile a program than this takes to plan it, so the two overlap.
+                None => {
+                    let (runtime, text) = (runtime.clone(), text.clone());
+                    tokio::task::spawn_blocking(move || runtime.0.plans.plan(&text))
+                        .map(Result::unwrap_or_default)
+                        .boxed()
+                }
+            }
+        });
+        Ok(Sealed { text, plan: plan.map(FutureExt::shared) })
     }
 
     fn check_size(&self, bytes: usize) -> Result<(), Ending> {
@@ -64,7 +78,7 @@ impl Intake<'_> {
         &mut self,
         mut chunks: BoxStream<'static, io::Result<Vec<u8>>>,
     ) -> Result<(Vec<u8>, Option<Planner>), Ending> {
-        let streaming = self.cursor.is_some() && self.plans.is_some_and(PlanCache::is_useful);
+        let streaming = self.cursor.is_some() && self.planning.is_some();
         let mut planner = streaming.then(|| Planner::new(self.jobs.broker().tools().clone()));
         let (mut text, mut wake) = (Vec::new(), None);
         let give_up = after(self.limits.timeout.saturating_mul(STREAM_TIMEOUTS));
@@ -81,7 +95,14 @@ impl Intake<'_> {
                     self.check_size(text.len() + chunk.len())?;
                     text.extend_from_slice(&chunk);
                     stall.as_mut().reset(after(self.limits.timeout).min(give_up));
-                    planner.as_mut().is_some_and(|planner| planner.feed(&chunk))
+                    let mut closed = false;
+                    for (index, piece) in chunk.chunks(PLANNED_AT_ONCE).enumerate() {
+                        if index > 0 {
+                            tokio::task::yield_now().await;
+                        }
+                        closed |= planner.as_mut().is_some_and(|planner| planner.feed(piece));
+                    }
+                    closed
                 }
                 () = news(self.jobs, wake) => true,
             };

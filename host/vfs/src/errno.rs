@@ -1,13 +1,16 @@
 //! Why a file operation failed, in the guest's terms.
 //!
 //! Invariant: an error carries no Host path or message, and is the one Linux gives, on macOS too.
+//! Recordings store these by position, so a change to a field or a variant needs a new recording format.
 
 use std::io;
+
+use serde::{Deserialize, Serialize};
 
 use rustix::io::Errno as Os;
 
 /// A failed operation. Cases are named after `wasi:filesystem`'s `error-code`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error, Serialize, Deserialize)]
 pub enum Errno {
     /// `EACCES`. Also the answer to opening a FIFO, socket or device.
     #[error("permission denied")]

@@ -1,13 +1,14 @@
 //! The plain values that cross the API.
 //!
 //! Invariant: none of them holds a resource or grants anything.
+//! Recordings store these by position, so a change to a field or a variant needs a new recording format.
 
 use std::time::SystemTime;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// An open file or directory of one [`Vfs`](crate::Vfs). Ids are never reused, so a closed one stays invalid.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Handle(pub(crate) u64);
 
 /// How to open a path: the flags of `open(2)`.
@@ -30,7 +31,7 @@ pub struct OpenOptions {
 }
 
 /// What a name refers to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     /// A regular file.
@@ -44,7 +45,7 @@ pub enum Kind {
 }
 
 /// A file's metadata. `device` and `inode` identify it together; neither does alone.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Stat {
     /// What it is.
@@ -72,7 +73,7 @@ impl Stat {
 }
 
 /// One name in a directory. `.` and `..` are never listed.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct DirEntry {
     /// The name, without its directory.

@@ -1,4 +1,4 @@
-"""The component's export, and the order in which the snapshot is made."""
+"""The component's exports, and the order in which the snapshot is made."""
 
 from _pysolate import library
 
@@ -10,6 +10,10 @@ import sys  # noqa: E402
 from _pysolate import shutdown, snapshot  # noqa: E402
 from _pysolate.frames import frameless  # noqa: E402
 from _pysolate.program import Outcome, Program  # noqa: E402
+from _pysolate.scout import run as scouting  # noqa: E402
+
+# Given up when a program fails, so that one which has used all its memory still gets a traceback.
+_reserve = [bytes(2 << 20)]
 
 
 class Untracing(functools.partial[None]):
@@ -37,10 +41,22 @@ class WitWorld:
             program.enter(argv, directory, inputs, tools)
             Untracing(exec, program.compile(want_value, sinks), sys.modules["__main__"].__dict__)()
         except BaseException as error:
+            _reserve.clear()
             program.error = error
         outcome = program.outcome()
         shutdown.finish()
         return outcome
+
+    def instrument(self, source: bytes, filename: str, tools: str) -> bytes | None:
+        try:
+            return scouting.instrument(Program(source, filename).source, filename, tools)
+        except (SyntaxError, ValueError, RecursionError):
+            return None
+
+    def scout(self, code: bytes, filename: str, argv: list[str], directory: str, inputs: bytes, tools: str) -> bool:
+        program = Program(b"", filename)
+        program.enter(argv, directory, inputs, tools)
+        return scouting.run(code, filename, program.globals)
 
 
 snapshot.take(WitWorld().run)

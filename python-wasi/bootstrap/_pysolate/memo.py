@@ -15,7 +15,7 @@ from _pysolate.frames import frameless
 # A level counts twice here against the recursion limit, so below this limit the C cache goes deeper.
 DEEP = 5000
 
-_in_c = functools._lru_cache_wrapper
+_in_c: Any = functools._lru_cache_wrapper
 _MISSING = object()
 
 

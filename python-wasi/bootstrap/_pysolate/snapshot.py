@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 from _pysolate import library, patches, shutdown
 from _pysolate.program import Outcome
+from _pysolate.scout import run as scouting
 
 # What agents commonly import. A module in the snapshot costs a run nothing until the run uses it.
 PRELOADED = """
@@ -21,11 +22,12 @@ PRELOADED = """
     pathlib pickle platform pprint queue random re secrets shlex shutil sqlite3 statistics string struct tempfile
     textwrap threading time timeit tomllib traceback types typing unicodedata urllib.parse uuid warnings weakref
     xml.etree.ElementTree zipfile zlib zoneinfo
-""".split()  # noqa: SIM905
+""".split()
 
 # CPython specialises an instruction after a few executions. Doing that here saves each run from rewriting the code.
 WARM_UP_RUNS = 64
 WARM_UP_SOURCES = (b"x = 42\n", b"import json\nx = [1, 'a']\nx\n")
+WARM_UP_SCOUTED = b"def f(x):\n for y in [t(f'{z}') for z in x]:\n  if not y['a'] or y.b: continue\n  x.append(y)\n"
 
 BALLAST_SLOTS = 200_000
 _ballast: list[object] = []
@@ -41,6 +43,7 @@ def take(run: Callable[..., Outcome]) -> None:
             _, _, error = run(source, "main.py", ["main.py"], library.ROOT, marshal.dumps({}), "tool", True, [])
             if error is not None:
                 raise RuntimeError(error)
+        scouting.instrument(WARM_UP_SCOUTED, "main.py", "tool")
     # Those runs used up the exit functions.
     atexit.register(logging.shutdown)
     sys.modules["__main__"] = type(sys)("__main__")

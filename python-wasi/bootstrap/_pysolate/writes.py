@@ -50,4 +50,4 @@ def install() -> None:
     sys._clear_internal_caches()
     # These two cannot fill a disk, and `print` should not pay for the detour.
     for stream in (sys.stdout, sys.stderr):
-        stream.buffer.write = _file_write.__get__(stream.buffer)
+        vars(stream.buffer)["write"] = _file_write.__get__(stream.buffer)

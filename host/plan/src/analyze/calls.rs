@@ -228,7 +228,7 @@ impl Analyzer {
             (Some(unordered), _) => Start::Unordered(unordered),
             _ if !verify::fits(site, tool) => Start::BadArguments,
             _ if contract.speculation == Speculation::Never => Start::Contract,
-            (_, effect) if contract.reads_early() || effect == Effect::PrepareCommit => {
+            _ if contract.starts_early() => {
                 Start::Early { guess: contract.speculation == Speculation::Budgeted && !self.here.cold }
             }
             (_, Effect::SilentRead) if tool.tool.hooks().warm => Start::Warm,

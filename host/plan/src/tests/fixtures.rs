@@ -79,7 +79,8 @@ fn a_sink_passes_only_integer_arithmetic_that_nothing_can_watch() {
 #[test]
 fn the_cache_keeps_plans_by_source_and_skips_programs_with_nothing_to_plan() {
     let cache = PlanCache::new(tools());
-    let [first, again, other] = [b"paid(1)", b"paid(1)", b"paid(2)"].map(|source| cache.plan(source).unwrap());
-    assert!(std::sync::Arc::ptr_eq(&first, &again) && !std::sync::Arc::ptr_eq(&first, &other));
-    assert!(cache.plan(b"put(unpaid)").is_none());
+    let first = cache.plan(b"paid(1)");
+    assert!(std::sync::Arc::ptr_eq(&first, &cache.cached(b"paid(1)").unwrap()));
+    assert!(cache.cached(b"paid(2)").is_none());
+    assert!(cache.could_help(b"paid(1)") && !cache.could_help(b"put(unpaid)"));
 }

@@ -7,7 +7,7 @@ use std::fmt::{self, Display, Formatter};
 
 use pysolate_jobs::{Fate, LogicalCall, PhysicalCall};
 
-use crate::RunResult;
+use crate::{RunResult, ScoutReport};
 
 const MAX_LINE_CHARS: usize = 200;
 /// In a longer program, only the lines near a call are shown.
@@ -69,6 +69,14 @@ impl Timeline<'_> {
             calls.len(),
             physical.len()
         )?;
+        if let Some(ScoutReport { passes, hints, stale, cpu_ms, stopped }) = &self.result.scout {
+            let stopped = stopped.map(|reason| format!(" It was stopped: {reason}.")).unwrap_or_default();
+            writeln!(
+                f,
+                "<p>The scout took {cpu_ms:.0} ms of processor time. \
+                 Passes: {passes}. Calls found: {hints}. Given up: {stale}.{stopped}</p>"
+            )?;
+        }
         error.iter().try_for_each(|error| {
             writeln!(f, "<p class=\"error\">{}: {}</p>", Escaped(&error.kind), Escaped(&error.message))
         })

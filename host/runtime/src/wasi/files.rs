@@ -6,8 +6,11 @@ use bytes::Bytes;
 use pysolate_config::Limits;
 use pysolate_jobs::Jobs;
 use pysolate_vfs::{Change, Errno, Exceeded, Handle, Mount, MountError, Quota, Vfs};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use wasmtime_wasi::p2::{InputStream, OutputStream, Pollable, StreamError, StreamResult};
 
+use crate::journal::Tape;
 use crate::lock;
 
 pub(crate) const MAX_OPEN_FILES: usize = 512;
@@ -21,11 +24,17 @@ pub(crate) fn quota(limits: &Limits) -> Quota {
 pub(crate) struct Files {
     vfs: Mutex<Vfs>,
     jobs: Arc<Jobs>,
+    tape: Option<Arc<Tape>>,
 }
 
 impl Files {
-    pub fn new(mounts: &[Mount], limits: &Limits, jobs: Arc<Jobs>) -> Result<Self, MountError> {
-        Ok(Self { vfs: Vfs::new(mounts, quota(limits))?.into(), jobs })
+    pub fn new(
+        mounts: &[Mount],
+        limits: &Limits,
+        jobs: Arc<Jobs>,
+        tape: Option<Arc<Tape>>,
+    ) -> Result<Self, MountError> {
+        Ok(Self { vfs: Vfs::new(mounts, quota(limits))?.into(), jobs, tape })
     }
 
     /// Performs an operation. If it changed the Host's files, it counts as an effect.
@@ -39,12 +48,30 @@ impl Files {
         result
     }
 
+    /// Performs an operation whose answer the program sees, named by a verb and a path. A replay has only the answer.
+    pub(super) fn ask<T: Serialize + DeserializeOwned>(
+        &self,
+        request: [&str; 2],
+        operation: impl FnOnce(&mut Vfs) -> Result<T, Errno>,
+    ) -> wasmtime::Result<Result<T, Errno>> {
+        match &self.tape {
+            Some(tape) => tape.file(request, || self.with(operation)),
+            None => Ok(self.with(operation)),
+        }
+    }
+
+    pub fn wrote_to_host(&self) -> bool {
+        lock(&self.vfs).host_writes() > 0
+    }
+
     /// Reads up to `len` bytes. It gives none only at the end of the file, or if asked for none.
-    pub(super) fn read(&self, handle: Handle, len: usize, offset: u64) -> Result<Vec<u8>, Errno> {
-        let mut buffer = vec![0; len.min(MAX_READ)];
-        let count = self.with(|vfs| vfs.read_at(handle, &mut buffer, offset))?;
-        buffer.truncate(count);
-        Ok(buffer)
+    pub(super) fn read(&self, handle: Handle, len: usize, offset: u64) -> wasmtime::Result<Result<Vec<u8>, Errno>> {
+        self.ask(["read", ""], |vfs| {
+            let mut buffer = vec![0; len.min(MAX_READ)];
+            let count = vfs.read_at(handle, &mut buffer, offset)?;
+            buffer.truncate(count);
+            Ok(buffer)
+        })
     }
 
     pub fn changes(&self) -> Vec<Change> {
@@ -64,7 +91,7 @@ pub(super) struct FileStream {
 }
 
 /// A file that programs expect under `/dev`. It opens by its absolute path, is in no listing, and grants nothing new.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) enum Device {
     Null,
     Stdin,
@@ -126,7 +153,7 @@ impl Pollable for FileStream {
 impl InputStream for FileStream {
     fn read(&mut self, size: usize) -> StreamResult<Bytes> {
         let offset = self.offset.get_or_insert(0);
-        let bytes = self.files.read(self.handle, size, *offset).map_err(failed)?;
+        let bytes = self.files.read(self.handle, size, *offset).map_err(StreamError::Trap)?.map_err(failed)?;
         *offset = offset.saturating_add(bytes.len() as u64);
         if bytes.is_empty() && size > 0 { Err(StreamError::Closed) } else { Ok(bytes.into()) }
     }
@@ -138,11 +165,11 @@ impl OutputStream for FileStream {
     }
 
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        let written = self.files.with(|vfs| match self.offset {
+        let written = self.files.ask(["write", ""], |vfs| match self.offset {
             Some(offset) => vfs.write_at(self.handle, &bytes, offset),
             None => vfs.append(self.handle, &bytes),
         });
-        written.map_err(failed)?;
+        written.map_err(StreamError::Trap)?.map_err(failed)?;
         self.offset = self.offset.map(|offset| offset.saturating_add(bytes.len() as u64));
         Ok(())
     }

@@ -3,6 +3,8 @@
 use std::time::{Duration, SystemTime};
 
 use pysolate_vfs::{Errno, Handle, Kind, Listing, OpenOptions, Stat, Vfs};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use wasmtime::component::{HasSelf, Linker, Resource};
 use wasmtime_wasi::cli::WasiCliView;
 use wasmtime_wasi::p2::bindings::cli::{stderr, stdin, stdout};
@@ -26,7 +28,7 @@ struct Open {
     flags: DescriptorFlags,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 enum Target {
     File(Handle),
     Device(Device),
@@ -63,9 +65,14 @@ impl HostState {
         }
     }
 
-    fn on<T>(&self, fd: &Fd, operation: impl FnOnce(&mut Vfs, Handle) -> Result<T, Errno>) -> FsResult<T> {
+    fn on<T: Serialize + DeserializeOwned>(
+        &self,
+        fd: &Fd,
+        request: [&str; 2],
+        operation: impl FnOnce(&mut Vfs, Handle) -> Result<T, Errno>,
+    ) -> FsResult<T> {
         let handle = self.handle(fd)?;
-        Ok(self.files.with(|vfs| operation(vfs, handle)).map_err(code)?)
+        answer(self.files.ask(request, |vfs| operation(vfs, handle)))
     }
 
     fn target(&self, fd: &Fd, needs: DescriptorFlags) -> FsResult<Target> {
@@ -86,13 +93,13 @@ impl HostState {
     /// An open file's metadata, or nothing for a device.
     fn metadata(&self, fd: &Fd) -> FsResult<Option<Stat>> {
         match self.opened(fd)?.target {
-            Target::File(_) => self.on(fd, Vfs::stat).map(Some),
+            Target::File(_) => self.on(fd, ["stat", ""], Vfs::stat).map(Some),
             Target::Device(_) => Ok(None),
         }
     }
 
     fn metadata_at(&self, fd: &Fd, lookup: PathFlags, path: &str) -> FsResult<Option<Stat>> {
-        self.on(fd, |vfs, dir| match Device::at(vfs, dir, path) {
+        self.on(fd, ["stat", path], |vfs, dir| match Device::at(vfs, dir, path) {
             None => vfs.stat_at(dir, path, follows(lookup)).map(Some),
             Some(_) => Ok(None),
         })
@@ -135,7 +142,7 @@ impl types::HostDescriptor for HostState {
             directory: how.contains(OpenFlags::DIRECTORY),
             follow: follows(lookup),
         };
-        let target = self.on(&fd, |vfs, dir| match Device::at(vfs, dir, &path) {
+        let target = self.on(&fd, ["open", &path], |vfs, dir| match Device::at(vfs, dir, &path) {
             None => vfs.open_at(dir, &path, options).map(Target::File),
             Some(_) if options.directory => Err(Errno::NotDirectory),
             Some(_) if options.create && options.exclusive => Err(Errno::Exist),
@@ -169,13 +176,13 @@ impl types::HostDescriptor for HostState {
     }
 
     async fn read(&mut self, fd: Fd, len: u64, offset: u64) -> FsResult<(Vec<u8>, bool)> {
-        let bytes = self.files.read(self.handle(&fd)?, len.try_into().unwrap_or(usize::MAX), offset).map_err(code)?;
+        let bytes = answer(self.files.read(self.handle(&fd)?, len.try_into().unwrap_or(usize::MAX), offset))?;
         let ended = bytes.is_empty() && len > 0;
         Ok((bytes, ended))
     }
 
     async fn write(&mut self, fd: Fd, bytes: Vec<u8>, offset: u64) -> FsResult<u64> {
-        self.on(&fd, |vfs, file| vfs.write_at(file, &bytes, offset)).map(|()| bytes.len() as u64)
+        self.on(&fd, ["write", ""], |vfs, file| vfs.write_at(file, &bytes, offset)).map(|()| bytes.len() as u64)
     }
 
     async fn advise(&mut self, fd: Fd, _offset: u64, _len: u64, _advice: Advice) -> FsResult<()> {
@@ -183,11 +190,11 @@ impl types::HostDescriptor for HostState {
     }
 
     async fn sync(&mut self, fd: Fd) -> FsResult<()> {
-        self.on(&fd, Vfs::sync)
+        self.on(&fd, ["sync", ""], Vfs::sync)
     }
 
     async fn sync_data(&mut self, fd: Fd) -> FsResult<()> {
-        self.on(&fd, Vfs::sync)
+        self.on(&fd, ["sync", ""], Vfs::sync)
     }
 
     async fn get_flags(&mut self, fd: Fd) -> FsResult<DescriptorFlags> {
@@ -199,11 +206,11 @@ impl types::HostDescriptor for HostState {
     }
 
     async fn set_size(&mut self, fd: Fd, size: u64) -> FsResult<()> {
-        self.on(&fd, |vfs, file| vfs.set_len(file, size))
+        self.on(&fd, ["set len", ""], |vfs, file| vfs.set_len(file, size))
     }
 
     async fn set_times(&mut self, fd: Fd, accessed: NewTimestamp, modified: NewTimestamp) -> FsResult<()> {
-        self.on(&fd, |vfs, file| vfs.set_times(file, time(accessed)?, time(modified)?))
+        self.on(&fd, ["set times", ""], |vfs, file| vfs.set_times(file, time(accessed)?, time(modified)?))
     }
 
     async fn set_times_at(
@@ -214,7 +221,9 @@ impl types::HostDescriptor for HostState {
         accessed: NewTimestamp,
         modified: NewTimestamp,
     ) -> FsResult<()> {
-        self.on(&fd, |vfs, dir| vfs.set_times_at(dir, &path, follows(lookup), time(accessed)?, time(modified)?))
+        self.on(&fd, ["set times", &path], |vfs, dir| {
+            vfs.set_times_at(dir, &path, follows(lookup), time(accessed)?, time(modified)?)
+        })
     }
 
     async fn stat(&mut self, fd: Fd) -> FsResult<DescriptorStat> {
@@ -234,42 +243,46 @@ impl types::HostDescriptor for HostState {
     }
 
     async fn is_same_object(&mut self, left: Fd, right: Fd) -> wasmtime::Result<bool> {
-        let [left, right] = [left, right].map(|fd| self.on(&fd, Vfs::stat).ok().map(|stat| (stat.device, stat.inode)));
+        let [left, right] =
+            [left, right].map(|fd| self.on(&fd, ["stat", ""], Vfs::stat).ok().map(|stat| (stat.device, stat.inode)));
         Ok(left.is_some() && left == right)
     }
 
     async fn read_directory(&mut self, fd: Fd) -> FsResult<Resource<DirectoryEntryStream>> {
-        Ok(retype(&self.table.push(self.on(&fd, Vfs::read_dir)?)?))
+        // A replay has no listing, only its entries.
+        let mut listing = None;
+        self.on(&fd, ["list", ""], |vfs, dir| vfs.read_dir(dir).map(|opened| listing = Some(opened)))?;
+        Ok(retype(&self.table.push(listing)?))
     }
 
     async fn create_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        self.on(&fd, |vfs, dir| vfs.create_dir_at(dir, &path))
+        self.on(&fd, ["create dir", &path], |vfs, dir| vfs.create_dir_at(dir, &path))
     }
 
     async fn remove_directory_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        self.on(&fd, |vfs, dir| vfs.remove_dir_at(dir, &path))
+        self.on(&fd, ["remove dir", &path], |vfs, dir| vfs.remove_dir_at(dir, &path))
     }
 
     async fn unlink_file_at(&mut self, fd: Fd, path: String) -> FsResult<()> {
-        self.on(&fd, |vfs, dir| vfs.unlink_at(dir, &path))
+        self.on(&fd, ["unlink", &path], |vfs, dir| vfs.unlink_at(dir, &path))
     }
 
     async fn rename_at(&mut self, fd: Fd, path: String, new_fd: Fd, new_path: String) -> FsResult<()> {
         let new_dir = self.handle(&new_fd)?;
-        self.on(&fd, |vfs, dir| vfs.rename_at(dir, &path, new_dir, &new_path))
+        self.on(&fd, ["rename", &path], |vfs, dir| vfs.rename_at(dir, &path, new_dir, &new_path))
     }
 
     async fn link_at(&mut self, fd: Fd, lookup: PathFlags, path: String, new_fd: Fd, new_path: String) -> FsResult<()> {
         let new_dir = self.handle(&new_fd)?;
-        self.on(&fd, |vfs, dir| vfs.link_at(dir, &path, follows(lookup), new_dir, &new_path))
+        self.on(&fd, ["link", &path], |vfs, dir| vfs.link_at(dir, &path, follows(lookup), new_dir, &new_path))
     }
 
     async fn symlink_at(&mut self, fd: Fd, target: String, path: String) -> FsResult<()> {
-        self.on(&fd, |vfs, dir| vfs.symlink_at(&target, dir, &path))
+        self.on(&fd, ["symlink", &path], |vfs, dir| vfs.symlink_at(&target, dir, &path))
     }
 
     async fn readlink_at(&mut self, fd: Fd, path: String) -> FsResult<String> {
-        self.on(&fd, |vfs, dir| vfs.read_link_at(dir, &path))
+        self.on(&fd, ["read link", &path], |vfs, dir| vfs.read_link_at(dir, &path))
     }
 }
 
@@ -278,14 +291,19 @@ impl types::HostDirectoryEntryStream for HostState {
         &mut self,
         stream: Resource<DirectoryEntryStream>,
     ) -> FsResult<Option<DirectoryEntry>> {
-        let listing = self.table.get_mut::<Listing>(&retype(&stream))?;
-        let entry = self.files.with(|vfs| vfs.next_entry(listing)).map_err(code)?;
+        let listing = self.table.get_mut::<Option<Listing>>(&retype(&stream))?;
+        let entry =
+            answer(self.files.ask(["list", ""], |vfs| vfs.next_entry(listing.as_mut().ok_or(Errno::BadDescriptor)?)))?;
         Ok(entry.map(|entry| DirectoryEntry { type_: kind(entry.kind), name: entry.name }))
     }
 
     fn drop(&mut self, stream: Resource<DirectoryEntryStream>) -> wasmtime::Result<()> {
-        Ok(self.table.delete::<Listing>(retype(&stream)).map(drop)?)
+        Ok(self.table.delete::<Option<Listing>>(retype(&stream)).map(drop)?)
     }
+}
+
+fn answer<T>(asked: wasmtime::Result<Result<T, Errno>>) -> FsResult<T> {
+    Ok(asked.map_err(FsError::trap)?.map_err(code)?)
 }
 
 fn follows(lookup: PathFlags) -> bool {

@@ -4,6 +4,7 @@ mod files;
 mod filesystem;
 mod input;
 mod output;
+mod taped;
 
 use std::sync::Arc;
 
@@ -15,19 +16,28 @@ pub(crate) use self::files::{Files, MAX_OPEN_FILES, quota};
 pub(crate) use self::input::Reader;
 pub(crate) use self::output::{Output, Writer};
 use crate::guest::HostState;
+use crate::journal::Tape;
 
 /// The most random bytes that one call gives. libc asks for at most 256.
 const MAX_RANDOM_BYTES: u64 = 1 << 20;
 
 pub(crate) fn add_to_linker(linker: &mut Linker<HostState>) -> wasmtime::Result<()> {
     wasmtime_wasi::p2::add_to_linker_async(linker)?;
-    filesystem::add_to_linker(linker.allow_shadowing(true))
+    taped::add_to_linker(linker.allow_shadowing(true))?;
+    filesystem::add_to_linker(linker)
 }
 
-pub(crate) fn context(stdin: Option<Reader>, output: &Arc<Output>) -> WasiCtx {
+pub(crate) fn context(stdin: Option<Reader>, output: &Arc<Output>, tape: Option<&Arc<Tape>>) -> WasiCtx {
     let mut builder = WasiCtxBuilder::new();
     builder.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).max_random_size(MAX_RANDOM_BYTES);
     builder.stdout(output.channel(0)).stderr(output.channel(1));
+    let stdin = match tape.cloned() {
+        Some(tape) => {
+            Some(Box::pin(taped::TapedReader { tape, live: stdin.unwrap_or_else(|| Box::pin(tokio::io::empty())) })
+                as Reader)
+        }
+        None => stdin,
+    };
     if let Some(reader) = stdin {
         builder.stdin(input::Input::new(reader));
     }

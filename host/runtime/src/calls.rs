@@ -1,0 +1,96 @@
+//! A real guest's tool calls, on their way through the plan, the journal, the scout and the job table.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::Poll;
+
+use pysolate_abi::{ToolId, Value};
+use pysolate_contract::{Arguments, Toolset};
+use pysolate_jobs::{self as jobs, Handles, JobId, Jobs};
+use pysolate_plan::SiteId;
+
+use crate::foresight::{Foreseeing, Foresight};
+use crate::guest::pysolate::guest::plm::Refusal;
+use crate::journal::Tape;
+
+pub(crate) struct Calls {
+    pub jobs: Arc<Jobs>,
+    foreseeing: Foreseeing,
+    tape: Option<Arc<Tape>>,
+    pub max_argument_bytes: u64,
+    pub candidates: Handles<JobId>,
+    pub open: Handles<OpenCall>,
+}
+
+/// A call that is linearized and not yet materialized.
+pub(crate) struct OpenCall {
+    job: JobId,
+    tool: ToolId,
+    site: Option<SiteId>,
+    /// In the journal.
+    place: Option<usize>,
+    foresight: Arc<Foresight>,
+}
+
+impl Calls {
+    pub fn new(jobs: Arc<Jobs>, foreseeing: Foreseeing, tape: Option<Arc<Tape>>, max_argument_bytes: u64) -> Self {
+        Self { jobs, foreseeing, tape, max_argument_bytes, candidates: Handles::default(), open: Handles::default() }
+    }
+
+    pub fn tools(&self) -> &Toolset {
+        self.jobs.broker().tools()
+    }
+
+    /// The outer error ends a replay that has left its recording.
+    pub async fn linearize(
+        &self,
+        tool: ToolId,
+        args: Arguments,
+        line: u32,
+    ) -> wasmtime::Result<Result<OpenCall, Refusal>> {
+        let foresight = self.foreseeing.clone().await;
+        let linearized = match &foresight.follower {
+            Some(follower) => follower.linearize(tool, args.clone(), line),
+            None => self.jobs.linearize(tool, args.clone(), line).map(|job| (job, None)),
+        };
+        let (job, site) = match linearized {
+            Ok(linearized) => linearized,
+            Err(refusal) => return Ok(Err(Refusal::ToolError(self.failure(tool, &refusal)))),
+        };
+        let place =
+            self.tape.as_ref().map_or(Ok(None), |tape| tape.begin_call(tool, &self.tools()[tool], &args, line))?;
+        if let Some(lookout) = &foresight.lookout {
+            lookout.called((tool, args.digest()), place, job, line);
+        }
+        Ok(Ok(OpenCall { job, tool, site, place, foresight }))
+    }
+
+    pub async fn materialize(&self, call: OpenCall) -> Result<Vec<u8>, Refusal> {
+        let OpenCall { job, tool, site, place, foresight } = call;
+        let mut waiting = pin!(self.jobs.materialize(job));
+        let outcome = match futures::poll!(waiting.as_mut()) {
+            Poll::Ready(outcome) => outcome,
+            Poll::Pending => {
+                foresight.lookout.iter().for_each(|lookout| lookout.blocked());
+                waiting.await
+            }
+        };
+        foresight.follower.iter().for_each(|follower| follower.returned(site, outcome.as_deref().ok()));
+        let encoded = outcome.map(|delivery| delivery.encoded.clone()).map_err(|refusal| self.failure(tool, &refusal));
+        if let (Some(tape), Some(place)) = (&self.tape, place) {
+            tape.end_call(place, encoded.as_deref().map_err(Vec::as_slice));
+        }
+        foresight.lookout.iter().for_each(|lookout| lookout.returned());
+        encoded.map_err(Refusal::ToolError)
+    }
+
+    fn failure(&self, tool: ToolId, refusal: &jobs::Refusal) -> Vec<u8> {
+        encode_failure(&format!("{}: {refusal}", self.tools()[tool].name), refusal.detail())
+    }
+}
+
+/// What the guest makes a `ToolError` from.
+pub(crate) fn encode_failure(message: &str, detail: Value) -> Vec<u8> {
+    let encode = |detail| Value::List(vec![message.into(), detail]).encode();
+    encode(detail).or_else(|_| encode(Value::None)).unwrap_or_default()
+}

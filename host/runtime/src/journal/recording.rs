@@ -1,0 +1,84 @@
+//! A whole run, kept so that it can be repeated with no tool, file or clock.
+
+use std::time::Duration;
+
+use pysolate_config::Limits;
+use serde::{Deserialize, Serialize};
+
+use super::Journal;
+use crate::guest::Launch;
+use crate::run::Settings;
+
+/// Everything that one run was given and produced. It holds the program's data, and no configured secret.
+#[derive(Clone, Debug)]
+pub struct Recording {
+    pub(crate) start: Start,
+    pub(crate) journal: Journal,
+    pub(crate) end: End,
+}
+
+/// What a run was given before it began.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Start {
+    pub source: Vec<u8>,
+    pub filename: String,
+    pub args: Vec<String>,
+    pub directory: String,
+    /// Encoded.
+    pub inputs: Vec<u8>,
+    pub sinks: Vec<(u32, u32)>,
+    pub tools: Vec<ToolSignature>,
+    /// The limits that a program can observe.
+    pub memory: u64,
+    pub calls: u64,
+    pub arguments: u64,
+    pub result: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct ToolSignature {
+    pub name: String,
+    pub description: String,
+    /// Each name, and whether it is required.
+    pub params: Vec<(String, bool)>,
+}
+
+/// How a run ended.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct End {
+    /// A limit or a cancellation ended it, at a point that the journal does not fix.
+    pub stopped: bool,
+    pub cancelled: bool,
+    pub exit_code: u8,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+    /// Encoded.
+    pub value: Vec<u8>,
+    /// The name and message of the limit that it reached.
+    pub limit: Option<(String, String)>,
+    pub elapsed: Duration,
+}
+
+impl Start {
+    pub fn new(launch: &Launch<'_>, sinks: &[(u32, u32)], settings: &Settings) -> Self {
+        let tools = settings.runtime.0.broker.tools().iter().map(|tool| ToolSignature {
+            name: tool.name.to_string(),
+            description: tool.description.clone(),
+            params: tool.params.iter().map(|param| (param.name.to_string(), param.required)).collect(),
+        });
+        let Limits { memory, calls, arguments, result, .. } = settings.limits;
+        Self {
+            source: launch.source.to_vec(),
+            filename: launch.filename.to_owned(),
+            args: settings.args.clone(),
+            directory: launch.directory.to_owned(),
+            inputs: launch.inputs.to_vec(),
+            sinks: sinks.to_vec(),
+            tools: tools.collect(),
+            memory,
+            calls,
+            arguments,
+            result,
+        }
+    }
+}

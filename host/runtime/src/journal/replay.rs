@@ -1,0 +1,139 @@
+//! Repeats a recorded run, and names the first thing that differs.
+//!
+//! Invariant: a replay has no real tool and no mount, so it cannot repeat an effect.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use pysolate_abi::Value;
+use pysolate_config::Config;
+use pysolate_contract::{Call, Failure, Reply, Tool, ToolDef};
+
+use super::{CallOutcome, End, Recording, Start, Tape};
+use crate::run::Settings;
+use crate::{Error, Plm, RunResult, Runtime, Status, lock};
+
+/// A replay of a run that was stopped gets twice that run's time, and this much more.
+const STOPPED_MARGIN: Duration = Duration::from_secs(1);
+const MAX_QUOTED: usize = 120;
+
+pub(crate) struct Replay {
+    pub tape: Arc<Tape>,
+    pub start: Start,
+    end: End,
+}
+
+/// Gives the recorded outcomes in order. The tape has checked that each call is the recorded one.
+#[derive(Clone)]
+struct Recorded(Arc<Mutex<VecDeque<CallOutcome>>>);
+
+#[async_trait::async_trait]
+impl Tool for Recorded {
+    async fn call(&self, _: &Call) -> Result<Reply, Failure> {
+        let damaged = || Failure::definite("the recording is damaged");
+        match lock(&self.0).pop_front().ok_or_else(damaged)? {
+            Ok(result) => Ok(Reply::new(Value::decode(&result).map_err(|_| damaged())?)),
+            Err(failure) => match Value::decode(&failure) {
+                Ok(Value::List(parts)) => {
+                    let [Value::Str(message), detail] = <[Value; 2]>::try_from(parts).map_err(|_| damaged())? else {
+                        return Err(damaged());
+                    };
+                    // The tool's name goes in front again.
+                    Err(Failure::definite(message.split_once(": ").map_or(&*message, |(_, rest)| rest))
+                        .with_detail(detail))
+                }
+                _ => Err(damaged()),
+            },
+        }
+    }
+}
+
+impl Replay {
+    /// Replaces a run's tools, mounts and settings with the recorded ones.
+    pub fn set_up(recording: Recording, settings: &mut Settings) -> Result<Self, Error> {
+        let Recording { start, journal, end } = recording;
+        let inputs = Value::decode(&start.inputs)
+            .map_err(|error| Error::Recording(format!("its inputs are damaged: {error}")))?;
+        if settings.inputs.as_ref().is_some_and(|given| given.encode().as_ref() != Ok(&start.inputs)) {
+            return Err(Error::Mismatch(format!("the recorded inputs are {}", quote(inputs.to_string().as_bytes()))));
+        }
+        if !settings.args.is_empty() && settings.args != start.args {
+            return Err(Error::Mismatch(format!("the recorded arguments are {:?}", start.args)));
+        }
+
+        let answers =
+            Recorded(Arc::new(Mutex::new(journal.calls.iter().map_while(|call| call.outcome.clone()).collect())));
+        let mut config = Config::default();
+        for tool in &start.tools {
+            let mut definition = ToolDef::new(&tool.name, &[], answers.clone());
+            definition.description.clone_from(&tool.description);
+            definition = tool.params.iter().fold(definition, |definition, (name, _)| definition.optional(name));
+            definition
+                .params
+                .iter_mut()
+                .zip(&tool.params)
+                .for_each(|(param, (_, required))| param.required = *required);
+            config.tools.push(definition);
+        }
+        settings.runtime = Runtime::new(&settings.runtime.0.engine, config)?;
+        (settings.plm, settings.capture) = (Plm::Off, true);
+        (settings.filename, settings.args, settings.inputs) =
+            (Some(start.filename.clone()), start.args.clone(), Some(inputs));
+        let limits = &mut settings.limits;
+        (limits.memory, limits.calls, limits.arguments, limits.result) =
+            (start.memory, start.calls, start.arguments, start.result);
+        let (printed, patience) = (
+            (end.stdout.len() + end.stderr.len()) as u64,
+            end.elapsed.saturating_mul(2).saturating_add(STOPPED_MARGIN),
+        );
+        limits.output = if end.stopped { printed } else { limits.output.max(printed) };
+        limits.timeout = if end.stopped { patience } else { limits.timeout.max(patience) };
+        limits.source = limits.source.max(start.source.len() as u64);
+        Ok(Self { tape: Tape::replaying(journal), start, end })
+    }
+
+    /// Compares a replay of `source` with the recorded run, and makes its result say what that run's said.
+    pub fn conclude(&self, mut result: RunResult, source: &[u8]) -> Result<RunResult, Error> {
+        if result.status == Status::Cancelled {
+            return Ok(result);
+        }
+        if let Some(mut difference) = self.difference(&result) {
+            if let Some(edit) = first_difference("the program", source, &self.start.source) {
+                difference = format!("{difference}; {edit}");
+            }
+            return Err(Error::Mismatch(difference));
+        }
+        result.physical.clear();
+        result.end_as_recorded(&self.end);
+        Ok(result)
+    }
+
+    fn difference(&self, result: &RunResult) -> Option<String> {
+        let end = &self.end;
+        if let Some(halt) = self.tape.halt().filter(|halt| !(halt.exhausted && end.stopped)) {
+            return Some(halt.message.clone());
+        }
+        let unmade =
+            self.tape.unmade_call().map(|(number, call)| format!("the program never makes call {number}, {call}"));
+        let (now, then) = (result.exit_code, end.exit_code);
+        let value = result.value.encode().unwrap_or_default();
+        unmade
+            .or_else(|| first_difference("standard output", &result.stdout, &end.stdout))
+            .or_else(|| first_difference("standard error", &result.stderr, &end.stderr))
+            .or_else(|| (!end.stopped && now != then).then(|| format!("the exit status is {now}, but was {then}")))
+            .or_else(|| (!end.stopped && value != end.value).then(|| "the last expression has another value".into()))
+    }
+}
+
+fn first_difference(what: &str, now: &[u8], then: &[u8]) -> Option<String> {
+    let [mut now, mut then] = [now, then].map(|text| text.split_inclusive(|&byte| byte == b'\n'));
+    let pairs = std::iter::from_fn(|| Some((now.next(), then.next())).filter(|pair| *pair != (None, None)));
+    let (number, (now, then)) = (1..).zip(pairs).find(|(_, (now, then))| now != then)?;
+    let [now, then] = [now, then].map(|line| line.map_or("missing".into(), quote));
+    Some(format!("line {number} of {what} is {now}, but was {then}"))
+}
+
+fn quote(text: &[u8]) -> String {
+    format!("{:?}", String::from_utf8_lossy(&text[..text.len().min(MAX_QUOTED)]))
+}

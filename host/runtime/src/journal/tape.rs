@@ -1,0 +1,263 @@
+//! One guest's access to a journal: the real run writes it, and a scout or a replay plays it back.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+
+use pysolate_abi::ToolId;
+use pysolate_contract::{Arguments, ToolDef};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::sync::Notify;
+
+use super::{CallEntry, CallOutcome, FileEntry, Journal, MAX_RECORDED, MAX_SCOUTED};
+use crate::lock;
+
+const MAX_SPELLING: usize = 200;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    /// Writes what a scout needs.
+    Note,
+    /// Writes everything.
+    Record,
+    /// Plays back what there is, and then goes on live.
+    Scout,
+    /// Plays back, and halts where the journal has no answer.
+    Replay,
+}
+
+/// Why playback cannot go on.
+#[derive(Clone, Debug)]
+pub(crate) struct Halt {
+    /// The journal has no more entries of a kind, as opposed to a different one.
+    pub exhausted: bool,
+    pub message: String,
+}
+
+pub(crate) struct Tape {
+    journal: Arc<Mutex<Journal>>,
+    mode: Mode,
+    heads: Mutex<Heads>,
+    /// A scout has been given something that the real run has not.
+    unreplayed: AtomicBool,
+    halt: OnceLock<Halt>,
+    halted: Notify,
+}
+
+/// How much of each track has been played.
+#[derive(Default)]
+struct Heads {
+    wall_clock: usize,
+    monotonic_clock: usize,
+    random: usize,
+    stdin: usize,
+    files: usize,
+    calls: usize,
+    /// The last reading of the monotonic clock, and the sleeps that have been skipped since.
+    monotonic_now: u64,
+}
+
+impl Tape {
+    fn new(journal: Arc<Mutex<Journal>>, mode: Mode) -> Arc<Self> {
+        let (heads, unreplayed, halt, halted) = Default::default();
+        Arc::new(Self { journal, mode, heads, unreplayed, halt, halted })
+    }
+
+    pub fn writing(for_recording: bool) -> Arc<Self> {
+        Self::new(Arc::default(), if for_recording { Mode::Record } else { Mode::Note })
+    }
+
+    pub fn replaying(journal: Journal) -> Arc<Self> {
+        Self::new(Arc::new(journal.into()), Mode::Replay)
+    }
+
+    /// A scout's view of the journal that this tape is writing.
+    pub fn for_scout(&self) -> Arc<Self> {
+        Self::new(self.journal.clone(), Mode::Scout)
+    }
+
+    pub fn journal(&self) -> MutexGuard<'_, Journal> {
+        lock(&self.journal)
+    }
+
+    pub fn is_playing(&self) -> bool {
+        matches!(self.mode, Mode::Scout | Mode::Replay)
+    }
+
+    pub fn went_live(&self) -> bool {
+        self.unreplayed.load(Ordering::Relaxed)
+    }
+
+    pub fn halt(&self) -> Option<&Halt> {
+        self.halt.get()
+    }
+
+    pub async fn halted(&self) {
+        self.halted.notified().await;
+    }
+
+    fn stop(&self, exhausted: bool, message: String) -> wasmtime::Error {
+        let halt = self.halt.get_or_init(|| Halt { exhausted, message });
+        self.halted.notify_one();
+        wasmtime::Error::msg(halt.message.clone())
+    }
+
+    fn keep<T>(&self, track: fn(&mut Journal) -> &mut Vec<T>, extra_bytes: usize, entry: T) -> Option<usize> {
+        let journal = &mut *self.journal();
+        journal.has_room(self.mode, size_of::<T>() + extra_bytes).then(|| {
+            track(journal).push(entry);
+            track(journal).len() - 1
+        })
+    }
+
+    /// The next entry of a track. Only a scout gets none.
+    fn play<T: Clone>(&self, track: fn(&Journal) -> &[T], head: &mut usize, what: &str) -> wasmtime::Result<Option<T>> {
+        let entry = track(&self.journal()).get(*head).cloned();
+        *head += 1;
+        match entry {
+            None if self.mode == Mode::Replay => {
+                Err(self.stop(true, format!("the program {what} more often than the recorded run did")))
+            }
+            None => Ok(self.unreplayed.store(true, Ordering::Relaxed)).map(|()| None),
+            entry => Ok(entry),
+        }
+    }
+
+    pub fn wall_clock(&self, live: u64) -> wasmtime::Result<u64> {
+        if !self.is_playing() {
+            self.keep(|journal| &mut journal.wall_clock, 0, live);
+            return Ok(live);
+        }
+        let head = &mut lock(&self.heads).wall_clock;
+        Ok(self.play(|journal| &journal.wall_clock, head, "reads the time")?.unwrap_or(live))
+    }
+
+    pub fn monotonic_clock(&self, live: u64) -> wasmtime::Result<u64> {
+        const LIVE_STEP: u64 = 10_000;
+        if !self.is_playing() {
+            self.keep(|journal| &mut journal.monotonic_clock, 0, live);
+            return Ok(live);
+        }
+        let heads = &mut *lock(&self.heads);
+        let played = self.play(|journal| &journal.monotonic_clock, &mut heads.monotonic_clock, "reads the clock")?;
+        heads.monotonic_now = played.unwrap_or(heads.monotonic_now.saturating_add(LIVE_STEP));
+        Ok(heads.monotonic_now)
+    }
+
+    /// Playback does not sleep. Its clock jumps to the time that `wake` gives for the present.
+    pub fn skip_sleep(&self, wake: impl FnOnce(u64) -> u64) {
+        let now = &mut lock(&self.heads).monotonic_now;
+        *now = wake(*now).max(*now);
+    }
+
+    pub fn random(&self, live: Vec<u8>) -> wasmtime::Result<Vec<u8>> {
+        if !self.is_playing() {
+            self.keep(|journal| &mut journal.random, live.len(), live.clone());
+            return Ok(live);
+        }
+        match self.play(|journal| &journal.random, &mut lock(&self.heads).random, "draws random bytes")? {
+            Some(bytes) if bytes.len() != live.len() => {
+                let (now, then) = (live.len(), bytes.len());
+                Err(self
+                    .stop(false, format!("the program draws {now} random bytes where the recorded run drew {then}")))
+            }
+            played => Ok(played.unwrap_or(live)),
+        }
+    }
+
+    pub fn keep_stdin(&self, bytes: &[u8]) {
+        self.keep(|journal| &mut journal.stdin, bytes.len(), bytes.to_vec());
+    }
+
+    /// Not even a scout can go on without input.
+    pub fn play_stdin(&self) -> wasmtime::Result<Vec<u8>> {
+        let played = self.play(|journal| &journal.stdin, &mut lock(&self.heads).stdin, "reads its input")?;
+        played.ok_or_else(|| self.stop(true, "the real run has not read this far".into()))
+    }
+
+    /// A file operation's answer. Only a recording keeps these: a scout has files of its own.
+    pub fn file<T: Serialize + DeserializeOwned>(
+        &self,
+        request: [&str; 2],
+        live: impl FnOnce() -> T,
+    ) -> wasmtime::Result<T> {
+        let spell = || request.join(" ").trim_end().to_owned();
+        match self.mode {
+            Mode::Note | Mode::Scout => Ok(live()),
+            Mode::Record => {
+                let answer = live();
+                let entry = FileEntry { request: spell(), answer: postcard::to_stdvec(&answer)? };
+                self.keep(|journal| &mut journal.files, entry.request.len() + entry.answer.len(), entry);
+                Ok(answer)
+            }
+            Mode::Replay => {
+                let what = format!("uses files (now {:?})", spell());
+                let entry = self.play(|journal| &journal.files, &mut lock(&self.heads).files, &what)?;
+                let FileEntry { request: then, answer } = entry.ok_or_else(|| self.stop(true, what))?;
+                let answer = postcard::from_bytes(&answer).ok().filter(|_| then == spell());
+                answer.ok_or_else(|| {
+                    self.stop(false, format!("the program does {:?} where the recorded run did {then:?}", spell()))
+                })
+            }
+        }
+    }
+
+    /// Enters a call, and gives its place in the journal. A replay checks that it is the recorded one.
+    pub fn begin_call(
+        &self,
+        id: ToolId,
+        tool: &ToolDef,
+        args: &Arguments,
+        line: u32,
+    ) -> wasmtime::Result<Option<usize>> {
+        let (tool_id, digest) = (id.0, args.digest());
+        if self.mode != Mode::Replay {
+            let spelling = if self.mode == Mode::Record { spell_call(tool, args) } else { String::new() };
+            let extra = spelling.len();
+            return Ok(self.keep(
+                |journal| &mut journal.calls,
+                extra,
+                CallEntry { tool: tool_id, digest, spelling, outcome: None },
+            ));
+        }
+        let head = &mut lock(&self.heads).calls;
+        *head += 1;
+        let now = || format!("call {head} is {} at line {line}", spell_call(tool, args));
+        match self.journal().calls.get(*head - 1) {
+            Some(then) if (then.tool, then.digest) != (tool_id, digest) => {
+                Err(self.stop(false, format!("{}, but the recorded one is {}", now(), then.spelling)))
+            }
+            Some(CallEntry { outcome: Some(_), .. }) => Ok(None),
+            _ => Err(self.stop(true, format!("{}, but the recording has no answer for it", now()))),
+        }
+    }
+
+    pub fn end_call(&self, place: usize, outcome: Result<&[u8], &[u8]>) {
+        let journal = &mut *self.journal();
+        let (Ok(bytes) | Err(bytes)) = outcome;
+        if journal.has_room(self.mode, bytes.len()) {
+            let outcome: CallOutcome = outcome.map(<[u8]>::to_vec).map_err(<[u8]>::to_vec);
+            journal.calls[place].outcome = Some(outcome);
+        }
+    }
+
+    /// The first recorded call that a replay has not made.
+    pub fn unmade_call(&self) -> Option<(usize, String)> {
+        let made = lock(&self.heads).calls;
+        self.journal().calls.get(made).map(|call| (made + 1, call.spelling.clone()))
+    }
+}
+
+impl Journal {
+    fn has_room(&mut self, mode: Mode, bytes: usize) -> bool {
+        self.bytes = self.bytes.saturating_add(bytes);
+        self.full |= self.bytes > if mode == Mode::Record { MAX_RECORDED } else { MAX_SCOUTED };
+        !self.full
+    }
+}
+
+fn spell_call(tool: &ToolDef, args: &Arguments) -> String {
+    let arguments = args.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(", ");
+    let shown: String = arguments.chars().take(MAX_SPELLING).collect();
+    format!("{}({shown}{})", tool.name, if shown.len() < arguments.len() { "…" } else { "" })
+}
