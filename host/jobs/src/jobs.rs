@@ -193,6 +193,15 @@ impl Jobs {
         true
     }
 
+    /// Whether a candidate is leased, and a call made at `time` could adopt it if the run has no effect meanwhile.
+    pub fn is_leased_until(&self, id: JobId, time: Instant) -> bool {
+        let table = lock(&self.run.table);
+        let Some(Candidate { flight, .. }) = &table.jobs[id.0].candidate else { return false };
+        let mut site = self.run.site(&table, flight.tool);
+        site.moment.at = time;
+        matches!(site.contract.temporal, Temporal::Leased(_)) && site.screen(flight).is_ok()
+    }
+
     /// A candidate's result, once it has one. It is a guess until a call adopts it.
     pub fn early_result(&self, id: JobId) -> Option<Arc<Delivery>> {
         lock(&self.run.table).jobs[id.0].candidate.as_ref()?.flight.landed()?.delivery().cloned()

@@ -116,6 +116,12 @@ impl plm::Host for HostState {
 }
 
 impl hints::Host for HostState {
+    fn miss(&mut self, tool: u32) {
+        if let Role::Scout(pass) = &self.role {
+            pass.miss(ToolId(tool));
+        }
+    }
+
     fn ask(
         &mut self,
         tool: u32,

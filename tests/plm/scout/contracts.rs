@@ -42,9 +42,17 @@ async fn only_immutable_reads_go_ahead_of_an_effect() {
     expect(&[
         (2, 0, "put('a')\nfor key in 'abcd':\n    print(leased(key))"),
         (4, 0, "for key in 'ab':\n    put(key)\n    print(leased(key))"),
+        (4, 0, "for key in 'ab':\n    put(leased(key)['name'])"),
+        (4, 0, "def save(u):\n    put('b')\nfor key in 'ab':\n    if leased(key):\n        save(key)"),
         (1, 0, "put('a')\nfor key in 'wxyz':\n    print(paid(key))"),
     ])
     .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_result_is_built_on_only_if_it_cannot_go_stale() {
+    let program = |tool| format!("for key in 'abc':\n    paid({tool}(key)['name'] + '!')");
+    expect(&[(2, 0, &program("leased")), (4, 0, &program("versioned"))]).await;
 }
 
 #[tokio::test(start_paused = true)]

@@ -68,6 +68,7 @@ async fn functions_methods_generators_and_recursion() {
         (3, 0, "def walk(key):\n    name = work(key)['name']\n    return 1 + sum(walk(name + x) for x in 'lr'[: 2 * (len(name) < 3)])\nprint(walk('a'))"),
         (3, 0, "queue, seen = ['a'], set()\nwhile queue:\n    name = work(queue.pop(0))['name']\n    for link in [name + x for x in 'lmr' if len(name) < 3]:\n        if link not in seen:\n            seen.add(link)\n            queue.append(link)\nprint(len(seen))"),
         (1, 0, "import asyncio\nasync def one(key):\n    return paid(key)\nasync def main():\n    return [await one(k) for k in 'abcd']\nprint(asyncio.run(main()))"),
+        (2, 0, "def each(k):\n    out = []\n    for x in paid(k)['name']:\n        out.append(one(x))\n    return out\ndef one(x):\n    return paid(x)\nnotes = []\nfor k in ('ab', 'cd'):\n    notes.extend(each(k))"),
         (1, 0, "import functools\n@functools.cache\ndef get(key):\n    return paid(key)\nprint([get(k) for k in 'abab'])"),
     ])
     .await;

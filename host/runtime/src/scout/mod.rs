@@ -132,7 +132,7 @@ impl Lookout {
             let Some(_vacancy) = engine.spare_vacancy() else { continue };
 
             lock(&self.report).passes += 1;
-            let pass = Arc::new(Pass::new(self.clone(), mission.limits, mission.files.wrote_to_host()));
+            let pass = Arc::new(Pass::new(self.clone(), &mission));
             let cap = spent.read() + Pace::cap(mission.real_cpu.read());
             let mut guest = pin!(spent.measure(self.guest(&mission, &pass, &mut code)));
             let ended = poll_fn(|context| {

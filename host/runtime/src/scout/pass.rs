@@ -6,14 +6,16 @@
 use std::sync::{Arc, Mutex};
 
 use pysolate_abi::ToolId;
-use pysolate_config::Limits;
 use pysolate_contract::{Arguments, Contract, Effect, Temporal, Toolset};
-use pysolate_jobs::{Hint, Origin};
+use pysolate_jobs::{Hint, JobId, Origin};
+use pysolate_vfs::Access;
+use tokio::time::Instant;
 
-use super::Lookout;
 use super::board::{Findings, Want};
+use super::{Lookout, Mission};
 use crate::journal::{CallOutcome, Tape};
 use crate::lock;
+use crate::source::after;
 
 /// A pass ends once it has found this many calls ahead of the real run, or arguments of this size.
 const MAX_AHEAD: usize = 2048;
@@ -24,6 +26,8 @@ pub(crate) struct Pass {
     pub tape: Arc<Tape>,
     pub max_argument_bytes: u64,
     max_calls: u64,
+    /// A time by which the run has ended. Absent if it can write to the Host's files, which ends any lease.
+    deadline: Option<Instant>,
     progress: Mutex<Progress>,
 }
 
@@ -44,10 +48,13 @@ struct Progress {
 }
 
 impl Pass {
-    /// A pass that starts from files which the real run has already changed is `guessing` from the first.
-    pub(super) fn new(lookout: Arc<Lookout>, limits: &Limits, guessing: bool) -> Self {
+    /// A pass that starts from files which the real run has already changed is guessing from the first.
+    pub(super) fn new(lookout: Arc<Lookout>, mission: &Mission<'_>) -> Self {
+        let (limits, guessing) = (mission.limits, mission.files.wrote_to_host());
+        let writes = mission.tenant.mounts.iter().any(|mount| mount.access() == Access::ReadWrite);
+        let deadline = (!writes).then(|| after(limits.timeout));
         let (tape, progress) = (lookout.tape.for_scout(), Progress { guessing, ..Progress::default() }.into());
-        Self { lookout, tape, max_argument_bytes: limits.arguments, max_calls: limits.calls, progress }
+        Self { lookout, tape, max_argument_bytes: limits.arguments, max_calls: limits.calls, deadline, progress }
     }
 
     pub fn tools(&self) -> &Toolset {
@@ -105,9 +112,7 @@ impl Pass {
             return Ok(outcome);
         }
         let blocked = self.follows_effect(progress, contract);
-        if contract.effect != Effect::SilentRead && !progress.effects.contains(&hint.tool) {
-            progress.effects.push(hint.tool);
-        }
+        self.go_past(progress, hint.tool);
         let Some(ahead) = nth.checked_sub(made) else { return Ok(None) };
 
         progress.calls_ahead += 1;
@@ -118,7 +123,7 @@ impl Pass {
             }
             if let Some(delivery) = jobs.early_result(job) {
                 progress.left_the_journal = true;
-                progress.guessing |= contract.temporal != Temporal::Immutable;
+                progress.guessing |= contract.temporal != Temporal::Immutable && !self.outlasts_run(job);
                 return Ok(Some(Ok(delivery.encoded.clone())));
             }
         }
@@ -131,6 +136,23 @@ impl Pass {
             progress.findings.wants.push(want);
         }
         Ok(None)
+    }
+
+    /// Whether a leased result will still be good whenever the real run asks for it.
+    fn outlasts_run(&self, job: JobId) -> bool {
+        self.deadline.is_some_and(|deadline| self.lookout.jobs.is_leased_until(job, deadline))
+    }
+
+    /// The program may call a tool here, with arguments that the scout does not know.
+    pub fn miss(&self, tool: ToolId) {
+        self.go_past(&mut lock(&self.progress), tool);
+    }
+
+    fn go_past(&self, progress: &mut Progress, tool: ToolId) {
+        let is_effect = self.tools().get(tool).is_some_and(|tool| tool.contract.effect != Effect::SilentRead);
+        if is_effect && !progress.effects.contains(&tool) {
+            progress.effects.push(tool);
+        }
     }
 
     /// Whether a read made now would be stale by the time that the real run gets to it.

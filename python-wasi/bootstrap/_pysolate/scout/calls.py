@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
-from _pysolate.scout.flow import MAX_EXITS, Loop, keep
+from _pysolate.scout.flow import HARMFUL, MAX_EXITS, Loop, keep
 from _pysolate.scout.unknown import CONTAINERS, Alias, Blocked, Unknown, holds_unknown, hole, is_unknown, state, truth
 
 MAX_DRAINED = 1000
@@ -210,7 +210,7 @@ def _next(iterator: Any, *default: Any) -> Any:
 
 
 def _filter(test: Any, items: Iterable[Any]) -> Iterator[Any]:
-    return (item for item in Loop().over(items) if keep(item if test is None else call(test, item), False))
+    return (item for item in Loop().over(items) if keep(item if test is None else call(test, item), HARMFUL))
 
 
 def _map(function: Any, *iterables: Iterable[Any], **kwargs: Any) -> Iterator[Any]:

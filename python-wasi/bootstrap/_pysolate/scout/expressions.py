@@ -4,6 +4,7 @@ Rewritten code reaches its helpers by names such as `<call>`, which no program c
 """
 
 import ast
+from collections import Counter
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -40,9 +41,9 @@ def width(target: ast.expr) -> ast.expr:
 class Expressions:
     def __init__(self) -> None:
         self.facts = Facts()
-        # Constants that will say whether skipping some code is harmless, once all the program's names are known.
-        self.verdicts: list[tuple[ast.Constant, Facts]] = []
-        self.bound_anywhere: set[str] = set()
+        # Constants that will hold the verdict on skipping some code, with its facts and whether it may be harmless.
+        self.verdicts: list[tuple[Any, Facts, bool]] = []
+        self.bindings: Counter[str] = Counter()
 
     def gather(self, rewrite: Callable[..., Result], *args: Any) -> tuple[Result, Facts]:
         """Rewrites some code, and gives the facts about that code alone."""
@@ -53,13 +54,13 @@ class Expressions:
         self.facts = outer
         return result, facts
 
-    def harmless(self, at: Place, facts: Facts) -> ast.Constant:
-        self.verdicts.append((ast.Constant(False, **at), facts))
+    def verdict(self, at: Place, facts: Facts) -> Any:
+        self.verdicts.append((ast.Constant(False, **at), facts, True))
         return self.verdicts[-1][0]
 
     def bind(self, name: str) -> None:
         self.facts.binds.add(name)
-        self.bound_anywhere.add(name)
+        self.bindings[name] += 1
 
     def expr(self, node: Any) -> Any:
         rewrite = getattr(self, type(node).__name__, self.children)
@@ -136,16 +137,14 @@ class Expressions:
         at, first, rest = place(node), self.expr(node.values[0]), node.values[1:]
         later, facts = self.gather(self.expr, ast.BoolOp(node.op, rest, **at) if rest[1:] else rest[0])
         wanted = ast.Constant(isinstance(node.op, ast.And), **at)
-        return ast.IfExp(
-            helper(at, "goes_on", first, wanted, self.harmless(at, facts)), later, helper(at, "held"), **at
-        )
+        return ast.IfExp(helper(at, "goes_on", first, wanted, self.verdict(at, facts)), later, helper(at, "held"), **at)
 
     def IfExp(self, node: ast.IfExp) -> ast.expr:
         at, test = place(node), self.expr(node.test)
         (then, otherwise), facts = self.gather(lambda: (self.expr(node.body), self.expr(node.orelse)))
         otherwise = ast.IfExp(helper(at, "decided"), otherwise, helper(at, "held"), **at)
         return ast.IfExp(
-            helper(at, "goes_on", test, ast.Constant(True, **at), self.harmless(at, facts)), then, otherwise, **at
+            helper(at, "goes_on", test, ast.Constant(True, **at), self.verdict(at, facts)), then, otherwise, **at
         )
 
     def UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
@@ -199,56 +198,59 @@ class Expressions:
 
     def GeneratorExp(self, node: ast.GeneratorExp) -> ast.expr:
         # Whoever reads it may count its items, so a missed one is never harmless.
-        node.elt, _ = self.gather(self.clauses, node, node.elt, ast.Constant(False, **place(node)))
+        verdict = ast.Constant(False, **place(node))
+        node.elt, facts = self.gather(self.clauses, node, node.elt, verdict)
+        self.verdicts.append((verdict, facts, False))
         return node
 
     def comprehension(self, node: Any, item: ast.expr, kind: str) -> ast.expr:
         at = place(node)
         verdict = ast.Constant(False, **at)
         item, facts = self.gather(self.clauses, node, item, verdict, kind == "dict")
-        self.verdicts.append((verdict, facts))
+        self.verdicts.append((verdict, facts, True))
         convert = ast.Constant(None, **at) if kind == "list" else ast.Name(f"<{kind}>", LOAD, **at)
         return helper(at, "built", helper(at, "gaps"), ast.ListComp(item, node.generators, **at), convert)
 
-    def clauses(self, node: Any, item: Any, harmless: ast.expr, paired: bool = False) -> Any:
+    def clauses(self, node: Any, item: Any, verdict: ast.expr, paired: bool = False) -> Any:
         at = place(node)
         for clause in node.generators:
-            self.bound_anywhere.update(name.id for name in ast.walk(clause.target) if isinstance(name, ast.Name))
+            self.bindings.update(name.id for name in ast.walk(clause.target) if isinstance(name, ast.Name))
             clause.iter = self.expr(clause.iter)
             if not clause.is_async:
-                clause.iter = method(at, helper(at, "Loop"), "clause", clause.iter, width(clause.target), harmless)
-            clause.ifs = [helper(at, "keep", self.element(test, harmless), harmless) for test in clause.ifs]
+                clause.iter = method(at, helper(at, "Loop"), "clause", clause.iter, width(clause.target), verdict)
+            clause.ifs = [helper(at, "keep", self.element(test, verdict), verdict) for test in clause.ifs]
         if paired:
-            item.elts = [self.element(part, harmless) for part in item.elts]
+            item.elts = [self.element(part, verdict) for part in item.elts]
             return item
-        return self.element(item, harmless)
+        return self.element(item, verdict)
 
-    def element(self, node: ast.expr, harmless: ast.expr) -> Any:
+    def element(self, node: ast.expr, verdict: ast.expr) -> Any:
         """An unknown that stops one element of a comprehension does not stop the rest."""
         node, facts = self.gather(self.expr, node)
         if facts.binds or facts.exits or isinstance(node, ast.Name | ast.Constant):
             return node
         at = place(node)
-        return helper(at, "element", ast.Lambda(NO_PARAMETERS, node, **at), harmless)
+        return helper(at, "element", ast.Lambda(NO_PARAMETERS, node, **at), verdict)
 
     def search(self, node: ast.GeneratorExp) -> ast.expr:
         """`next(x for x in items if test)`: each unknown test is a way out of the loop."""
-        at, clause, never = place(node), node.generators[0], ast.Constant(False, **place(node))
+        at, clause, verdict = place(node), node.generators[0], ast.Constant(False, **place(node))
         loop = ast.Name("<search>", LOAD, **at)
         (items, node.elt, tests), facts = self.gather(
             lambda: (
                 self.expr(clause.iter),
-                self.element(node.elt, never),
-                [self.element(t, never) for t in clause.ifs],
+                self.element(node.elt, verdict),
+                [self.element(t, verdict) for t in clause.ifs],
             )
         )
+        self.verdicts.append((verdict, facts, False))
         if facts.exits or clause.is_async:
             clause.iter, clause.ifs = items, tests
             return node
         # A first clause names the loop, and evaluates the items where the program does.
         pair = ast.Tuple([ast.Name("<search>", STORE, **at), ast.Name("<items>", STORE, **at)], STORE, **at)
         source = ast.Tuple([ast.Tuple([helper(at, "Loop"), items], LOAD, **at)], LOAD, **at)
-        clause.iter = method(at, loop, "clause", ast.Name("<items>", LOAD, **at), width(clause.target), never)
+        clause.iter = method(at, loop, "clause", ast.Name("<items>", LOAD, **at), width(clause.target), verdict)
         clause.ifs = [method(at, loop, "filter", test) for test in tests]
         node.generators.insert(0, ast.comprehension(pair, source, [], 0))
         return node

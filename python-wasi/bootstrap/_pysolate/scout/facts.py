@@ -18,7 +18,7 @@ COMPUTING_METHODS = READING_METHODS | {"dumps", "loads", "sleep"}
 
 
 class Facts:
-    __slots__ = ("binds", "augments", "changes", "blots", "reads", "calls", "exits", "opaque")
+    __slots__ = ("binds", "augments", "changes", "blots", "reads", "calls", "exits", "opaque", "parameters")
 
     def __init__(self) -> None:
         self.binds: set[str] = set()
@@ -35,6 +35,8 @@ class Facts:
         self.exits: set[str] = set()
         # It calls something that is neither a name nor a method that only computes.
         self.opaque = False
+        # Only the facts of a whole function have these.
+        self.parameters: set[str] = set()
 
     def absorb(self, other: "Facts") -> None:
         self.binds |= other.binds
@@ -65,7 +67,10 @@ class Facts:
                 return
         self.blots.add(((owner.id, *reversed(names)), attribute))
 
-    def only_computes(self, safe_calls: frozenset[str] | set[str]) -> bool:
+    def named(self) -> set[str]:
+        return self.reads | self.calls
+
+    def only_computes(self, safe_calls: set[str]) -> bool:
         """Whether it calls nothing that could change an object or end the program, and sets no attribute."""
         return not self.opaque and not self.blots and self.calls <= safe_calls
 

@@ -4,7 +4,13 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from wit_world.imports import hints
+
 from _pysolate.scout.unknown import CONTAINERS, Alias, Blocked, Unknown, hole, is_unknown, partial, state, truth
+
+# Whether some code could only compute and call tools, and the ids of the tools that it could call.
+Verdict = tuple[bool, tuple[int, ...]]
+HARMFUL: Verdict = (False, ())
 
 MAX_EXITS = 32
 # Past an unknown way out, a loop may go round this often without finding a call.
@@ -64,17 +70,17 @@ class Loop:
             yield tuple(item[index] for index in range(width)) if width and is_unknown(item) else item
         self.shaky |= id(iterable) in state.holed
 
-    def clause(self, iterable: Iterable[Any], width: int, harmless: bool) -> Iterator[Any]:
+    def clause(self, iterable: Iterable[Any], width: int, verdict: Verdict) -> Iterator[Any]:
         """The items of a comprehension's `for`."""
         yield from self.over(iterable, width)
         if self.close():
-            gap(harmless)
+            gap(verdict)
 
     def filter(self, condition: object) -> bool:
         """The `if` of a generator that `next` reads: a true one is a way out."""
         if truth(condition) is None:
             self.assume_exit()
-        return keep(condition, False)
+        return keep(condition, HARMFUL)
 
     def close(self) -> bool:
         state.past_exit -= bool(self.exits)
@@ -97,16 +103,26 @@ class Trying:
         state.trying -= 1
 
 
-def skip(harmless: bool) -> None:
+def miss(tools: tuple[int, ...]) -> None:
+    """Calls to these went unseen. One may be an effect, which reads must not overtake."""
+    for tool in tools:
+        if tool not in state.missed:
+            state.missed.add(tool)
+            hints.miss(tool)
+
+
+def skip(verdict: Verdict) -> None:
     """Code was left out. Unless it could only have computed, the rest of the pass is a guess."""
+    harmless, tools = verdict
+    miss(tools)
     state.ahead = state.blind = True
     state.sure &= harmless and not state.trying
 
 
-def gap(harmless: bool) -> None:
+def gap(verdict: Verdict) -> None:
     """A comprehension or generator has missed an item."""
     state.gaps += 1
-    skip(harmless)
+    skip(verdict)
 
 
 def assume(is_exit: bool, *loops: Loop) -> None:
@@ -133,11 +149,11 @@ def doubts(condition: object, staying: bool) -> bool:
     return holds is None
 
 
-def goes_on(value: object, wanted: bool, harmless: bool) -> bool:
+def goes_on(value: object, wanted: bool, verdict: Verdict) -> bool:
     """Whether `and`, `or` or a conditional evaluates its next part. If not, `held` gives the value so far."""
     holds = truth(value)
     if holds is None:
-        skip(harmless)
+        skip(verdict)
     state.held = Alias() if holds is None else value
     return holds is wanted
 
@@ -152,18 +168,18 @@ def decided() -> bool:
     return not is_unknown(state.held)
 
 
-def keep(condition: object, harmless: bool) -> bool:
+def keep(condition: object, verdict: Verdict) -> bool:
     holds = truth(condition)
     if holds is None:
-        gap(harmless)
+        gap(verdict)
     return bool(holds)
 
 
-def element(compute: Callable[[], Any], harmless: bool) -> Any:
+def element(compute: Callable[[], Any], verdict: Verdict) -> Any:
     try:
         return compute()
     except Blocked:
-        skip(harmless)
+        skip(verdict)
         return Alias()
 
 

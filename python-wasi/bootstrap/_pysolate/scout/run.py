@@ -36,7 +36,7 @@ HELPERS: dict[str, Any] = {
 def instrument(source: bytes, filename: str, tool_names: str) -> bytes:
     """The program, rewritten and compiled."""
     tree = ast.parse(source, filename)
-    Statements().module(tree, set(tool_names.split()))
+    Statements().module(tree, tool_names.split())
     return marshal.dumps(compile(tree, filename, "exec", dont_inherit=True))
 
 
@@ -57,6 +57,7 @@ def _ask(tool: tools.Tool, /, *args: Any, **kwargs: Any) -> Any:
     """A tool call: the result if the Host has it, and else a hint and an unknown."""
     if holds_unknown(args, kwargs):
         state.blind = True
+        flow.miss((tool._id,))
         return Unknown()
     call = (tool._id, tools.encode(tool, args, kwargs))
     if call not in _asked:
@@ -64,6 +65,7 @@ def _ask(tool: tools.Tool, /, *args: Any, **kwargs: Any) -> Any:
         state.asked += 1
     elif state.past_exit:
         # A loop that repeats a call is retrying or polling, and will stop as soon as it can.
+        flow.miss((tool._id,))
         return Unknown()
     try:
         result = hints.ask(*call, tools.line(sys._getframe(1)), state.sure)

@@ -1,11 +1,13 @@
 """Rewrites statements so that one which an unknown stops is skipped, and what it would have done is forgotten."""
 
 import ast
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
 from _pysolate.scout.expressions import LOAD, NO_PARAMETERS, STORE, Expressions, Place, helper, method, place, width
-from _pysolate.scout.facts import CHANGING_METHODS, COMPUTING_FUNCTIONS, Facts, leaves
+from _pysolate.scout.facts import CHANGING_METHODS, Facts, leaves
+from _pysolate.scout.judge import Judge
 
 UNSURE = "<unsure>"
 UNGUARDED = (ast.Pass, ast.Break, ast.Continue, ast.Global, ast.Nonlocal, ast.Import, ast.ImportFrom, ast.TypeAlias)
@@ -19,7 +21,6 @@ class Scope:
     facts: Facts = field(default_factory=Facts)
     loops: list[str] = field(default_factory=list)
     returns: list[ast.Return] = field(default_factory=list)
-    shares_names: bool = False
     passes_return: bool = False
 
 
@@ -34,39 +35,29 @@ class Statements(Expressions):
         self.scopes: list[Scope] = []
         self.loops = 0
         self.worklists: set[str] = set()
+        self.displays: Counter[str] = Counter()
         # Blocks that will forget what some code does, once it is known which names are local.
         self.unfinished: list[tuple[list[ast.stmt], Place, Facts, Scope]] = []
 
-    def module(self, tree: ast.Module, tools: set[str]) -> None:
+    def module(self, tree: ast.Module, tools: list[str]) -> None:
         tree.body = self.block(tree.body)
-        safe = set(COMPUTING_FUNCTIONS - tools - self.bound_anywhere)
-        calm: list[str] = []
-        names = [scope.function.name for scope in self.scopes]
-        for scope in self.scopes:
-            facts, name = scope.facts, scope.function.name
-            changes = facts.changes or facts.augments - facts.binds or scope.shares_names
-            if facts.only_computes(safe) and not changes and facts.exits <= {"return"} and names.count(name) == 1:
-                calm.append(name)
-                safe.add(name)
-        # A skipped tool call is one more call, and no reason to doubt the others.
-        safe |= tools - self.bound_anywhere
-        for verdict, facts in self.verdicts:
-            changes = facts.changes or facts.binds or facts.exits
-            verdict.value = facts.only_computes(safe) and not changes
+        judge = Judge(tools, self.bindings, self.displays, [(it.function.name, it.facts) for it in self.scopes])
+        for verdict, facts, possibly in self.verdicts:
+            verdict.value = judge.verdict(facts, possibly and not facts.changes and not facts.binds)
         for block, at, facts, scope in self.unfinished:
-            block[:0] = self.forgetting(at, facts, scope, safe)
+            block[:0] = self.forgetting(at, facts, scope, judge)
         for scope in self.scopes:
             self.finish(scope)
         at = {"lineno": 1, "col_offset": 0}
-        notes: Any = (tuple(self.worklists), tuple(calm))
+        notes: Any = (tuple(self.worklists), tuple(judge.calm))
         futures = sum(isinstance(node, ast.ImportFrom) and node.module == "__future__" for node in tree.body)
         documented = ast.get_docstring(tree) is not None
         tree.body.insert(futures + documented, ast.Expr(helper(at, "begin", ast.Constant(notes, **at)), **at))
 
-    def forgetting(self, at: Place, facts: Facts, scope: Scope, safe: set[str]) -> list[ast.stmt]:
-        harmless = facts.only_computes(safe) and not facts.exits
+    def forgetting(self, at: Place, facts: Facts, scope: Scope, judge: Judge) -> list[ast.stmt]:
+        verdict: Any = judge.verdict(facts, True)
         steps: list[ast.stmt] = [
-            ast.Expr(helper(at, "gap" if "yield" in facts.exits else "skip", ast.Constant(harmless, **at)), **at)
+            ast.Expr(helper(at, "gap" if "yield" in facts.exits else "skip", ast.Constant(verdict, **at)), **at)
         ]
         blots = set(facts.blots)
         for name in sorted((facts.changes | facts.augments) - facts.binds):
@@ -135,7 +126,8 @@ class Statements(Expressions):
             case ast.Break() | ast.Continue():
                 self.facts.exits.add(type(node).__name__.lower())
             case ast.Global() | ast.Nonlocal():
-                self.scope.shares_names = True
+                # Whoever skips a call to this function does not know to forget these.
+                self.scope.facts.opaque = True
             case ast.Import() | ast.ImportFrom():
                 for alias in node.names:
                     if alias.name != "*":
@@ -148,8 +140,10 @@ class Statements(Expressions):
                 node.value = self.Call(call, "mutate")
             case ast.AugAssign(ast.Name(name)):
                 self.facts.augments.add(name)
-                self.bound_anywhere.add(name)
                 node.value = self.expr(node.value)
+            case ast.Assign([ast.Name(name)], ast.List() | ast.Dict() | ast.Set() | ast.ListComp() | ast.DictComp()):
+                self.displays[name] += 1
+                self.children(node)
             case ast.AnnAssign():
                 node.target, node.value = self.expr(node.target), node.value and self.expr(node.value)
             case _:
@@ -243,9 +237,10 @@ class Statements(Expressions):
         for parameter in ast.walk(node.args):
             if isinstance(parameter, ast.arg):
                 self.bind(parameter.arg)
+                self.facts.parameters.add(parameter.arg)
         node.body = self.block(node.body)
         self.scopes.append(self.scope)
-        self.bound_anywhere.add(node.name)
+        self.bindings[node.name] += 1
         self.scope, self.facts = outer, outer_facts
 
     def ClassDef_(self, node: ast.ClassDef) -> list[ast.stmt]:

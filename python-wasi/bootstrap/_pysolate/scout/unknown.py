@@ -29,6 +29,8 @@ class State:
         self.gaps = 0
         # How many open loops have ignored a way out.
         self.past_exit = 0
+        # The tools that the Host has been told may be called unseen.
+        self.missed: set[int] = set()
         # Containers that lack some of their items, by id.
         self.holed: dict[int, object] = {}
         # Names of containers that a loop both fills and reads, and of functions that only compute.
