@@ -4,8 +4,11 @@
 
 mod agents;
 mod analysis;
+mod mcp;
 mod measure;
 mod overlap;
+#[path = "../tests/peers/mod.rs"]
+mod peers;
 mod simulated;
 mod startup;
 
@@ -25,6 +28,9 @@ fn main() -> Result<()> {
         }
         if wanted("agents") {
             agents::run(&engine).await?;
+        }
+        if wanted("mcp") {
+            mcp::run(&engine).await?;
         }
         if wanted("analysis") {
             analysis::run(&engine).await?;

@@ -1,4 +1,8 @@
 //! The integration tests. They are one binary, because each binary that links wasmtime is slow to build.
 
+mod capabilities;
 mod cli;
+mod mcp;
+mod packages;
+mod peers;
 mod plm;

@@ -26,8 +26,16 @@ pub enum Command {
         #[arg(long, value_name = "FILE")]
         config: Option<PathBuf>,
     },
-    /// Compile and cache the guest ahead of the first run
-    Setup,
+    /// Print typed Python stubs of the tools, for a prompt
+    Tools {
+        /// The tools and their contracts
+        #[arg(long, value_name = "FILE")]
+        config: Option<PathBuf>,
+    },
+    /// Build and cache the guest ahead of the first run
+    Setup(crate::packages::Arguments),
+    /// Offer `run_python` to an MCP client, over standard input and output
+    Mcp(crate::mcp::Arguments),
 }
 
 #[derive(Args)]

@@ -1,6 +1,8 @@
 //! `pysolate-wasm`: the command line, as a thin layer over the `pysolate` library.
 
 mod arguments;
+mod mcp;
+mod packages;
 mod progress;
 mod run;
 mod setup;
@@ -46,7 +48,9 @@ fn dispatch(command: Command) -> Result<u8> {
             let source = setup::whole_source(&file, &config.limits)?;
             print(pysolate::explain(&config, &source)?.to_string().as_bytes())?;
         }
-        Command::Setup => drop(setup::engine()?),
+        Command::Tools { config } => print(pysolate::stubs(&setup::config(config.as_deref())?)?.as_bytes())?,
+        Command::Setup(arguments) => packages::run(arguments)?,
+        Command::Mcp(arguments) => return mcp::run(arguments),
     }
     Ok(0)
 }

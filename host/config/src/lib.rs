@@ -3,6 +3,7 @@
 //! Invariant: a configuration that loads is usable as it is. Its folders are open, its variables are read and its
 //! tools are checked, and no connection has been made.
 
+mod builtin;
 mod error;
 mod limits;
 mod mounts;
@@ -58,11 +59,13 @@ impl Config {
 
     fn read(text: &str, folder: &Path, env: Env<'_>) -> Result<Self, Fault> {
         let document = source::parse(text)?;
-        let root = Table::root(&document).only(&["limits", "mounts", "tools"])?;
+        let root = Table::root(&document).only(&["limits", "mounts", "tools", "files", "git", "mail"])?;
+        let mut tools = root.read("tools", |entry| tools::read(entry, env))?.unwrap_or_default();
+        tools.extend(builtin::read(&root, folder, env)?);
         Ok(Self {
             limits: root.read("limits", Limits::read)?.unwrap_or_default(),
             mounts: root.read("mounts", |entry| mounts::read(entry, folder))?.unwrap_or_default(),
-            tools: root.read("tools", |entry| tools::read(entry, env))?.unwrap_or_default(),
+            tools,
         })
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use pysolate_abi::{Value, WireError};
 
-use crate::ToolDef;
+use crate::{Schema, ToolDef};
 
 /// A call's arguments, in the order of the tool's parameters. Cloning is cheap.
 #[derive(Clone, Debug)]
@@ -26,18 +26,21 @@ pub enum BindError {
     /// They do not match the parameters. The text is CPython's for the same mistake.
     #[error("{0}")]
     Signature(String),
+    /// One of them does not fit the tool's schema.
+    #[error("{0}")]
+    Schema(String),
     /// One of them cannot cross the boundary.
     #[error("an argument cannot be sent: {0}")]
     Wire(#[from] WireError),
 }
 
 impl Arguments {
-    /// The argument for a parameter, unless it is optional and was left out.
+    /// The argument for a parameter's key, unless it is optional and was left out.
     pub fn get(&self, name: &str) -> Option<&Value> {
         self.iter().find(|(param, _)| *param == name).map(|(_, value)| value)
     }
 
-    /// Each argument with its parameter's name.
+    /// Each argument with its parameter's key.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
         self.0.values.iter().map(|(name, value)| (&**name, value))
     }
@@ -54,14 +57,14 @@ impl Arguments {
 }
 
 impl ToolDef {
-    /// Binds positional and keyword arguments as Python would.
+    /// Binds positional and keyword arguments as Python would, and checks them against the schema.
     pub fn bind(&self, positional: Vec<Value>, keywords: Vec<(String, Value)>) -> Result<Arguments, BindError> {
         let refuse = |problem: String| BindError::Signature(format!("{}() {problem}", self.name));
         let given = positional.len();
         let mut slots: Vec<_> = positional.into_iter().take(self.params.len()).map(Some).collect();
         slots.resize(self.params.len(), None);
         for (name, value) in keywords {
-            let Some(index) = self.params.iter().position(|param| *param.name == name) else {
+            let Some(index) = self.params.iter().position(|param| *param.name == name || *param.key == name) else {
                 return Err(refuse(format!("got an unexpected keyword argument '{name}'")));
             };
             if slots[index].replace(value).is_some() {
@@ -84,13 +87,22 @@ impl ToolDef {
         }
 
         let mut encoded = Vec::with_capacity(64);
-        for slot in &slots {
-            match slot {
-                Some(value) => value.encode_into(&mut encoded)?,
-                None => encoded.push(0),
+        for (param, slot) in self.params.iter().zip(&mut slots) {
+            let start = encoded.len();
+            if let Some(value) = slot {
+                value.encode_into(&mut encoded)?;
+                let fault = |schema: &Schema| schema.fault(&param.key, &param.name, value, encoded.len() - start);
+                match self.schema.as_deref().and_then(fault) {
+                    None => continue,
+                    // In Python, this is how a caller says that it has nothing to pass.
+                    Some(_) if *value == Value::None && !param.required => *slot = None,
+                    Some(fault) => return Err(BindError::Schema(format!("{}() {fault}", self.name))),
+                }
             }
+            encoded.truncate(start);
+            encoded.push(0);
         }
-        let values = self.params.iter().zip(slots).filter_map(|(param, slot)| Some((param.name.clone(), slot?)));
+        let values = self.params.iter().zip(slots).filter_map(|(param, slot)| Some((param.key.clone(), slot?)));
         let digest = *blake3::hash(&encoded).as_bytes();
         Ok(Arguments(Arc::new(Bound { values: values.collect(), digest, size: encoded.len() })))
     }

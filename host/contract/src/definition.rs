@@ -4,46 +4,10 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Contract, Effect, FailurePolicy, Share, Temporal, Tool};
+use pysolate_abi::Value;
 
-const KEYWORDS: [&str; 36] = [
-    "False",
-    "None",
-    "True",
-    "__debug__",
-    "and",
-    "as",
-    "assert",
-    "async",
-    "await",
-    "break",
-    "class",
-    "continue",
-    "def",
-    "del",
-    "elif",
-    "else",
-    "except",
-    "finally",
-    "for",
-    "from",
-    "global",
-    "if",
-    "import",
-    "in",
-    "is",
-    "lambda",
-    "nonlocal",
-    "not",
-    "or",
-    "pass",
-    "raise",
-    "return",
-    "try",
-    "while",
-    "with",
-    "yield",
-];
+use crate::names::{is_identifier, python_name};
+use crate::{Contract, Effect, FailurePolicy, Schema, Share, Temporal, Tool};
 
 /// One parameter of a tool. A program may pass it by position or by name.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,20 +15,35 @@ const KEYWORDS: [&str; 36] = [
 pub struct Param {
     /// Its name in Python.
     pub name: Arc<str>,
+    /// Its name in [`Arguments`](crate::Arguments) and in the schema. A call may pass it as `**{key: value}` too.
+    pub key: Arc<str>,
     /// Whether a call must pass it. The tool does not receive an optional one that was left out.
     pub required: bool,
+}
+
+impl Param {
+    /// A parameter whose name in Python is [`python_name`] of its key.
+    pub fn new(key: &str, required: bool) -> Self {
+        Self { name: python_name(key).into(), key: key.into(), required }
+    }
 }
 
 /// A tool as programs see it.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct ToolDef {
-    /// Its name in Python.
+    /// Its name in Python: `verb`, or `namespace.verb`.
     pub name: Arc<str>,
     /// Its parameters, in order.
     pub params: Vec<Param>,
     /// Its docstring.
     pub description: String,
+    /// What its arguments are checked against before anything is sent.
+    pub schema: Option<Arc<Schema>>,
+    /// The JSON Schema of its result, for stubs. Results are not checked.
+    pub returns: Option<Value>,
+    /// A remark for the operator, such as a contract to consider. It changes nothing.
+    pub advice: Option<String>,
     /// What its operator promises.
     pub contract: Contract,
     /// How long one physical call may take. Without one, only the run's own timeout applies.
@@ -91,18 +70,40 @@ impl ToolDef {
     pub fn new(name: &str, params: &[&str], tool: impl Tool) -> Self {
         Self {
             name: name.into(),
-            params: params.iter().map(|&name| Param { name: name.into(), required: true }).collect(),
+            params: params.iter().map(|key| Param::new(key, true)).collect(),
             description: String::new(),
+            schema: None,
+            returns: None,
+            advice: None,
             contract: Contract::default(),
             timeout: None,
             tool: Arc::new(tool),
         }
     }
 
+    /// A tool with no contract, whose parameters are the properties in a JSON Schema, the required ones first.
+    /// A `type` may also be `"bytes"`.
+    pub fn from_schema(name: &str, schema: Value, tool: impl Tool) -> Self {
+        let schema = Schema::new(schema);
+        let params = schema.keys().into_iter().map(|(key, required)| Param::new(key, required)).collect();
+        Self { params, schema: Some(schema.into()), ..Self::new(name, &[], tool) }
+    }
+
+    /// Sets the schema that the present parameters are checked against, by their keys.
+    #[must_use]
+    pub fn checked_by(self, schema: Value) -> Self {
+        Self { schema: Some(Schema::new(schema).into()), ..self }
+    }
+
+    /// The global by which a program reaches it: its namespace, or else its name.
+    pub fn global(&self) -> &str {
+        self.name.split_once('.').map_or(&self.name, |(namespace, _)| namespace)
+    }
+
     /// Adds a parameter that a call may leave out.
     #[must_use]
     pub fn optional(mut self, name: &str) -> Self {
-        self.params.push(Param { name: name.into(), required: false });
+        self.params.push(Param::new(name, false));
         self
     }
 
@@ -123,18 +124,20 @@ impl ToolDef {
 
     fn check_names(&self) -> Result<(), DefinitionError> {
         const MEND: &str = "use ASCII letters, digits and underscores, with no digit first, and no Python keyword";
-        if !is_identifier(&self.name) {
+        if !self.name.splitn(2, '.').all(is_identifier) {
             return Err(self.error(None, format!("Python cannot call this name; {MEND}")));
         }
-        if matches!(&*self.name, "inputs" | "ToolError") || self.name.starts_with("__") {
+        if matches!(self.global(), "inputs" | "ToolError") || self.name.split('.').any(|part| part.starts_with("__")) {
             return Err(self.error(None, "every program already has a global of this kind; choose another name"));
         }
-        for (index, Param { name, required }) in self.params.iter().enumerate() {
+        for (index, Param { name, key, required }) in self.params.iter().enumerate() {
             let earlier = &self.params[..index];
             let problem = if !is_identifier(name) {
                 format!("Python cannot name the parameter {name:?}; {MEND}")
-            } else if earlier.iter().any(|other| other.name == *name) {
-                format!("the parameter {name:?} is listed twice; remove one")
+            } else if earlier.iter().any(|other| other.key == *key) {
+                format!("the parameter {key:?} is listed twice; remove one")
+            } else if let Some(other) = earlier.iter().find(|other| other.name == *name) {
+                format!("the parameters {:?} and {key:?} are both {name} in Python; rename one", other.key)
             } else if *required && earlier.iter().any(|other| !other.required) {
                 format!("the required parameter {name:?} follows an optional one; list it first")
             } else {
@@ -200,12 +203,6 @@ impl fmt::Debug for ToolDef {
     }
 }
 
-fn is_identifier(name: &str) -> bool {
-    name.starts_with(|first: char| !first.is_ascii_digit())
-        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
-        && !KEYWORDS.contains(&name)
-}
-
 #[cfg(test)]
 pub(crate) mod tests {
     use super::*;
@@ -222,13 +219,13 @@ pub(crate) mod tests {
 
     #[test]
     fn names_that_python_cannot_use_are_refused() {
-        for name in ["", "get-user", "1st", "class", "inputs", "__name__"] {
+        for name in ["", "get-user", "1st", "class", "inputs", "__name__", "a.b.c", "a.", "inputs.get", "a.__init__"] {
             assert_eq!(ToolDef::new(name, &[], Plain).check().unwrap_err().key, None, "{name}");
         }
-        for params in [&["from"][..], &["a", "a"]] {
-            assert_eq!(ToolDef::new("f", params, Plain).check().unwrap_err().key, Some("params"));
+        for params in [["from", "from_"], ["a", "a"]] {
+            assert_eq!(ToolDef::new("f", &params, Plain).check().unwrap_err().key, Some("params"));
         }
-        assert_eq!(ToolDef::new("get_user2", &["id"], Plain).optional("full").check(), Ok(()));
+        assert_eq!(ToolDef::new("shop.get_user2", &["from"], Plain).optional("full").check(), Ok(()));
     }
 
     #[test]

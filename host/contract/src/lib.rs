@@ -5,11 +5,17 @@
 mod arguments;
 mod contract;
 mod definition;
+mod names;
+mod schema;
+mod stub;
 mod tool;
 mod toolset;
 
 pub use arguments::{Arguments, BindError};
 pub use contract::{Authority, Contract, Effect, FailurePolicy, Footprint, Share, Speculation, Temporal};
 pub use definition::{DefinitionError, Param, ToolDef};
+pub use names::python_name;
+pub use schema::{Schema, Types};
+pub use stub::Signature;
 pub use tool::{Call, Failure, FailureKind, Hooks, Reply, Staged, Tool, Validation};
 pub use toolset::Toolset;

@@ -1,6 +1,6 @@
 //! The checked, immutable list of tools that runs are given.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use pysolate_abi::ToolId;
@@ -12,6 +12,7 @@ use crate::{DefinitionError, ToolDef};
 pub struct Toolset {
     tools: Vec<ToolDef>,
     ids: HashMap<Arc<str>, ToolId>,
+    namespaces: HashSet<String>,
 }
 
 impl Toolset {
@@ -24,7 +25,30 @@ impl Toolset {
                 return Err(tool.error(None, "two tools have this name; rename one"));
             }
         }
-        Ok(Self { tools, ids })
+        let dotted = tools.iter().filter(|tool| tool.name.contains('.'));
+        let namespaces: HashSet<_> = dotted.map(|tool| tool.global().to_owned()).collect();
+        if let Some(tool) = tools.iter().find(|tool| namespaces.contains(&*tool.name)) {
+            return Err(tool.error(None, "a group of tools has this name too; rename one"));
+        }
+        Ok(Self { tools, ids, namespaces })
+    }
+
+    /// Whether some tool is named `name.verb`.
+    pub fn is_namespace(&self, name: &str) -> bool {
+        self.namespaces.contains(name)
+    }
+
+    /// Each global that a program is given, with the tools that it leads to.
+    pub fn globals(&self) -> Vec<(&str, Vec<ToolId>)> {
+        let (mut globals, mut places) = (Vec::new(), HashMap::new());
+        for (id, tool) in (0..).map(ToolId).zip(&self.tools) {
+            let place = *places.entry(tool.global()).or_insert_with(|| {
+                globals.push((tool.global(), Vec::new()));
+                globals.len() - 1
+            });
+            globals[place].1.push(id);
+        }
+        globals
     }
 
     /// The tool with an id that may have come from the guest.

@@ -35,6 +35,7 @@ mod foresight;
 mod guest;
 mod journal;
 mod plm;
+mod prompt;
 mod result;
 mod run;
 mod runtime;
@@ -49,6 +50,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use engine::{Engine, EngineBuilder};
 pub use error::Error;
 pub use journal::Recording;
+pub use prompt::stubs;
 pub use pysolate_abi::{JsonError, Value, WireError};
 pub use pysolate_config::{Config, ConfigError, Limits, UnitError, parse_duration, parse_size};
 pub use pysolate_jobs::{Fate, LogicalCall, Origin, PhysicalCall, Served, WorkKind};
@@ -64,7 +66,7 @@ pub mod tool {
     pub use async_trait::async_trait;
     pub use pysolate_contract::{
         Arguments, Authority, Call, Contract, DefinitionError, Effect, Failure, FailureKind, FailurePolicy, Footprint,
-        Hooks, Param, Reply, Share, Speculation, Staged, Temporal, Tool, ToolDef, Validation,
+        Hooks, Param, Reply, Schema, Share, Speculation, Staged, Temporal, Tool, ToolDef, Validation, python_name,
     };
 }
 

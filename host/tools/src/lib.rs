@@ -2,4 +2,8 @@
 //!
 //! Invariant: a capability treats its arguments as hostile, and nothing that it returns holds a Host secret.
 
+pub mod files;
+pub mod git;
 pub mod http;
+pub mod mail;
+pub mod mcp;

@@ -109,7 +109,7 @@ impl HttpTools {
         let names: Vec<_> = params.iter().map(String::as_str).collect();
         let mut definition = ToolDef::new(name, &names, tool).contract(endpoint.contract);
         for param in &mut definition.params {
-            param.required = !endpoint.optional.contains(&&*param.name);
+            param.required = !endpoint.optional.contains(&&*param.key);
         }
         Ok(definition)
     }

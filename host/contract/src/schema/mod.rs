@@ -1,0 +1,119 @@
+//! JSON Schema, read for two purposes: to check arguments, and to write Python types.
+//!
+//! A schema comes from another party and arguments from a hostile program. So this works on [`Value`] itself, which
+//! has bytes and big integers, and counts its steps, since a few `anyOf`s can make a full check exponential.
+//! What it does not understand it lets pass: the tool has the last word.
+
+mod check;
+mod types;
+
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+
+use pysolate_abi::Value;
+use regex::{Regex, RegexBuilder};
+pub use types::Types;
+pub(crate) use types::one_line;
+
+const MAX_PATTERN_BYTES: usize = 1 << 20;
+/// How many `$ref`s may follow one another.
+const MAX_REFERENCES: usize = 16;
+
+/// The JSON Schema of an object that holds a tool's arguments. A `type` may also be `"bytes"`.
+#[derive(Debug)]
+pub struct Schema {
+    root: Value,
+    /// Compiled at first use. `None` stands for a pattern that only a backtracking engine could match.
+    patterns: Mutex<HashMap<String, Option<Regex>>>,
+}
+
+impl Schema {
+    pub(crate) fn new(root: Value) -> Self {
+        Self { root, patterns: Mutex::default() }
+    }
+
+    /// The schema as it was given.
+    pub fn as_value(&self) -> &Value {
+        &self.root
+    }
+
+    /// Each property's key and whether it is required. The required ones come first.
+    pub(crate) fn keys(&self) -> Vec<(&str, bool)> {
+        let object = resolve(&self.root, &self.root);
+        let required: Vec<_> = items(object, "required").iter().filter_map(Value::as_str).collect();
+        let mut keys: Vec<_> = properties(object).map(|(key, _)| (key, required.contains(&key))).collect();
+        for key in required {
+            if !keys.contains(&(key, true)) {
+                keys.push((key, true));
+            }
+        }
+        keys.sort_by_key(|(_, required)| !required);
+        keys
+    }
+
+    /// The schema of one parameter.
+    pub(crate) fn of(&self, key: &str) -> Option<&Value> {
+        resolve(&self.root, &self.root).get("properties")?.get(key)
+    }
+
+    fn matches(&self, pattern: &str, text: &str) -> Option<bool> {
+        let compile = || RegexBuilder::new(pattern).size_limit(MAX_PATTERN_BYTES).build().ok();
+        let mut patterns = self.patterns.lock().unwrap_or_else(PoisonError::into_inner);
+        Some(patterns.entry(pattern.to_owned()).or_insert_with(compile).as_ref()?.is_match(text))
+    }
+}
+
+/// What a schema's `$ref` names, if it is within `root`.
+fn target<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
+    let pointer =
+        schema.get("$ref")?.as_str()?.strip_prefix('#').filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
+    pointer.split('/').skip(1).try_fold(root, |node, step| match node {
+        Value::List(items) => items.get(step.parse::<usize>().ok()?),
+        _ => node.get(&step.replace("~1", "/").replace("~0", "~")),
+    })
+}
+
+fn resolve<'a>(root: &'a Value, schema: &'a Value) -> &'a Value {
+    (0..MAX_REFERENCES).fold(schema, |schema, _| target(root, schema).unwrap_or(schema))
+}
+
+fn items<'a>(schema: &'a Value, keyword: &str) -> &'a [Value] {
+    if let Some(Value::List(items)) = schema.get(keyword) { items } else { &[] }
+}
+
+fn properties(schema: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    let entries = if let Some(Value::Dict(entries)) = schema.get("properties") { &entries[..] } else { &[] };
+    entries.iter().filter_map(|(key, schema)| Some((key.as_str()?, schema)))
+}
+
+/// The names in `type`, with OpenAPI's `nullable`.
+fn type_names(schema: &Value) -> Vec<&str> {
+    let single = schema.get("type").and_then(Value::as_str);
+    let mut names: Vec<_> = single.into_iter().chain(items(schema, "type").iter().filter_map(Value::as_str)).collect();
+    if !names.is_empty() && schema.get("nullable") == Some(&Value::Bool(true)) {
+        names.push("null");
+    }
+    names
+}
+
+fn python_type(name: &str) -> Option<&'static str> {
+    Some(match name {
+        "string" => "str",
+        "integer" => "int",
+        "number" => "float",
+        "boolean" => "bool",
+        "null" => "None",
+        "array" => "list",
+        "object" => "dict",
+        "bytes" => "bytes",
+        _ => return None,
+    })
+}
+
+/// The schemas of an array's first items, and of the rest, in the spelling of any draft.
+fn item_schemas(schema: &Value) -> (&[Value], Option<&Value>) {
+    match schema.get("items") {
+        Some(Value::List(first)) => (first, schema.get("additionalItems")),
+        rest => (items(schema, "prefixItems"), rest),
+    }
+}

@@ -1,0 +1,150 @@
+//! Writes schemas as Python annotations.
+
+use std::collections::{HashMap, HashSet};
+
+use pysolate_abi::Value;
+
+use super::{item_schemas, items, properties, python_type, target, type_names};
+use crate::names::{is_identifier, python_name};
+
+/// One annotation looks at this many schemas at most. The rest is `Any`.
+const MAX_STEPS: usize = 2000;
+const MAX_DEPTH: usize = 32;
+
+/// Gives annotations, and collects the `TypedDict`s that they name.
+#[derive(Debug, Default)]
+pub struct Types {
+    /// Without this, every object is a plain `dict`.
+    named: bool,
+    taken: HashSet<String>,
+    /// By the address of the object's schema, which ends a recursion.
+    seen: HashMap<usize, String>,
+    /// By their title and text, so that a model which many tools use is written once.
+    shared: HashMap<String, String>,
+    definitions: Vec<String>,
+    steps: usize,
+}
+
+impl Types {
+    /// Gives objects names, other than those in `taken`.
+    pub fn named(taken: impl IntoIterator<Item = String>) -> Self {
+        let own = ["Any", "Literal", "NotRequired", "TypedDict", "ToolError"].map(String::from);
+        Self { named: true, taken: taken.into_iter().chain(own).collect(), ..Self::default() }
+    }
+
+    /// The `TypedDict`s named since the last call.
+    pub fn take_definitions(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.definitions)
+    }
+
+    /// The annotation for `schema`, a part of `root`. `hint` names an object that has no title.
+    pub(crate) fn annotation(&mut self, root: &Value, schema: &Value, hint: &str) -> String {
+        self.steps = 0;
+        self.union(root, schema, hint, 0)
+    }
+
+    fn union(&mut self, root: &Value, schema: &Value, hint: &str, depth: usize) -> String {
+        let mut members = Vec::new();
+        self.members(root, schema, hint, depth, &mut members);
+        let mut once = HashSet::new();
+        members.retain(|member| once.insert(member.clone()));
+        if members.is_empty() || once.contains("Any") { "Any".into() } else { members.join(" | ") }
+    }
+
+    fn members(&mut self, root: &Value, schema: &Value, hint: &str, depth: usize, found: &mut Vec<String>) {
+        self.steps += 1;
+        let choices = schema.get("const").map_or(items(schema, "enum"), std::slice::from_ref);
+        let literal = |choice: &Value| matches!(choice, Value::Str(_) | Value::Int(_) | Value::Bool(_) | Value::None);
+        let alternatives = [items(schema, "anyOf"), items(schema, "oneOf"), items(schema, "allOf")];
+        let mut names = type_names(schema);
+        if names.is_empty() && schema.get("properties").is_some() {
+            names.push("object");
+        }
+        if self.steps > MAX_STEPS || depth > MAX_DEPTH {
+            found.push("Any".into());
+        } else if !choices.is_empty() && choices.iter().all(literal) {
+            found.push(format!("Literal[{}]", choices.iter().map(Value::to_string).collect::<Vec<_>>().join(", ")));
+        } else if let Some(named) = target(root, schema) {
+            let name = schema.get("$ref").and_then(Value::as_str).and_then(|pointer| pointer.rsplit_once('/'));
+            self.members(root, named, name.map_or(hint, |(_, name)| name), depth + 1, found);
+        } else if !names.is_empty() {
+            for name in names {
+                found.push(match name {
+                    "array" => self.list(root, schema, hint, depth + 1),
+                    "object" => self.object(root, schema, hint, depth + 1),
+                    _ => python_type(name).unwrap_or("Any").into(),
+                });
+            }
+        } else if let [any @ [_, ..], ..] | [_, any @ [_, ..], _] | [_, _, any @ [_]] = alternatives {
+            any.iter().for_each(|alternative| self.members(root, alternative, hint, depth + 1, found));
+        } else {
+            found.push("Any".into());
+        }
+    }
+
+    fn list(&mut self, root: &Value, schema: &Value, hint: &str, depth: usize) -> String {
+        let (first, rest) = item_schemas(schema);
+        let mut item = |schema| self.union(root, schema, &format!("{hint}_item"), depth);
+        match (first, rest) {
+            ([], Some(rest)) => format!("list[{}]", item(rest)),
+            ([], None) => "list[Any]".into(),
+            _ => format!("tuple[{}]", first.iter().map(item).collect::<Vec<_>>().join(", ")),
+        }
+    }
+
+    fn object(&mut self, root: &Value, schema: &Value, hint: &str, depth: usize) -> String {
+        if properties(schema).next().is_none() {
+            let values = schema.get("additionalProperties").map(|values| self.union(root, values, hint, depth));
+            return format!("dict[str, {}]", values.as_deref().unwrap_or("Any"));
+        }
+        let address = std::ptr::from_ref(schema).addr();
+        if !self.named {
+            return "dict[str, Any]".into();
+        } else if let Some(name) = self.seen.get(&address) {
+            return name.clone();
+        }
+        let text = format!("{hint} {schema}");
+        if let Some(name) = self.shared.get(&text).filter(|_| !text.contains("\"$ref\"")) {
+            return name.clone();
+        }
+        let name = self.fresh_name(hint);
+        self.seen.insert(address, name.clone());
+        self.shared.insert(text, name.clone());
+
+        let plain = properties(schema).all(|(key, _)| is_identifier(key) && !key.starts_with("__"));
+        let mut lines = Vec::new();
+        for (key, field) in properties(schema) {
+            let mut annotation = self.union(root, field, &format!("{name}_{key}"), depth);
+            if !items(schema, "required").iter().any(|required| required.as_str() == Some(key)) {
+                annotation = format!("NotRequired[{annotation}]");
+            }
+            let note = field.get("description").and_then(Value::as_str).map(|note| format!("  # {}", one_line(note)));
+            let note = note.unwrap_or_default();
+            lines.push(match plain {
+                true => format!("    {key}: {annotation}{note}\n"),
+                false => format!("    {}: {},{note}\n", Value::from(key), Value::from(annotation)),
+            });
+        }
+        self.definitions.push(match plain {
+            true => format!("class {name}(TypedDict):\n{}", lines.concat()),
+            false => format!("{name} = TypedDict(\"{name}\", {{\n{}}})\n", lines.concat()),
+        });
+        name
+    }
+
+    fn fresh_name(&mut self, hint: &str) -> String {
+        let words = hint.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+        let stem = python_name(&words.map(|word| word[..1].to_uppercase() + &word[1..]).collect::<String>());
+        let numbered = (2..).map(|number| format!("{stem}{number}"));
+        let name =
+            [stem.clone()].into_iter().chain(numbered).find(|name| !self.taken.contains(name)).unwrap_or_default();
+        self.taken.insert(name.clone());
+        name
+    }
+}
+
+/// Text that can stand in a comment.
+pub(crate) fn one_line(text: &str) -> String {
+    let words = text.split(|letter: char| letter.is_whitespace() || letter.is_control());
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+}

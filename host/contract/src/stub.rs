@@ -1,0 +1,103 @@
+//! A tool as a model reads it: a typed signature and a docstring.
+//!
+//! Invariant: whatever a description or a schema holds, a stub is valid Python in which that text stays text.
+
+use std::fmt::Write;
+
+use pysolate_abi::Value;
+
+use crate::schema::{Types, one_line};
+use crate::{Param, ToolDef, Toolset};
+
+/// What `help` and `inspect` show of a tool.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Signature {
+    /// Each parameter's name, its annotation and, unless it is required, the text of its default.
+    pub params: Vec<(String, String, Option<String>)>,
+    /// The result's annotation.
+    pub returns: String,
+    /// The description, and the parameters' own.
+    pub docstring: String,
+}
+
+impl ToolDef {
+    /// The signature, with its objects written as `types` says.
+    pub fn signature(&self, types: &mut Types) -> Signature {
+        let schema_of =
+            |param: &Param| self.schema.as_ref().and_then(|all| Some((all.as_value(), all.of(&param.key)?)));
+        let mut notes = String::new();
+        let mut params = Vec::new();
+        for param in &self.params {
+            let hint = format!("{}_{}", self.name, param.name);
+            let annotation = schema_of(param).map_or("Any".into(), |(root, own)| types.annotation(root, own, &hint));
+            let field = |keyword| schema_of(param).and_then(|(_, own)| own.get(keyword));
+            let default = || field("default").map_or("...".into(), Value::to_string);
+            params.push((param.name.to_string(), annotation, (!param.required).then(default)));
+            if let Some(note) = field("description").and_then(Value::as_str) {
+                let _ = write!(notes, "\n    {}: {}", param.name, one_line(note));
+            }
+        }
+        let heading = if notes.is_empty() { "" } else { "\n\nArgs:" };
+        let hint = format!("{}_result", self.name);
+        Signature {
+            params,
+            returns: self.returns.as_ref().map_or("Any".into(), |schema| types.annotation(schema, schema, &hint)),
+            docstring: format!("{}{heading}{notes}", dedent(&self.description)).trim().to_owned(),
+        }
+    }
+
+    fn stub(&self, types: &mut Types, with_advice: bool) -> String {
+        let Signature { params, returns, docstring } = self.signature(types);
+        let params = params.iter().map(|(name, annotation, default)| match default {
+            Some(default) => format!("{name}: {annotation} = {default}"),
+            None => format!("{name}: {annotation}"),
+        });
+        let name = self.name.split_once('.').map_or(&*self.name, |(_, verb)| verb);
+        let advice = self.advice.as_deref().filter(|_| with_advice).map(|advice| format!("# {}\n", one_line(advice)));
+        let head = format!("def {name}({}) -> {returns}:", params.collect::<Vec<_>>().join(", "));
+        let mut text = docstring.replace('\\', "\\\\").replace("\"\"\"", "\\\"\\\"\\\"");
+        text.retain(|letter| !letter.is_control() || matches!(letter, '\n' | '\t'));
+        let body = match &*text {
+            "" => " ...\n".into(),
+            _ if text.contains('\n') || text.ends_with('"') => {
+                format!("\n{}", indent(&format!("\"\"\"{text}\n\"\"\"")))
+            }
+            _ => format!("\n    \"\"\"{text}\"\"\"\n"),
+        };
+        advice.unwrap_or_default() + &head + &body
+    }
+}
+
+impl Toolset {
+    /// Python stubs of every tool. A namespace is a class of static methods.
+    pub fn stubs(&self, with_advice: bool) -> String {
+        let mut types = Types::named(self.iter().map(|tool| tool.global().to_owned()));
+        let mut blocks = Vec::new();
+        for (global, members) in self.globals() {
+            let stubs = members.iter().map(|&id| self[id].stub(&mut types, with_advice));
+            let stubs: Vec<_> = stubs.collect();
+            blocks.extend(types.take_definitions());
+            blocks.push(match self.find(global) {
+                Some(_) => stubs.concat(),
+                None => {
+                    let methods: Vec<_> = stubs.iter().map(|stub| indent(&format!("@staticmethod\n{stub}"))).collect();
+                    format!("class {global}:\n{}", methods.join("\n"))
+                }
+            });
+        }
+        blocks.join("\n")
+    }
+}
+
+fn indent(text: &str) -> String {
+    text.lines().map(|line| if line.is_empty() { "\n".into() } else { format!("    {line}\n") }).collect()
+}
+
+/// Servers send their functions' docstrings with the source's indentation.
+fn dedent(text: &str) -> String {
+    let margin = |line: &str| line.len() - line.trim_start_matches(' ').len();
+    let least = text.lines().skip(1).filter(|line| !line.trim().is_empty()).map(margin).min().unwrap_or(0);
+    let lines: Vec<_> = text.lines().map(|line| line[margin(line).min(least)..].trim_end()).collect();
+    lines.join("\n").trim().to_owned()
+}

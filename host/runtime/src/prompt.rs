@@ -1,0 +1,35 @@
+//! What a model needs to be told about the sandbox and its tools.
+
+use pysolate_config::{Config, format_size};
+use pysolate_contract::Toolset;
+use pysolate_vfs::Access;
+
+use crate::{Error, wasi};
+
+/// Typed Python stubs of the tools, after comments on what the sandbox has and lacks. It is ready for a prompt.
+pub fn stubs(config: &Config) -> Result<String, Error> {
+    let tools = Toolset::new(config.tools.clone())?;
+    let limits = &config.limits;
+    let mut folders = String::from("/tmp (private, emptied after the run)");
+    for mount in &config.mounts {
+        let access = match mount.access() {
+            Access::ReadOnly => "read-only",
+            _ => "writable",
+        };
+        folders += &format!(", {} ({access})", mount.guest_path().escape_debug());
+    }
+    let mut text = include_str!("prompt.txt")
+        .replace(
+            "{limits}",
+            &format!("{:?}, {} of memory, {} tool calls", limits.timeout, format_size(limits.memory), limits.calls),
+        )
+        .replace("{directory}", &wasi::working_directory(&config.mounts).escape_debug().to_string())
+        .replace("{folders}", &folders);
+    if tools.iter().len() == 0 {
+        text += "# There are no tools.\n";
+    } else {
+        text += include_str!("prompt_tools.txt");
+        text += &tools.stubs(true);
+    }
+    Ok(text)
+}

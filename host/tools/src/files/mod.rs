@@ -1,0 +1,1 @@
+//! A folder whose files are read and written through tools.

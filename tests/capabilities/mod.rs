@@ -1,0 +1,1 @@
+//! Files, Git and mail, through the real binary.

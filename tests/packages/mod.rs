@@ -1,0 +1,1 @@
+//! numpy and pandas in the guest.
