@@ -9,6 +9,7 @@ mod measure;
 mod overlap;
 #[path = "../tests/peers/mod.rs"]
 mod peers;
+mod scale;
 mod simulated;
 mod startup;
 
@@ -28,6 +29,9 @@ fn main() -> Result<()> {
         }
         if wanted("agents") {
             agents::run(&engine).await?;
+        }
+        if wanted("scale") {
+            scale::run().await?;
         }
         if wanted("mcp") {
             mcp::run(&engine).await?;

@@ -1,6 +1,7 @@
 //! Early calls, through the library and the real guest. The clock is paused, so the guest's own work takes no time.
 
 mod differential;
+mod namespaces;
 mod overlap;
 mod replay;
 mod scout;
@@ -8,6 +9,7 @@ mod shop;
 mod sinking;
 mod soundness;
 mod streaming;
+mod threads;
 mod timeline;
 
 use std::sync::LazyLock;

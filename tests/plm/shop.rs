@@ -49,6 +49,9 @@ impl Shop {
             ("current", Contract::read(Temporal::Current)),
             ("total", total),
             ("put", Contract::default()),
+            ("shop.get", Contract::read(Temporal::Immutable)),
+            ("shop.stock", Contract::read(Temporal::Leased(ms(60_000)))),
+            ("shop.add", Contract::default()),
         ];
         let tool = |name| ToolDef::new(name, &["key"], Counter(self.clone(), name)).optional("ms");
         contracts.map(|(name, contract)| tool(name).contract(contract)).into()
@@ -78,7 +81,7 @@ impl Tool for Counter {
     async fn call(&self, call: &Call) -> Result<Reply, Failure> {
         let (Self(shop, name), key) = (self, call.args.get("key").unwrap());
         shop.log.lock().unwrap().push(format!("{name}({key})"));
-        if *name == "put" {
+        if matches!(*name, "put" | "shop.add") {
             shop.store.lock().unwrap().insert(key.to_string(), "written".into());
         }
         let answer = shop.look_up(key);

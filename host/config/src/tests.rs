@@ -142,7 +142,7 @@ fn mistakes_in_the_file_give_line_cause_and_mend() {
         ("\n[tools.f]", 2, "\"http\" is missing"),
         ("\n[tools.get-user]\nhttp = 'GET http://127.0.0.1'", 2, "Python cannot call"),
         ("[tools.f]\nhttp = 'GET http://{host}/'", 2, "placeholder"),
-        ("[tools.f]\nhttp = 'GET http://127.0.0.1/{from}'", 2, "\"from\""),
+        ("[tools.f]\nhttp = 'GET http://127.0.0.1/{from}/{from_}'", 2, "both from_ in Python"),
         ("[tools.f]\nhttp = 'POST http://127.0.0.1'\ntemporal = 'versioned'", 3, "cannot check a version"),
     ];
     for (text, line, words) in cases {

@@ -2,6 +2,7 @@
 //!
 //! Invariant: whatever a description or a schema holds, a stub is valid Python in which that text stays text.
 
+use std::collections::HashSet;
 use std::fmt::Write;
 
 use pysolate_abi::Value;
@@ -47,14 +48,14 @@ impl ToolDef {
         }
     }
 
-    fn stub(&self, types: &mut Types, with_advice: bool) -> String {
+    fn stub(&self, types: &mut Types) -> String {
         let Signature { params, returns, docstring } = self.signature(types);
         let params = params.iter().map(|(name, annotation, default)| match default {
             Some(default) => format!("{name}: {annotation} = {default}"),
             None => format!("{name}: {annotation}"),
         });
         let name = self.name.split_once('.').map_or(&*self.name, |(_, verb)| verb);
-        let advice = self.advice.as_deref().filter(|_| with_advice).map(|advice| format!("# {}\n", one_line(advice)));
+        let advice = self.advice.as_deref().map(|advice| format!("# {}\n", one_line(advice)));
         let head = format!("def {name}({}) -> {returns}:", params.collect::<Vec<_>>().join(", "));
         let mut text = docstring.replace('\\', "\\\\").replace("\"\"\"", "\\\"\\\"\\\"");
         text.retain(|letter| !letter.is_control() || matches!(letter, '\n' | '\t'));
@@ -71,12 +72,12 @@ impl ToolDef {
 
 impl Toolset {
     /// Python stubs of every tool. A namespace is a class of static methods.
-    pub fn stubs(&self, with_advice: bool) -> String {
+    pub fn stubs(&self) -> String {
         let mut types = Types::named(self.iter().map(|tool| tool.global().to_owned()));
         let mut blocks = Vec::new();
-        for (global, members) in self.globals() {
-            let stubs = members.iter().map(|&id| self[id].stub(&mut types, with_advice));
-            let stubs: Vec<_> = stubs.collect();
+        let mut written = HashSet::new();
+        for global in self.iter().map(ToolDef::global).filter(|global| written.insert(*global)) {
+            let stubs: Vec<_> = self.members(global).iter().map(|&id| self[id].stub(&mut types)).collect();
             blocks.extend(types.take_definitions());
             blocks.push(match self.find(global) {
                 Some(_) => stubs.concat(),

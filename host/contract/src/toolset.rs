@@ -1,6 +1,6 @@
 //! The checked, immutable list of tools that runs are given.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use pysolate_abi::ToolId;
@@ -12,7 +12,7 @@ use crate::{DefinitionError, ToolDef};
 pub struct Toolset {
     tools: Vec<ToolDef>,
     ids: HashMap<Arc<str>, ToolId>,
-    namespaces: HashSet<String>,
+    globals: HashMap<Arc<str>, Vec<ToolId>>,
 }
 
 impl Toolset {
@@ -25,30 +25,22 @@ impl Toolset {
                 return Err(tool.error(None, "two tools have this name; rename one"));
             }
         }
-        let dotted = tools.iter().filter(|tool| tool.name.contains('.'));
-        let namespaces: HashSet<_> = dotted.map(|tool| tool.global().to_owned()).collect();
-        if let Some(tool) = tools.iter().find(|tool| namespaces.contains(&*tool.name)) {
+        let mut globals = HashMap::<_, Vec<_>>::new();
+        (0..).map(ToolId).zip(&tools).for_each(|(id, tool)| globals.entry(tool.global().into()).or_default().push(id));
+        if let Some(tool) = tools.iter().find(|tool| globals.get(&tool.name).is_some_and(|members| members.len() > 1)) {
             return Err(tool.error(None, "a group of tools has this name too; rename one"));
         }
-        Ok(Self { tools, ids, namespaces })
+        Ok(Self { tools, ids, globals })
     }
 
     /// Whether some tool is named `name.verb`.
     pub fn is_namespace(&self, name: &str) -> bool {
-        self.namespaces.contains(name)
+        self.globals.contains_key(name) && !self.ids.contains_key(name)
     }
 
-    /// Each global that a program is given, with the tools that it leads to.
-    pub fn globals(&self) -> Vec<(&str, Vec<ToolId>)> {
-        let (mut globals, mut places) = (Vec::new(), HashMap::new());
-        for (id, tool) in (0..).map(ToolId).zip(&self.tools) {
-            let place = *places.entry(tool.global()).or_insert_with(|| {
-                globals.push((tool.global(), Vec::new()));
-                globals.len() - 1
-            });
-            globals[place].1.push(id);
-        }
-        globals
+    /// The tools that a program's global of this name leads to: itself, or those in a namespace.
+    pub fn members(&self, global: &str) -> &[ToolId] {
+        self.globals.get(global).map_or(&[], Vec::as_slice)
     }
 
     /// The tool with an id that may have come from the guest.

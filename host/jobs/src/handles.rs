@@ -33,6 +33,11 @@ impl<T> Handles<T> {
         }
     }
 
+    /// Looks at an open handle's item.
+    pub fn get(&self, handle: u64) -> Option<&T> {
+        self.open.get(&handle)
+    }
+
     /// Uses a handle up. A forged, foreign or used one gives nothing.
     pub fn redeem(&mut self, handle: u64) -> Option<T> {
         self.open.remove(&handle)

@@ -1,10 +1,13 @@
 //! One run's table of jobs, and the four operations on it: prepare, discard, linearize and materialize.
 
 use std::collections::VecDeque;
+use std::pin::Pin;
 use std::sync::{Arc, Mutex};
+use std::task::Poll;
 use std::time::Duration;
 
 use futures::FutureExt;
+use futures::future::{maybe_done, poll_fn};
 use pysolate_abi::{ToolId, Value};
 use pysolate_contract::{Arguments, Call, Effect, Failure, Share, Speculation, Temporal};
 use tokio::sync::{Notify, oneshot};
@@ -22,8 +25,8 @@ use crate::state::{Event, JobState};
 use crate::table::{Candidate, EARLY_RESULTS_HELD, Job, OpenCall, Table};
 use crate::work::Priority;
 
-/// Calls that are linearized and not yet materialized. Ordinary programs have one.
-const MAX_OPEN_CALLS: usize = 16;
+/// How many calls may be linearized and not yet materialized: 32 from threads, and the program's own.
+pub const MAX_OPEN_CALLS: usize = 33;
 const WARM_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A run's budgets and switches.
@@ -236,7 +239,7 @@ impl Jobs {
             JobId(table.jobs.len() - 1)
         });
         table.step(id, Event::Linearize);
-        table.jobs[id.0].call = Some(OpenCall { record, outcome });
+        table.jobs[id.0].call = Some(OpenCall { record, outcome: maybe_done(outcome) });
         let candidate = table.take_candidate(id);
         drop(table);
 
@@ -249,10 +252,22 @@ impl Jobs {
         Ok(id)
     }
 
+    /// Waits until `materialize` would not wait for one of these, and gives its position.
+    pub async fn any_outcome(&self, ids: &[Option<JobId>]) -> usize {
+        poll_fn(|context| {
+            let jobs = &mut lock(&self.run.table).jobs;
+            let mut ready =
+                |id: JobId| jobs[id.0].call.as_mut().is_none_or(|it| it.outcome.poll_unpin(context).is_ready());
+            ids.iter().position(|id| id.is_none_or(&mut ready)).map_or(Poll::Pending, Poll::Ready)
+        })
+        .await
+    }
+
     /// Waits for a logical call's outcome. Each call has one.
     pub async fn materialize(&self, id: JobId) -> Result<Arc<Delivery>, Refusal> {
-        let call = lock(&self.run.table).jobs[id.0].call.take().ok_or(Refusal::NoSuchCall)?;
-        let outcome = call.outcome.await.map_err(|_| Refusal::NoSuchCall)?;
+        let mut call = lock(&self.run.table).jobs[id.0].call.take().ok_or(Refusal::NoSuchCall)?;
+        (&mut call.outcome).await;
+        let outcome = Pin::new(&mut call.outcome).take_output().and_then(Result::ok).ok_or(Refusal::NoSuchCall)?;
         let mut table = lock(&self.run.table);
         table.open_calls -= 1;
         table.step(id, if outcome.is_ok() { Event::Return } else { Event::Raise });

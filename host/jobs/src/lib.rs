@@ -24,7 +24,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use broker::Broker;
 pub use flight::Delivery;
 pub use handles::Handles;
-pub use jobs::{Hint, JobId, Jobs, Policy, Refusal};
+pub use jobs::{Hint, JobId, Jobs, MAX_OPEN_CALLS, Policy, Refusal};
 pub use ledger::{Fate, LogicalCall, Origin, PhysicalCall, Report, Served, WorkKind};
 
 /// No tool's code runs under these locks, so a poisoned one still holds consistent data.

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 
+use futures::future::MaybeDone;
 use pysolate_abi::ToolId;
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
@@ -62,7 +63,7 @@ pub(crate) struct Candidate {
 
 pub(crate) struct OpenCall {
     pub record: usize,
-    pub outcome: oneshot::Receiver<Outcome>,
+    pub outcome: MaybeDone<oneshot::Receiver<Outcome>>,
 }
 
 impl Table {

@@ -47,7 +47,7 @@ impl PlanCache {
     pub fn could_help(&self, source: &[u8]) -> bool {
         let text = source.strip_prefix(b"\xef\xbb\xbf").unwrap_or(source);
         let mut words = text.split(|&byte| !is_word(byte)).filter(|word| !word.is_empty());
-        let plannable = |word| self.tools.find(word).is_some_and(|tool| self.plannable[tool.index()]);
+        let plannable = |word| self.tools.members(word).iter().any(|tool| self.plannable[tool.index()]);
         words.any(|word| str::from_utf8(word).is_ok_and(plannable))
     }
 

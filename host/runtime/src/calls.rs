@@ -3,15 +3,18 @@
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
+use std::time::Duration;
 
+use futures::FutureExt;
 use pysolate_abi::{ToolId, Value};
 use pysolate_contract::{Arguments, Toolset};
-use pysolate_jobs::{self as jobs, Handles, JobId, Jobs};
+use pysolate_jobs::{self as jobs, Handles, JobId, Jobs, MAX_OPEN_CALLS};
 use pysolate_plan::SiteId;
 
 use crate::foresight::{Foreseeing, Foresight};
 use crate::guest::pysolate::guest::plm::Refusal;
 use crate::journal::Tape;
+use crate::source::after;
 
 pub(crate) struct Calls {
     pub jobs: Arc<Jobs>,
@@ -65,8 +68,31 @@ impl Calls {
         Ok(Ok(OpenCall { job, tool, site, place, foresight }))
     }
 
-    pub async fn materialize(&self, call: OpenCall) -> Result<Vec<u8>, Refusal> {
+    /// The position of a call that has its outcome. One that this run does not have open counts as such.
+    pub async fn await_any(&mut self, handles: &[u64], timeout: Option<Duration>) -> Option<u32> {
+        let open = handles.iter().take(MAX_OPEN_CALLS).map(|handle| self.open.get(*handle).map(|call| call.job));
+        let (jobs, foresight): (Vec<_>, _) = (open.collect(), self.foreseeing.clone().await);
+        let mut waiting = pin!(self.jobs.any_outcome(&jobs));
+        let first = match (futures::poll!(waiting.as_mut()), timeout) {
+            (Poll::Ready(first), _) => Some(first as u32),
+            (_, Some(Duration::ZERO)) => tokio::task::yield_now().map(|()| None).await,
+            _ => {
+                foresight.lookout.iter().for_each(|lookout| lookout.blocked());
+                let first = tokio::time::timeout_at(after(timeout.unwrap_or(Duration::MAX)), waiting).await;
+                foresight.lookout.iter().for_each(|lookout| lookout.returned());
+                first.ok().map(|first| first as u32)
+            }
+        };
+        self.tape.iter().for_each(|tape| tape.keep_wake(first));
+        first
+    }
+
+    /// The outer error ends a replay of a run that never had this call's outcome.
+    pub async fn materialize(&self, call: OpenCall) -> wasmtime::Result<Result<Vec<u8>, Refusal>> {
         let OpenCall { job, tool, site, place, foresight } = call;
+        if let (Some(tape), Some(place)) = (&self.tape, place) {
+            tape.expect_outcome(place)?;
+        }
         let mut waiting = pin!(self.jobs.materialize(job));
         let outcome = match futures::poll!(waiting.as_mut()) {
             Poll::Ready(outcome) => outcome,
@@ -81,7 +107,7 @@ impl Calls {
             tape.end_call(place, encoded.as_deref().map_err(Vec::as_slice));
         }
         foresight.lookout.iter().for_each(|lookout| lookout.returned());
-        encoded.map_err(Refusal::ToolError)
+        Ok(encoded.map_err(Refusal::ToolError))
     }
 
     fn failure(&self, tool: ToolId, refusal: &jobs::Refusal) -> Vec<u8> {

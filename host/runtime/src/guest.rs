@@ -16,7 +16,8 @@ wasmtime::component::bindgen!({
     path: "../../wit",
     world: "guest",
     imports: {
-        "pysolate:guest/plm.materialize": async,
+        "pysolate:guest/plm.materialize": async | trappable,
+        "pysolate:guest/plm.await-any": async | trappable,
         "pysolate:guest/plm.call": async | trappable,
         "pysolate:guest/plm.linearize": async | trappable,
         "pysolate:guest/hints.ask": trappable,

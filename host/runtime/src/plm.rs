@@ -3,8 +3,10 @@
 //! Invariant: nothing that the guest passes is trusted. Ids, handles, sizes and encodings are all checked here, and
 //! a bad one raises in Python.
 
+use std::time::Duration;
+
 use pysolate_abi::{ToolId, Value};
-use pysolate_contract::{Arguments, BindError, Toolset};
+use pysolate_contract::{Arguments, BindError, Signature, Toolset, Types};
 use pysolate_jobs::{self as jobs, Hint, Origin};
 use wasmtime::Result;
 
@@ -59,8 +61,11 @@ impl Role {
         }
     }
 
-    async fn materialize(&mut self, call: Result<OpenCall, Refusal>) -> Result<Vec<u8>, Refusal> {
-        self.calls()?.materialize(call?).await
+    async fn materialize(&mut self, call: Result<OpenCall, Refusal>) -> Result<Result<Vec<u8>, Refusal>> {
+        match (call, self.calls()) {
+            (Ok(call), Ok(calls)) => calls.materialize(call).await,
+            (_, Err(refusal)) | (Err(refusal), _) => Ok(Err(refusal)),
+        }
     }
 }
 
@@ -90,14 +95,23 @@ impl plm::Host for HostState {
         Ok(call.and_then(|call| Ok(self.role.calls()?.open.issue(call))))
     }
 
-    async fn materialize(&mut self, handle: u64) -> Result<Vec<u8>, Refusal> {
-        let call = self.role.calls()?.open.redeem(handle);
+    async fn materialize(&mut self, handle: u64) -> Result<Result<Vec<u8>, Refusal>> {
+        let call = self.role.calls().ok().and_then(|calls| calls.open.redeem(handle));
         self.role.materialize(call.ok_or_else(|| tool_error(&jobs::Refusal::NoSuchCall.to_string()))).await
     }
 
     async fn call(&mut self, tool: u32, arguments: Vec<u8>, line: u32) -> Result<Result<Vec<u8>, Refusal>> {
         let call = self.role.linearize(tool, &arguments, line).await?;
-        Ok(self.role.materialize(call).await)
+        self.role.materialize(call).await
+    }
+
+    async fn await_any(&mut self, handles: Vec<u64>, timeout: Option<u64>) -> Result<Option<u32>> {
+        let timeout = timeout.map(Duration::from_nanos);
+        if let Some(tape) = self.tape.as_ref().filter(|tape| tape.is_playing()) {
+            return tape.play_wake(handles.len(), timeout);
+        }
+        let Ok(calls) = self.role.calls() else { return Ok(None) };
+        Ok(calls.await_any(&handles, timeout).await)
     }
 
     fn discard(&mut self, handle: u64) {
@@ -110,8 +124,11 @@ impl plm::Host for HostState {
 
     fn describe(&mut self, tool: u32) -> Option<Vec<u8>> {
         let tool = self.role.tools().get(ToolId(tool))?;
-        let params = tool.params.iter().map(|param| Value::List(vec![(*param.name).into(), param.required.into()]));
-        Value::List(vec![(*tool.name).into(), tool.description.as_str().into(), params.collect()]).encode().ok()
+        let Signature { params, returns, docstring, .. } = tool.signature(&mut Types::default());
+        let params = params.into_iter().map(|(name, annotation, default)| {
+            Value::List(vec![name.into(), annotation.into(), default.map_or(Value::None, Value::Str)])
+        });
+        Value::List(vec![(*tool.name).into(), docstring.into(), params.collect(), returns.into()]).encode().ok()
     }
 }
 

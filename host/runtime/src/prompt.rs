@@ -29,7 +29,7 @@ pub fn stubs(config: &Config) -> Result<String, Error> {
         text += "# There are no tools.\n";
     } else {
         text += include_str!("prompt_tools.txt");
-        text += &tools.stubs(true);
+        text += &tools.stubs();
     }
     Ok(text)
 }

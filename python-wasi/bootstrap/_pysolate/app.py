@@ -6,11 +6,13 @@ library.install()
 
 import functools  # noqa: E402
 import sys  # noqa: E402
+from inspect import CO_COROUTINE  # noqa: E402
 
 from _pysolate import shutdown, snapshot  # noqa: E402
 from _pysolate.frames import frameless  # noqa: E402
 from _pysolate.program import Outcome, Program  # noqa: E402
 from _pysolate.scout import run as scouting  # noqa: E402
+from _pysolate.threads import loop  # noqa: E402
 
 # Given up when a program fails, so that one which has used all its memory still gets a traceback.
 _reserve = [bytes(2 << 20)]
@@ -39,7 +41,11 @@ class WitWorld:
         program = Program(source, filename)
         try:
             program.enter(argv, directory, inputs, tools)
-            Untracing(exec, program.compile(want_value, sinks), sys.modules["__main__"].__dict__)()
+            code = program.compile(want_value, sinks)
+            if code.co_flags & CO_COROUTINE:
+                Untracing(loop.run_module, eval(code, program.globals), filename)()
+            else:
+                Untracing(exec, code, program.globals)()
         except BaseException as error:
             _reserve.clear()
             program.error = error

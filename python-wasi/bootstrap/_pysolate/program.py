@@ -23,6 +23,7 @@ Outcome = tuple[int, str | None, Uncaught | None]
 # No program can spell this name, and it is in the globals only after the last statement.
 VALUE = "<value>"
 MAX_MESSAGE = 10_000
+FLAGS = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
 
 _to_json = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
 
@@ -70,13 +71,15 @@ class Program:
         """Compiles the source, by way of its tree only if that must be changed."""
         try:
             if not want_value and not sinks:
-                return compile(self.source, self.filename, "exec", dont_inherit=True)
+                code: CodeType = compile(self.source, self.filename, "exec", FLAGS, dont_inherit=True)
+                return code
             tree: Any = compile(self.source, self.filename, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
             for statement, passes in reversed(sinks):
                 rewrite.sink(tree.body, statement, passes)
             if want_value:
                 rewrite.keep_value(tree.body, VALUE)
-            return compile(cast(ast.Module, tree), self.filename, "exec", dont_inherit=True)
+            code = cast(CodeType, compile(tree, self.filename, "exec", FLAGS, dont_inherit=True))
+            return code
         except SyntaxError as error:
             # For errors found after parsing, CPython looks for the line in a file.
             if error.text is None and error.lineno:

@@ -7,6 +7,8 @@ import sys
 import weakref
 from typing import Any
 
+from _pysolate.threads import turns
+
 _modules = sys.modules
 _snapshot_modules = 0
 
@@ -17,8 +19,9 @@ def remember_modules() -> None:
 
 
 def finish() -> None:
-    """Runs exit functions, finalises what the program left, and flushes. No failure here changes the status."""
+    """Joins threads, runs exit functions and finalisers, and flushes. No failure here changes the status."""
     try:
+        turns.finish()
         atexit._run_exitfuncs()
         _flush(sys.stdout, sys.stderr)
         sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__

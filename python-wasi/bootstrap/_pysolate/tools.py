@@ -4,7 +4,7 @@ import inspect
 import marshal
 import sys
 from collections.abc import Callable
-from types import FrameType
+from types import FrameType, ModuleType
 from typing import Any
 
 from componentize_py_types import Err
@@ -46,14 +46,14 @@ class Tool:
     def _linearize(self, /, *args: Any, **kwargs: Any) -> None:
         """The first half of a call whose result is collected late."""
         try:
-            self._job = _checked(self, plm.linearize, self._id, encode(self, args, kwargs), line(sys._getframe(1)))
+            self._job = begin(self, args, kwargs)
         except BaseException as error:
             error.__traceback__ = None
             raise
 
     def _materialize(self) -> Any:
         try:
-            return marshal.loads(_checked(self, plm.materialize, self._job))
+            return collect(self, self._job)
         except BaseException as error:
             error.__traceback__ = None
             raise
@@ -65,14 +65,15 @@ class Tool:
         if name in ("__name__", "__qualname__"):
             return self._describe()[0]
         if name == "__signature__":
-            kind, empty = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.empty
-            return inspect.Signature(
-                [
-                    inspect.Parameter(param, kind, default=empty if needed else ...)
-                    for param, needed in self._describe()[2]
-                ]
-            )
+            _, _, params, returns = self._describe()
+            kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+            params = [inspect.Parameter(n, kind, annotation=_source(a), default=_source(d)) for n, a, d in params]
+            return inspect.Signature(params, return_annotation=_source(returns))
         return object.__getattribute__(self, name)
+
+    def __get__(self, instance: object, owner: object = None) -> "Tool":
+        """Like a builtin function, a tool does not bind. Having this makes `help` treat it as a function."""
+        return self
 
     @property
     def __doc__(self) -> str | None:  # type: ignore[override]
@@ -85,7 +86,34 @@ class Tool:
         return f"<tool {self.__name__}{self.__signature__}>"
 
 
-Tool.__module__ = "__main__"
+class Source(str):
+    """An annotation or a default, shown as it would be written."""
+
+    __repr__ = str.__str__
+
+
+def _source(text: str | None) -> Any:
+    return inspect.Parameter.empty if text in (None, "Any") else Source(text)
+
+
+class Namespace(ModuleType):
+    # The plan relies on what a namespace holds.
+    def __setattr__(self, name: str, value: object = None) -> None:
+        raise AttributeError(f"the tools in {self.__name__} cannot be changed; give your function another name")
+
+    __delattr__ = __setattr__
+
+    def __getattr__(self, name: str) -> Any:
+        listed = [verb for verb, tool in vars(self).items() if type(tool) is Tool]
+        if name == "__all__":
+            return listed
+        raise AttributeError(f"{self.__name__} has no tool {name!r}; it has {', '.join(listed)}")
+
+    def __repr__(self) -> str:
+        return f"<tools {self.__name__}: {', '.join(self.__all__)}>"
+
+
+Namespace.__module__ = Tool.__module__ = "__main__"
 
 # Made ahead, so that a run with many tools starts as fast as a run with none.
 _tools = [Tool(tool_id) for tool_id in range(1024)]
@@ -98,7 +126,24 @@ def install(namespace: dict[str, Any], names: str, filename: str) -> None:
     listed = names.split()
     if len(listed) > len(_tools):
         _tools.extend(map(Tool, range(len(_tools), len(listed))))
-    namespace.update(zip(listed, _tools, strict=False))
+    if "." not in names:
+        namespace.update(zip(listed, _tools, strict=False))
+        return
+    for name, tool in zip(listed, _tools, strict=False):
+        group, _, verb = name.rpartition(".")
+        if group and group not in namespace:
+            namespace[group] = Namespace(group)
+        (vars(namespace[group]) if group else namespace)[verb] = tool
+
+
+def begin(tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> int:
+    """Makes a call, and gives the job by which to collect it."""
+    job: int = _checked(tool, plm.linearize, tool._id, encode(tool, args, kwargs), line(sys._getframe()))
+    return job
+
+
+def collect(tool: Tool, job: int) -> Any:
+    return marshal.loads(_checked(tool, plm.materialize, job))
 
 
 def encode(tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bytes:

@@ -10,7 +10,7 @@ for attempt in (
     lambda: os.system("true"),
     os.pipe,
     lambda: os.dup(1),
-    lambda: threading.Thread(target=print).start(),
+    threading.Event().wait,
 ):
     try:
         attempt()

@@ -16,7 +16,7 @@ async fn scouted(source: &str) -> (RunResult, u32, usize) {
 }
 
 /// Checks each program, and reports all that take other than `waves` or waste more than `waste`.
-async fn expect(cases: &[(u32, usize, &str)]) {
+pub async fn expect(cases: &[(u32, usize, &str)]) {
     let mut faults = Vec::new();
     for (waves, waste, source) in cases {
         let (result, took, wasted) = scouted(source).await;

@@ -5,6 +5,8 @@
 //! What it does not understand it lets pass: the tool has the last word.
 
 mod check;
+#[cfg(test)]
+mod tests;
 mod types;
 
 use std::collections::HashMap;

@@ -57,7 +57,7 @@ async fn early_results_past_the_byte_budget_are_dropped() {
 async fn open_calls_are_bounded() {
     let rig = Rig::new(immutable());
     let open = || rig.jobs.linearize(TOOL, rig.args("a"), 1);
-    let jobs: Vec<_> = (0..16).map(|_| open().unwrap()).collect();
+    let jobs: Vec<_> = (0..crate::MAX_OPEN_CALLS).map(|_| open().unwrap()).collect();
     assert!(matches!(open(), Err(Refusal::TooManyOpen)));
     rig.jobs.materialize(jobs[0]).await.unwrap();
     open().unwrap();

@@ -39,7 +39,7 @@ impl Analyzer {
             (Symbol::Tool(tool), _) => Some(self.site(*tool, call, &arguments)),
             (Symbol::Function(closure), _) => self.inline(closure, call, &arguments),
             (Symbol::Library(path), _) => self.library_call(path, call, &arguments),
-            (Symbol::Data(_), None) => None,
+            (Symbol::Data(_) | Symbol::Namespace(_), None) => None,
         };
         let opaque = |symbol: &Symbol| matches!(symbol, Symbol::Data(node) if self.graph.is_opaque(*node));
         if followed.is_none()
@@ -94,6 +94,7 @@ impl Analyzer {
         match symbol {
             Symbol::Data(node) => self.graph.taint(*node),
             Symbol::Tool(tool) => drop(self.graph.plan.escaped.insert(*tool)),
+            Symbol::Namespace(name) => self.graph.plan.escaped.extend(self.tools.members(name)),
             Symbol::Library(path) => {
                 self.hidden_exit |= library::is_exit(path) || matches!(&**path, "sys" | "os");
                 self.sinker.note_escape(path);

@@ -99,6 +99,9 @@ impl Analyzer {
     pub(super) fn attribute(&mut self, owner: &Symbol, name: &str) -> Symbol {
         self.reflective |= REFLECTIVE_ATTRIBUTES.contains(&name);
         match owner {
+            Symbol::Namespace(group) if let Some(tool) = self.tools.find(&format!("{group}.{name}")) => {
+                Symbol::Tool(tool)
+            }
             Symbol::Library(path) if !path.contains('.') => self.library(&format!("{path}.{name}")),
             _ => {
                 // It may be a bound method, such as `items.append`.

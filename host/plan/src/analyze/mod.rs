@@ -35,6 +35,8 @@ const INLINING_PER_BYTE: usize = 4;
 enum Symbol {
     Data(NodeId),
     Tool(ToolId),
+    /// The tools named `name.verb`. A program cannot change what it holds.
+    Namespace(Arc<str>),
     Function(Arc<Closure>),
     /// A builtin, a module or something in a module, by its dotted path.
     Library(Arc<str>),

@@ -134,6 +134,7 @@ impl Analyzer {
             _ if self.names.volatile.contains(variable) => self.unknown(),
             Some(symbol) => symbol.clone(),
             None if *frame != 0 => self.unknown(),
+            None if self.tools.is_namespace(name) => Symbol::Namespace(name.clone()),
             None => self.tools.find(name).map_or_else(|| Symbol::Library(name.clone()), Symbol::Tool),
         }
     }
@@ -218,6 +219,7 @@ impl Analyzer {
             (super::graph::TRUE, ..) => first,
             (super::graph::FALSE, ..) => second,
             (_, Symbol::Tool(left), Symbol::Tool(right)) if left == right => first,
+            (_, Symbol::Namespace(left), Symbol::Namespace(right)) if left == right => first,
             (_, Symbol::Library(left), Symbol::Library(right)) if left == right => first,
             _ => {
                 let [first, second] = [first, second].map(|symbol| self.node(symbol));

@@ -200,7 +200,7 @@ impl Proof<'_> {
     fn builtin<'e>(&mut self, expr: &'e Expr, wanted: &str) -> Option<&'e [Expr]> {
         let Expr::Call(call) = expr else { return None };
         let Call { callee: Expr::Name(name), positional, keywords, starred: false, .. } = &**call else { return None };
-        let real = self.analyzer.is_untouched(name) && self.analyzer.tools.find(name).is_none();
+        let real = self.analyzer.is_untouched(name) && self.analyzer.tools.members(name).is_empty();
         self.touched.push(name.clone());
         (&**name == wanted && real && !self.integers.contains(name) && keywords.is_empty()).then_some(positional)
     }

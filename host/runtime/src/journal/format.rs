@@ -25,12 +25,13 @@ enum Record<'a> {
     End(Cow<'a, End>),
     /// The BLAKE3 digest of all that comes before it.
     Seal([u8; 32]),
+    Wakes(Cow<'a, [Option<u32>]>),
 }
 
 impl Recording {
     /// The recording as a file.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let Journal { wall_clock, monotonic_clock, random, stdin, files, calls, .. } = &self.journal;
+        let Journal { wall_clock, monotonic_clock, random, stdin, files, calls, wakes, .. } = &self.journal;
         let records = [Record::Start(Cow::Borrowed(&self.start))]
             .into_iter()
             .chain([Record::WallClock(wall_clock.into()), Record::MonotonicClock(monotonic_clock.into())])
@@ -38,7 +39,7 @@ impl Recording {
             .chain(stdin.iter().map(|bytes| Record::Stdin(bytes.into())))
             .chain(files.iter().map(|entry| Record::File(Cow::Borrowed(entry))))
             .chain(calls.iter().map(|entry| Record::Call(Cow::Borrowed(entry))))
-            .chain([Record::End(Cow::Borrowed(&self.end))]);
+            .chain([Record::Wakes(wakes.into()), Record::End(Cow::Borrowed(&self.end))]);
         let mut file = format!("{MAGIC}{VERSION}\n").into_bytes();
         records.for_each(|record| append(&mut file, &record));
         let seal = Record::Seal(*blake3::hash(&file).as_bytes());
@@ -67,6 +68,7 @@ impl Recording {
                 Record::Stdin(bytes) => journal.stdin.push(bytes.into_owned()),
                 Record::File(entry) => journal.files.push(entry.into_owned()),
                 Record::Call(entry) => journal.calls.push(entry.into_owned()),
+                Record::Wakes(wakes) => journal.wakes.extend(&*wakes),
                 Record::End(record) => end = Some(record.into_owned()),
                 Record::Seal(digest) => {
                     let whole = rest.is_empty() && blake3::hash(&file[..at]) == digest;
@@ -89,6 +91,7 @@ impl Record<'_> {
             Self::Stdin(_) => "some input".into(),
             Self::File(entry) => format!("the file operation {:?}", entry.request),
             Self::Call(entry) => format!("call {}, {}", before.calls.len() + 1, entry.spelling),
+            Self::Wakes(_) => "the order of concurrent calls".into(),
             Self::End(_) | Self::Seal(_) => "the output".into(),
         }
     }

@@ -30,6 +30,8 @@ pub(crate) struct Journal {
     pub stdin: Vec<Vec<u8>>,
     pub files: Vec<FileEntry>,
     pub calls: Vec<CallEntry>,
+    /// For each wait on concurrent calls, the position of the one that ended it. None is a timeout.
+    pub wakes: Vec<Option<u32>>,
     pub bytes: usize,
     /// It ran out of room, and has kept nothing since.
     pub full: bool,

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
+use pysolate_abi::Value;
 use pysolate_config::Limits;
+use pysolate_contract::{Param, Tool, ToolDef};
+use pysolate_jobs::MAX_OPEN_CALLS;
 use serde::{Deserialize, Serialize};
 
 use super::Journal;
@@ -39,8 +42,38 @@ pub(crate) struct Start {
 pub(crate) struct ToolSignature {
     pub name: String,
     pub description: String,
-    /// Each name, and whether it is required.
-    pub params: Vec<(String, bool)>,
+    /// Each name and key, and whether it is required.
+    pub params: Vec<(String, String, bool)>,
+    /// Encoded, as is the next.
+    pub schema: Option<Vec<u8>>,
+    pub returns: Option<Vec<u8>>,
+}
+
+impl ToolSignature {
+    fn of(tool: &ToolDef) -> Self {
+        Self {
+            name: tool.name.to_string(),
+            description: tool.description.clone(),
+            params: tool.params.iter().map(|it| (it.name.to_string(), it.key.to_string(), it.required)).collect(),
+            schema: tool.schema.as_ref().and_then(|schema| schema.as_value().encode().ok()),
+            returns: tool.returns.as_ref().and_then(|schema| schema.encode().ok()),
+        }
+    }
+
+    /// A tool that a program cannot tell from the recorded one.
+    pub fn define(&self, tool: impl Tool) -> ToolDef {
+        let decode = |encoded: &Option<Vec<u8>>| Value::decode(encoded.as_ref()?).ok();
+        let mut definition = ToolDef::new(&self.name, &[], tool);
+        definition.description.clone_from(&self.description);
+        definition.returns = decode(&self.returns);
+        definition.contract.concurrency = MAX_OPEN_CALLS;
+        for (name, key, required) in &self.params {
+            let mut param = Param::new(key, *required);
+            param.name = name.as_str().into();
+            definition.params.push(param);
+        }
+        decode(&self.schema).into_iter().fold(definition, ToolDef::checked_by)
+    }
 }
 
 /// How a run ended.
@@ -61,11 +94,7 @@ pub(crate) struct End {
 
 impl Start {
     pub fn new(launch: &Launch<'_>, sinks: &[(u32, u32)], settings: &Settings) -> Self {
-        let tools = settings.runtime.0.broker.tools().iter().map(|tool| ToolSignature {
-            name: tool.name.to_string(),
-            description: tool.description.clone(),
-            params: tool.params.iter().map(|param| (param.name.to_string(), param.required)).collect(),
-        });
+        let tools = settings.runtime.0.broker.tools().iter().map(ToolSignature::of);
         let Limits { memory, calls, arguments, result, .. } = settings.limits;
         Self {
             source: launch.source.to_vec(),

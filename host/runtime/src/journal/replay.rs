@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use pysolate_abi::Value;
 use pysolate_config::Config;
-use pysolate_contract::{Call, Failure, Reply, Tool, ToolDef};
+use pysolate_contract::{Call, Failure, Reply, Tool};
 
 use super::{CallOutcome, End, Recording, Start, Tape};
 use crate::run::Settings;
@@ -26,13 +26,13 @@ pub(crate) struct Replay {
 
 /// Gives the recorded outcomes in order. The tape has checked that each call is the recorded one.
 #[derive(Clone)]
-struct Recorded(Arc<Mutex<VecDeque<CallOutcome>>>);
+struct Recorded(Arc<Mutex<VecDeque<Option<CallOutcome>>>>);
 
 #[async_trait::async_trait]
 impl Tool for Recorded {
     async fn call(&self, _: &Call) -> Result<Reply, Failure> {
         let damaged = || Failure::definite("the recording is damaged");
-        match lock(&self.0).pop_front().ok_or_else(damaged)? {
+        match lock(&self.0).pop_front().flatten().ok_or_else(damaged)? {
             Ok(result) => Ok(Reply::new(Value::decode(&result).map_err(|_| damaged())?)),
             Err(failure) => match Value::decode(&failure) {
                 Ok(Value::List(parts)) => {
@@ -62,20 +62,9 @@ impl Replay {
             return Err(Error::Mismatch(format!("the recorded arguments are {:?}", start.args)));
         }
 
-        let answers =
-            Recorded(Arc::new(Mutex::new(journal.calls.iter().map_while(|call| call.outcome.clone()).collect())));
+        let answers = Recorded(Arc::new(Mutex::new(journal.calls.iter().map(|call| call.outcome.clone()).collect())));
         let mut config = Config::default();
-        for tool in &start.tools {
-            let mut definition = ToolDef::new(&tool.name, &[], answers.clone());
-            definition.description.clone_from(&tool.description);
-            definition = tool.params.iter().fold(definition, |definition, (name, _)| definition.optional(name));
-            definition
-                .params
-                .iter_mut()
-                .zip(&tool.params)
-                .for_each(|(param, (_, required))| param.required = *required);
-            config.tools.push(definition);
-        }
+        config.tools = start.tools.iter().map(|tool| tool.define(answers.clone())).collect();
         settings.runtime = Runtime::new(&settings.runtime.0.engine, config)?;
         (settings.plm, settings.capture) = (Plm::Off, true);
         (settings.filename, settings.args, settings.inputs) =

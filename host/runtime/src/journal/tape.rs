@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::time::Duration;
 
 use pysolate_abi::ToolId;
 use pysolate_contract::{Arguments, ToolDef};
@@ -53,6 +54,7 @@ struct Heads {
     stdin: usize,
     files: usize,
     calls: usize,
+    wakes: usize,
     /// The last reading of the monotonic clock, and the sleeps that have been skipped since.
     monotonic_now: u64,
 }
@@ -227,15 +229,39 @@ impl Tape {
             Some(then) if (then.tool, then.digest) != (tool_id, digest) => {
                 Err(self.stop(false, format!("{}, but the recorded one is {}", now(), then.spelling)))
             }
-            Some(CallEntry { outcome: Some(_), .. }) => Ok(None),
-            _ => Err(self.stop(true, format!("{}, but the recording has no answer for it", now()))),
+            Some(_) => Ok(Some(*head - 1)),
+            None => Err(self.stop(true, format!("{}, but the recording has no answer for it", now()))),
+        }
+    }
+
+    /// Halts a replay at a call that the recorded run was still waiting for when it ended.
+    pub fn expect_outcome(&self, place: usize) -> wasmtime::Result<()> {
+        let call = &self.journal().calls[place];
+        if self.mode == Mode::Replay && call.outcome.is_none() {
+            let message = format!("call {} is {}, but the recording has no answer for it", place + 1, call.spelling);
+            return Err(self.stop(true, message));
+        }
+        Ok(())
+    }
+
+    pub fn keep_wake(&self, first: Option<u32>) {
+        self.keep(|journal| &mut journal.wakes, 0, first);
+    }
+
+    /// Which of `count` concurrent calls ended first, or that none did within `timeout`.
+    pub fn play_wake(&self, count: usize, timeout: Option<Duration>) -> wasmtime::Result<Option<u32>> {
+        let played = self.play(|journal| &journal.wakes, &mut lock(&self.heads).wakes, "waits for its threads")?;
+        match (played.unwrap_or(Some(0)), timeout) {
+            (Some(first), _) if (first as usize) < count => Ok(Some(first)),
+            (None, Some(_)) => Ok(None),
+            _ => Err(self.stop(false, "the program waits for other calls than the recorded run did".into())),
         }
     }
 
     pub fn end_call(&self, place: usize, outcome: Result<&[u8], &[u8]>) {
         let journal = &mut *self.journal();
         let (Ok(bytes) | Err(bytes)) = outcome;
-        if journal.has_room(self.mode, bytes.len()) {
+        if !self.is_playing() && journal.has_room(self.mode, bytes.len()) {
             let outcome: CallOutcome = outcome.map(<[u8]>::to_vec).map_err(<[u8]>::to_vec);
             journal.calls[place].outcome = Some(outcome);
         }

@@ -39,7 +39,8 @@ def width(target: ast.expr) -> ast.expr:
 
 
 class Expressions:
-    def __init__(self) -> None:
+    def __init__(self, tools: list[str]) -> None:
+        self.tools = {name: tool for tool, name in enumerate(tools)}
         self.facts = Facts()
         # Constants that will hold the verdict on skipping some code, with its facts and whether it may be harmless.
         self.verdicts: list[tuple[Any, Facts, bool]] = []
@@ -61,6 +62,13 @@ class Expressions:
     def bind(self, name: str) -> None:
         self.facts.binds.add(name)
         self.bindings[name] += 1
+
+    def member(self, node: ast.expr) -> str | None:
+        """The name of the tool in a namespace that this spells, if it does."""
+        if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
+            name = f"{node.value.id}.{node.attr}"
+            return name if name in self.tools else None
+        return None
 
     def expr(self, node: Any) -> Any:
         rewrite = getattr(self, type(node).__name__, self.children)
@@ -90,6 +98,9 @@ class Expressions:
     def Attribute(self, node: ast.Attribute) -> ast.expr:
         if type(node.ctx) is not ast.Load:
             self.facts.note_change(node.value, node.attr)
+        elif tool := self.member(node):
+            self.facts.reads.add(tool)
+            return node
         node.value = self.expr(node.value)
         return node
 
@@ -111,6 +122,8 @@ class Expressions:
             self.facts.exits.add("exit")
         if isinstance(callee, ast.Name):
             self.facts.calls.add(name)
+        elif tool := self.member(callee):
+            self.facts.calls.add(name := tool)
         elif isinstance(callee, ast.Attribute) and name in CHANGING_METHODS:
             self.facts.note_change(callee.value)
         else:

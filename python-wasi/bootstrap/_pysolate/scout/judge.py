@@ -11,13 +11,16 @@ ROUNDS = 4
 
 class Judge:
     def __init__(
-        self, tools: list[str], bindings: Counter[str], displays: Counter[str], functions: list[tuple[str, Facts]]
+        self, tools: dict[str, int], bindings: Counter[str], displays: Counter[str], functions: list[tuple[str, Facts]]
     ) -> None:
         """`bindings` counts each name's bindings in the program, and `displays` those to a new container."""
-        self.tools = {name: tool for tool, name in enumerate(tools)}
+        # The tools that each name leads to. A namespace leads to all of its own.
+        self.tools = {name: {tool} for name, tool in tools.items()}
+        for name, tool in tools.items():
+            self.tools.setdefault(name.partition(".")[0], set()).add(tool)
         # The functions that only compute and call tools, with those tools. A tool is such a function.
-        self.asking = {name: {tool} for name, tool in self.tools.items() if name not in bindings}
-        self.anywhere = {self.tools[name] for _, facts in functions for name in facts.named() & self.tools.keys()}
+        self.asking = {name: {tool} for name, tool in tools.items() if name.partition(".")[0] not in bindings}
+        self.anywhere = {tool for _, facts in functions for tool in self._named_tools(facts)}
         self.calm: list[str] = []
         self.safe = {*(COMPUTING_FUNCTIONS - self.tools.keys() - bindings.keys()), *self.asking}
 
@@ -35,10 +38,11 @@ class Judge:
                     self.safe.add(name)
                     self.calm += [] if self.asking[name] else [name]
 
+    def _named_tools(self, facts: Facts) -> set[int]:
+        return {tool for name in facts.named() & self.tools.keys() for tool in self.tools[name]}
+
     def _tools_of(self, facts: Facts) -> set[int]:
-        named = facts.named()
-        direct = {self.tools[name] for name in named & self.tools.keys()}
-        return direct.union(*(self.asking[name] for name in named & self.asking.keys()))
+        return self._named_tools(facts).union(*(self.asking[name] for name in facts.named() & self.asking.keys()))
 
     def verdict(self, facts: Facts, otherwise_harmless: bool) -> Verdict:
         known = facts.only_computes(self.safe)

@@ -9,14 +9,17 @@ from componentize_py_types import Err
 from wit_world.imports import hints
 
 from _pysolate import tools
-from _pysolate.scout import calls, flow, operators
+from _pysolate.scout import calls, flow, operators, tasks
 from _pysolate.scout.statements import Statements
 from _pysolate.scout.unknown import Alias, Blocked, Unknown, holds_unknown, state
+from _pysolate.threads import loop, turns
 
 # Rewritten code has a helper's frames between each two of its own.
 FRAMES_PER_CALL = 4
 
 _asked: set[tuple[int, bytes]] = set()
+# For each call that a thread pool has made: its result, or what it raised.
+_outcomes: list[Any] = []
 
 
 def _begin(notes: tuple[tuple[str, ...], tuple[str, ...]]) -> None:
@@ -36,8 +39,8 @@ HELPERS: dict[str, Any] = {
 def instrument(source: bytes, filename: str, tool_names: str) -> bytes:
     """The program, rewritten and compiled."""
     tree = ast.parse(source, filename)
-    Statements().module(tree, tool_names.split())
-    return marshal.dumps(compile(tree, filename, "exec", dont_inherit=True))
+    Statements(tool_names.split()).module(tree)
+    return marshal.dumps(compile(tree, filename, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True))
 
 
 def run(code: bytes, filename: str, namespace: dict[str, Any]) -> bool:
@@ -45,9 +48,13 @@ def run(code: bytes, filename: str, namespace: dict[str, Any]) -> bool:
     state.filename = filename
     namespace.update(HELPERS)
     tools.Tool.__call__ = _ask  # type: ignore[method-assign]
+    tools.begin, tools.collect = _begin_call, _collect_call
+    tasks.install()
     sys.setrecursionlimit(sys.getrecursionlimit() * FRAMES_PER_CALL)
     try:
-        exec(marshal.loads(code), namespace)
+        if (awaiting := eval(marshal.loads(code), namespace)) is not None:
+            loop.run_module(awaiting, filename)
+        turns.finish()
     except BaseException:
         return state.blind or not state.sure
     return state.blind
@@ -74,3 +81,21 @@ def _ask(tool: tools.Tool, /, *args: Any, **kwargs: Any) -> Any:
     else:
         return Unknown() if result is None else marshal.loads(result)
     raise tools.exception(tool, refusal)
+
+
+def _begin_call(tool: tools.Tool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> int:
+    sure = state.sure
+    try:
+        _outcomes.append(_ask(tool, *args, **kwargs))
+    except tools.ToolError as error:
+        _outcomes.append(error)
+    # Whatever it gives or raises, the program learns of it only when it is collected.
+    state.sure = sure
+    return len(_outcomes) - 1
+
+
+def _collect_call(tool: tools.Tool, job: int) -> Any:
+    outcome = _outcomes[job]
+    if type(outcome) is tools.ToolError:
+        raise outcome
+    return Unknown() if type(outcome) is Unknown else outcome

@@ -29,8 +29,8 @@ def assign(at: Place, name: str, value: ast.expr) -> ast.stmt:
 
 
 class Statements(Expressions):
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, tools: list[str]) -> None:
+        super().__init__(tools)
         self.scope = Scope(facts=self.facts)
         self.scopes: list[Scope] = []
         self.loops = 0
@@ -39,9 +39,10 @@ class Statements(Expressions):
         # Blocks that will forget what some code does, once it is known which names are local.
         self.unfinished: list[tuple[list[ast.stmt], Place, Facts, Scope]] = []
 
-    def module(self, tree: ast.Module, tools: list[str]) -> None:
+    def module(self, tree: ast.Module) -> None:
         tree.body = self.block(tree.body)
-        judge = Judge(tools, self.bindings, self.displays, [(it.function.name, it.facts) for it in self.scopes])
+        functions = [(it.function.name, it.facts) for it in self.scopes]
+        judge = Judge(self.tools, self.bindings, self.displays, functions)
         for verdict, facts, possibly in self.verdicts:
             verdict.value = judge.verdict(facts, possibly and not facts.changes and not facts.binds)
         for block, at, facts, scope in self.unfinished:
@@ -136,7 +137,9 @@ class Statements(Expressions):
 
     def simple(self, node: Any) -> list[ast.stmt]:
         match node:
-            case ast.Expr(ast.Call(ast.Attribute(ast.Name(), name)) as call) if name in CHANGING_METHODS:
+            case ast.Expr(ast.Call(ast.Attribute(ast.Name(), name) as callee) as call) if (
+                name in CHANGING_METHODS and not self.member(callee)
+            ):
                 node.value = self.Call(call, "mutate")
             case ast.AugAssign(ast.Name(name)):
                 self.facts.augments.add(name)

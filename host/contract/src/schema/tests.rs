@@ -1,0 +1,94 @@
+use pysolate_abi::Value;
+
+use crate::definition::tests::Plain;
+use crate::{ToolDef, Toolset};
+
+const ORDER: &str = r##"{
+  "type": "object",
+  "properties": {
+    "limit": {"type": "integer", "minimum": 1, "maximum": 50, "default": 10, "description": "How\nmany."},
+    "from": {"type": "string", "pattern": "^[A-Z]{3}$"},
+    "sort": {"anyOf": [{"enum": ["asc", "desc"]}, {"type": "null"}]},
+    "items": {"type": "array", "maxItems": 2, "items": {"$ref": "#/$defs/Item"}},
+    "blob": {"type": ["string", "bytes"], "maxLength": 3},
+    "filter": {"$ref": "#/$defs/Filter"}
+  },
+  "required": ["from"],
+  "$defs": {
+    "Item": {
+      "type": "object", "required": ["sku"], "additionalProperties": false,
+      "properties": {"sku": {"type": "string"}, "unit-price": {"type": "number", "exclusiveMinimum": 0}}
+    },
+    "Filter": {"oneOf": [
+      {"properties": {"of": {"$ref": "#/$defs/Filter"}, "op": {"const": "not"}}, "type": "object"},
+      {"properties": {"of": {"$ref": "#/$defs/Filter"}, "op": {"const": "all"}}, "type": "object"},
+      {"type": "string"}
+    ]}
+  }
+}"##;
+
+fn json(text: &str) -> Value {
+    Value::from_json(text.as_bytes()).unwrap()
+}
+
+fn order() -> ToolDef {
+    ToolDef::from_schema("shop.order", json(ORDER), Plain)
+}
+
+/// The arguments that the tool would receive, or else the message.
+fn bind(name: &str, value: Value) -> String {
+    let first = if name.starts_with("from") { vec![] } else { vec!["EUR".into()] };
+    match order().bind(first, vec![(name.into(), value)]) {
+        Ok(arguments) => arguments.iter().map(|(key, _)| key).collect::<Vec<_>>().join(" "),
+        Err(error) => error.to_string().replace("shop.order() argument ", ""),
+    }
+}
+
+#[test]
+fn a_message_names_the_place_and_what_would_fit() {
+    for (name, value, expected) in [
+        ("from_", r#""USD""#, "from"),
+        ("from", r#""usd""#, r#"'from_' must match the pattern ^[A-Z]{3}$, which "usd" does not"#),
+        ("from_", "null", "'from_' must be str, not None"),
+        ("limit", "null", "from"),
+        ("limit", "5.0", "from limit"),
+        ("limit", r#""5""#, "'limit' must be int, not str"),
+        ("limit", "true", "'limit' must be int, not bool"),
+        ("limit", "0", "'limit' must be at least 1, not 0"),
+        ("limit", "100000000000000000000", "'limit' must be at most 50, not 100000000000000000000"),
+        ("sort", "null", "from sort"),
+        ("sort", r#""up""#, r#"'sort' must be "asc", "desc" or None, not "up""#),
+        ("items", r#"[{"sku": "a", "unit-price": 2}]"#, "from items"),
+        ("items", "[1, 2, 3]", "'items' must have at most 2 items, not 3"),
+        ("items", r#"[{"sku": "a"}, {}]"#, r#"items[1] needs the key "sku""#),
+        ("items", r#"[{"sku": 7}]"#, r#"items[0]["sku"] must be str, not int"#),
+        ("items", r#"[{"id": 7}]"#, r#"items[0] has the unknown key "id"; use "sku" or "unit-price""#),
+        ("blob", r#""éééé""#, "'blob' must have at most 3 characters, not 4"),
+        ("filter", r#"{"op": "all", "of": 3}"#, r#"filter["of"] must be dict or str, not int"#),
+        ("filter", r#"{"op": "any"}"#, r#"filter["op"] must be "not" or "all", not "any""#),
+    ] {
+        assert_eq!(bind(name, json(value)), expected, "{name}={value}");
+    }
+    assert_eq!(bind("blob", Value::Bytes(vec![0])), "from blob");
+    assert_eq!(bind("from", Value::Bytes(vec![0])), "'from_' must be str, not bytes");
+}
+
+#[test]
+fn a_check_that_would_take_for_ever_leaves_it_to_the_tool() {
+    let untagged = (0..40).fold(Value::Int(1), |inner, _| Value::dict([("of", inner)]));
+    assert_eq!(bind("filter", untagged), "from filter");
+    let endless = json(r##"{"properties": {"x": {"$ref": "#/properties/x"}, "y": {"pattern": "(?<!a)"}}}"##);
+    let tool = ToolDef::from_schema("f", endless, Plain);
+    assert!(tool.bind(vec![1.into(), "a".into()], vec![]).is_ok());
+    assert_eq!(Toolset::new(vec![tool]).unwrap().stubs(), "def f(x: Any = ..., y: Any = ...) -> Any: ...\n");
+}
+
+#[test]
+fn stubs_are_typed_and_keep_foreign_text_in_its_place() {
+    let mut tool = order();
+    tool.description = "Order \"\"\"things\"\"\".\n\n        C:\\new\n    ".into();
+    tool.returns = Some(json(r#"{"type": "object", "properties": {"id": {"type": "integer"}}, "required": ["id"]}"#));
+    tool.advice = Some("looks\nread-only".into());
+    let stubs = Toolset::new(vec![tool, ToolDef::new("ping", &["host"], Plain)]).unwrap().stubs();
+    assert_eq!(stubs, include_str!("stubs.txt"), "\n{stubs}");
+}

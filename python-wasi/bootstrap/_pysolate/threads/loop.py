@@ -1,0 +1,53 @@
+"""The event loop, which has no sockets to select on, and runs threads while it is idle."""
+
+import asyncio
+import asyncio.selector_events
+import selectors
+import time
+from collections.abc import Coroutine
+from types import TracebackType
+from typing import Any
+
+from _pysolate.threads import turns
+
+# Tasks that are all about to start a thread get this many rounds to do so, before the first thread runs.
+MAX_BUSY_ROUNDS = 100
+
+
+class Selector(selectors.SelectSelector):
+    """WASI cannot select on nothing, which is how an event loop waits for its timers."""
+
+    _busy_rounds = 0
+
+    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        if self.get_map():
+            return super().select(timeout)
+        self._busy_rounds = self._busy_rounds + 1 if timeout == 0 and turns.has_work() else 0
+        if timeout == 0 and self._busy_rounds < MAX_BUSY_ROUNDS:
+            return []
+        self._busy_rounds = 0
+        if not turns.run_ready() and not turns.step(timeout, daemons=timeout is None):
+            time.sleep(3600 if timeout is None else max(timeout, 0))
+        return []
+
+
+def _do_nothing(self: Any) -> None:
+    """An event loop's self-pipe is a socket pair. Its threads run within `select`, so nothing needs to wake it."""
+
+
+def run_module(module: Coroutine[Any, Any, Any], filename: str) -> None:
+    """Runs a program that has a top-level `await`. Its traceback starts at its own first line."""
+    try:
+        asyncio.run(module)
+    except BaseException as error:
+        trace: TracebackType | None = error.__traceback__
+        while trace is not None and trace.tb_frame.f_code.co_filename != filename:
+            trace = trace.tb_next
+        error.__traceback__ = trace
+        raise
+
+
+def install() -> None:
+    for name in ("_make_self_pipe", "_close_self_pipe", "_write_to_self"):
+        setattr(asyncio.selector_events.BaseSelectorEventLoop, name, _do_nothing)
+    vars(selectors)["DefaultSelector"] = Selector
