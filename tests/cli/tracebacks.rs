@@ -16,6 +16,23 @@ ValueError: bad
 }
 
 #[test]
+fn a_top_level_await_adds_no_frames() {
+    let ended = run("import asyncio\nawait asyncio.sleep(0)\nraise ValueError('bad')", "");
+    let trace = "Traceback (most recent call last):\n  File \"main.py\", line 3, in <module>\n";
+    assert_eq!(ended.fails(1, &[]).stderr, format!("{trace}    raise ValueError('bad')\nValueError: bad\n"));
+    run("import asyncio, sys\nawait asyncio.sleep(0)\nsys.exit(3)", "").fails(3, &[]);
+    assert_eq!(run("import asyncio\nawait asyncio.sleep(0, 42)", "--json").json()["value"], 42);
+}
+
+#[test]
+fn a_threads_exception_shows_none_of_the_bootstrap() {
+    for last in ["threading.Thread(target=fail).start()", "cf.ThreadPoolExecutor().submit(fail).result()"] {
+        let ended = run(format!("import threading, concurrent.futures as cf\ndef fail(): 1 / 0\n{last}"), "");
+        assert!(ended.stderr.contains("line 2, in fail") && !ended.stderr.contains("_pysolate"), "{}", ended.stderr);
+    }
+}
+
+#[test]
 fn a_syntax_error_has_no_traceback_and_runs_nothing() {
     let ended = run("print('ran')\nreturn 1", "");
     let expected = "  File \"main.py\", line 2\n    return 1\n    ^^^^^^^^\nSyntaxError: 'return' outside function\n";

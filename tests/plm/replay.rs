@@ -1,5 +1,7 @@
 //! A recording repeats its run exactly, with no tool, whichever mode made it.
 
+use std::path::Path;
+
 use pysolate::{Access, Config, Limits, Mount, Plm, Recording, Run, RunResult, Runtime, Status, Value};
 
 use super::shop::{Shop, ms, stdout};
@@ -101,11 +103,16 @@ async fn no_cut_or_changed_byte_goes_unnoticed() {
 }
 
 /// Every release must replay this file. Addresses differ between releases, so its program prints none.
+/// `PYSOLATE_BLESS=1` writes it if it is missing, as it is for a new format version.
 #[tokio::test(start_paused = true)]
 async fn a_version_1_recording_still_replays() {
-    let result = replay(EVERYTHING.replace(", object()", "").as_str(), include_bytes!("fixtures/version-1.recording"))
-        .await
-        .unwrap();
+    let source = EVERYTHING.replace(", object()", "");
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/plm/fixtures/version-1.recording");
+    if !path.exists() && std::env::var_os("PYSOLATE_BLESS").is_some() {
+        let run = shop().run(&*source).stdin(&b"typed\n"[..]).args(["arg"]).inputs(Value::Int(7));
+        std::fs::write(&path, recorded(run).await.1).unwrap();
+    }
+    let result = replay(&source, &std::fs::read(path).unwrap()).await.unwrap();
     assert!(stdout(&result).starts_with("typed ['main.py', 'arg'] 7 "), "{}", stdout(&result));
     assert_eq!((result.exit_code, result.calls.len()), (1, 6));
 }

@@ -64,7 +64,7 @@ print(len(cf.wait(calls).done), end='')",
             // Three pools of 30 share 32 open calls, and each tool takes 16 at once.
             let exact = printed != "90";
             let took = result.elapsed_ms as u32 / 200;
-            assert!(if exact { took == waves } else { took <= 2 * waves + 1 }, "{took} waves: {source}");
+            assert!(if exact { took == waves } else { took <= 2 * waves }, "{took} waves: {source}");
             assert_replays(&result, source).await;
         }
     }

@@ -4,6 +4,7 @@
 //! tells a guest nothing about others, in its own run or any other.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::hash::{BuildHasher, RandomState};
 
 /// One run's open handles of one kind.
@@ -26,8 +27,8 @@ impl<T> Handles<T> {
         loop {
             self.issued += 1;
             let handle = self.key.hash_one(self.issued);
-            if !self.open.contains_key(&handle) {
-                self.open.insert(handle, item);
+            if let Entry::Vacant(slot) = self.open.entry(handle) {
+                slot.insert(item);
                 return handle;
             }
         }

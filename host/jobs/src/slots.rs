@@ -15,10 +15,13 @@ pub(crate) struct Slots {
     occupants: Mutex<Occupants>,
 }
 
+/// By priority, and then by arrival.
+type Rank = (Reverse<Priority>, u64);
+
 #[derive(Debug, Default)]
 struct Occupants {
     running: BTreeMap<u64, Arc<Work>>,
-    queued: BTreeMap<(Reverse<Priority>, u64), (Arc<Work>, oneshot::Sender<()>)>,
+    queued: BTreeMap<Rank, (Arc<Work>, oneshot::Sender<()>)>,
 }
 
 /// A place in the queue, and then a slot. Dropping it gives up either.

@@ -1,5 +1,7 @@
 //! One guest: the state that the Host keeps for it, the bounds on its store, and its one call.
 
+#![expect(clippy::too_many_arguments, reason = "the generated bindings follow the WIT")]
+
 use std::sync::Arc;
 
 use pysolate_config::Limits;

@@ -173,7 +173,7 @@ impl Analyzer {
 
     pub(super) fn with(&mut self, managers: &[Expr], body: &[Stmt]) {
         let open = Name::from("open");
-        let opens_file = |manager| matches!(manager, &Expr::Call(ref call) if matches!(&call.callee, Expr::Name(name) if *name == open));
+        let opens_file = |manager: &Expr| matches!(manager, Expr::Call(call) if matches!(&call.callee, Expr::Name(name) if *name == open));
         let files =
             managers.iter().all(opens_file) && matches!(self.read(&open), Symbol::Library(path) if path == open);
         let managers = self.exprs(managers);

@@ -120,7 +120,10 @@ impl Tape {
             None if self.mode == Mode::Replay => {
                 Err(self.stop(true, format!("the program {what} more often than the recorded run did")))
             }
-            None => Ok(self.unreplayed.store(true, Ordering::Relaxed)).map(|()| None),
+            None => {
+                self.unreplayed.store(true, Ordering::Relaxed);
+                Ok(None)
+            }
             entry => Ok(entry),
         }
     }

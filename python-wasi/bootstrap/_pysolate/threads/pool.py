@@ -19,6 +19,8 @@ DEFAULT_WORKERS = 32
 MAX_CALLS = 32
 
 _numbers = itertools.count()
+# The pools that are waiting for another's call to end, in order.
+_crowded_out: dict["ThreadPoolExecutor", None] = {}
 
 
 class Future(concurrent.futures.Future[Any]):
@@ -68,18 +70,18 @@ class ThreadPoolExecutor(concurrent.futures.Executor):
         while cancel_futures and self._waiting:
             self._waiting.popleft()[0].cancel()
         if wait:
-            turns.wait_until(lambda: not self._busy)
+            turns.wait_until(lambda: not self._busy and not self._waiting)
 
     def _fill(self) -> None:
         """Gives each free worker a task."""
         while self._waiting and self._busy < self._max_workers:
-            crowded = len(turns.calls) >= MAX_CALLS
-            if crowded and self._busy:
+            if len(turns.calls) >= MAX_CALLS:
+                _crowded_out[self] = None
                 return
             future, function, args, kwargs = task = self._waiting.popleft()
             if not future.set_running_or_notify_cancel():
                 continue
-            if type(function) is not tools.Tool or crowded or self._initializer or self._broken:
+            if type(function) is not tools.Tool or self._initializer or self._broken:
                 turns.start(functools.partial(self._run, *task))
             else:
                 try:
@@ -114,7 +116,10 @@ class ThreadPoolExecutor(concurrent.futures.Executor):
             future.set_result(result)
         finally:
             self._busy -= 1
-            self._fill()
+            pools = [*_crowded_out, self]
+            _crowded_out.clear()
+            for pool in pools:
+                pool._fill()
 
 
 def _collect(tool: tools.Tool, job: int) -> Any:
