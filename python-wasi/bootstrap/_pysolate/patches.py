@@ -16,7 +16,7 @@ def apply() -> None:
     for patch in (archives, loop, memo, pbkdf2, pool, primitives, strftime, system, unraisable, writes):
         patch.install()
     # These call back into a program: its exit functions, finalisers, hooks, threads and `__repr__`.
-    frames.hide(program, program.Program, shutdown, loop, pool.ThreadPoolExecutor, primitives, turns)
+    frames.hide(program, program.Program, shutdown, loop, pool.ThreadPoolExecutor, primitives, primitives.Handle, turns)
 
     zoneinfo.reset_tzpath([])
     sys.dont_write_bytecode = True

@@ -35,11 +35,12 @@ impl Recording {
         let records = [Record::Start(Cow::Borrowed(&self.start))]
             .into_iter()
             .chain([Record::WallClock(wall_clock.into()), Record::MonotonicClock(monotonic_clock.into())])
+            .chain([Record::Wakes(wakes.into())])
             .chain(random.iter().map(|bytes| Record::Random(bytes.into())))
             .chain(stdin.iter().map(|bytes| Record::Stdin(bytes.into())))
             .chain(files.iter().map(|entry| Record::File(Cow::Borrowed(entry))))
             .chain(calls.iter().map(|entry| Record::Call(Cow::Borrowed(entry))))
-            .chain([Record::Wakes(wakes.into()), Record::End(Cow::Borrowed(&self.end))]);
+            .chain([Record::End(Cow::Borrowed(&self.end))]);
         let mut file = format!("{MAGIC}{VERSION}\n").into_bytes();
         records.for_each(|record| append(&mut file, &record));
         let seal = Record::Seal(*blake3::hash(&file).as_bytes());

@@ -1,8 +1,10 @@
 """`threading` on one stack. Events, semaphores, barriers, queues and futures all wait through `Condition`."""
 
+import functools
 import itertools
 import queue
 import threading
+from collections.abc import Callable
 from typing import Any
 
 from _pysolate.threads import turns
@@ -31,22 +33,19 @@ def _start(self: Any) -> None:
         raise RuntimeError("thread.__init__() not called")
     if self._started.is_set():
         raise RuntimeError("threads can only be started once")
-    handle = self._os_thread_handle = Handle()
+    self._os_thread_handle = Handle()
     self._ident = next(_idents)
     self._started.set()
-    target = turns.scheduled(self.run)
+    turns.start(functools.partial(turns.run_as, self, _run, self, turns.scheduled(self.run)), self.daemon)
 
-    def guarded() -> None:
-        try:
-            target() if self._context is None else self._context.run(target)
-        except BaseException:
-            self._invoke_excepthook(self)
 
-    def work() -> None:
-        turns.run_as(self, guarded)
-        handle.done = True
-
-    turns.start(work, self.daemon)
+def _run(thread: Any, target: Callable[[], object]) -> None:
+    try:
+        target() if thread._context is None else thread._context.run(target)
+    except BaseException:
+        thread._invoke_excepthook(thread)
+    finally:
+        thread._os_thread_handle.done = True
 
 
 def _wait(self: Any, timeout: float | None = None) -> bool:
