@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Condvar, Mutex};
-use std::thread;
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use crate::cli::support::Folder;
@@ -14,6 +14,7 @@ const PATIENCE: Duration = Duration::from_secs(300);
 pub struct Server {
     pub address: SocketAddr,
     log: Arc<Log>,
+    accepting: JoinHandle<()>,
 }
 
 /// Each request as `METHOD TARGET`, and `closed` when a client gives up on `/hang`.
@@ -37,17 +38,27 @@ impl Server {
     /// Starts a server, and gives a folder whose `tools.toml` calls it.
     pub fn start() -> (Self, Folder) {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let server = Self { address: listener.local_addr().unwrap(), log: Arc::default() };
-        let log = server.log.clone();
-        thread::spawn(move || {
-            for stream in listener.incoming().flatten() {
-                let log = log.clone();
+        let (address, log) = (listener.local_addr().unwrap(), Arc::<Log>::default());
+        let shared = log.clone();
+        let accepting = thread::spawn(move || {
+            let stopped = || shared.0.lock().unwrap().iter().any(|event| event == "stopped");
+            for stream in listener.incoming().flatten().take_while(|_| !stopped()) {
+                let log = shared.clone();
                 thread::spawn(move || serve(&stream, &log));
             }
         });
+        let server = Self { address, log, accepting };
         let folder = Folder::new();
         folder.write("tools.toml", include_str!("tools.toml").replace("ADDRESS", &server.address.to_string()));
         (server, folder)
+    }
+
+    /// Closes the port.
+    pub fn stop(self) {
+        self.log.push("stopped".into());
+        // This wakes the listener, unless a late client already has.
+        let _ = TcpStream::connect(self.address);
+        self.accepting.join().unwrap();
     }
 
     pub fn events(&self) -> Vec<String> {
