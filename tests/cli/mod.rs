@@ -8,6 +8,8 @@ mod conformance;
 mod files;
 mod like_python;
 mod limits;
+mod recording;
+mod reports;
 pub mod server;
 pub mod support;
 mod tools;
