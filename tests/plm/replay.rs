@@ -89,6 +89,14 @@ async fn a_mismatch_names_the_first_difference() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn writing_other_bytes_is_a_mismatch() {
+    let source = "open('notes', 'w').write('one')";
+    let (_, file) = recorded(shop().run(source)).await;
+    let error = replay(&source.replace("one", "two"), &file).await.unwrap_err().to_string();
+    assert!(error.contains("the program does \"write 3 bytes, "), "{error}");
+}
+
+#[tokio::test(start_paused = true)]
 async fn no_cut_or_changed_byte_goes_unnoticed() {
     let (_, file) = recorded(shop().run("print(work('a'), work('b'))")).await;
     let problem = |bytes: &[u8]| Recording::from_bytes(bytes).unwrap_err().to_string();

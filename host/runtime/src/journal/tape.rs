@@ -86,6 +86,10 @@ impl Tape {
         matches!(self.mode, Mode::Scout | Mode::Replay)
     }
 
+    pub fn keeps_files(&self) -> bool {
+        matches!(self.mode, Mode::Record | Mode::Replay)
+    }
+
     pub fn went_live(&self) -> bool {
         self.unreplayed.load(Ordering::Relaxed)
     }

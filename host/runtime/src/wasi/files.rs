@@ -64,6 +64,16 @@ impl Files {
         lock(&self.vfs).host_writes() > 0
     }
 
+    /// Writes at an offset, or else at the end. A recording keeps a digest, by which a replay notices other bytes.
+    pub(super) fn write(&self, handle: Handle, bytes: &[u8], at: Option<u64>) -> wasmtime::Result<Result<(), Errno>> {
+        let recorded = self.tape.as_ref().is_some_and(|tape| tape.keeps_files());
+        let digest = recorded.then(|| format!("{} bytes, {}", bytes.len(), &blake3::hash(bytes).to_hex()[..16]));
+        self.ask(["write", digest.as_deref().unwrap_or_default()], |vfs| match at {
+            Some(offset) => vfs.write_at(handle, bytes, offset),
+            None => vfs.append(handle, bytes),
+        })
+    }
+
     /// Reads up to `len` bytes. It gives none only at the end of the file, or if asked for none.
     pub(super) fn read(&self, handle: Handle, len: usize, offset: u64) -> wasmtime::Result<Result<Vec<u8>, Errno>> {
         self.ask(["read", ""], |vfs| {
@@ -165,11 +175,7 @@ impl OutputStream for FileStream {
     }
 
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        let written = self.files.ask(["write", ""], |vfs| match self.offset {
-            Some(offset) => vfs.write_at(self.handle, &bytes, offset),
-            None => vfs.append(self.handle, &bytes),
-        });
-        written.map_err(StreamError::Trap)?.map_err(failed)?;
+        self.files.write(self.handle, &bytes, self.offset).map_err(StreamError::Trap)?.map_err(failed)?;
         self.offset = self.offset.map(|offset| offset.saturating_add(bytes.len() as u64));
         Ok(())
     }

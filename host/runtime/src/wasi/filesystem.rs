@@ -182,7 +182,7 @@ impl types::HostDescriptor for HostState {
     }
 
     async fn write(&mut self, fd: Fd, bytes: Vec<u8>, offset: u64) -> FsResult<u64> {
-        self.on(&fd, ["write", ""], |vfs, file| vfs.write_at(file, &bytes, offset)).map(|()| bytes.len() as u64)
+        answer(self.files.write(self.handle(&fd)?, &bytes, Some(offset))).map(|()| bytes.len() as u64)
     }
 
     async fn advise(&mut self, fd: Fd, _offset: u64, _len: u64, _advice: Advice) -> FsResult<()> {
