@@ -2,19 +2,20 @@
 //!
 //! Invariant: arguments fill the holes in a fixed request and change nothing else. Defining a tool does no I/O.
 
-mod base64;
+pub(crate) mod base64;
 mod connect;
 mod escapes;
 mod headers;
 mod origin;
+pub(crate) mod remote;
 mod request;
 mod response;
-mod secrets;
+pub(crate) mod secrets;
 mod template;
 #[cfg(test)]
 mod tests;
 mod tool;
-mod variables;
+pub(crate) mod variables;
 
 use std::collections::HashMap;
 use std::fmt;
@@ -99,12 +100,9 @@ impl HttpTools {
             Template::parse(endpoint.request, env, &self.secrets).map_err(|problem| Field::Request.error(problem))?;
         let params = template.params(endpoint.params.as_deref(), &endpoint.optional)?;
         let headers = headers::build(&endpoint.headers, address.login.as_deref(), env, &self.secrets)?;
-        let origin = self
-            .origins
-            .entry(address.origin.to_string())
-            .or_insert_with(|| Arc::new(Origin::new(address.origin, self.trust.clone())));
+        let origin = self.origin(address.origin);
         let silent = endpoint.contract.effect == Effect::SilentRead;
-        let tool = HttpTool { template, headers, silent, origin: origin.clone(), secrets: self.secrets.clone() };
+        let tool = HttpTool { template, headers, silent, origin, secrets: self.secrets.clone() };
 
         let names: Vec<_> = params.iter().map(String::as_str).collect();
         let mut definition = ToolDef::new(name, &names, tool).contract(endpoint.contract);
@@ -112,6 +110,14 @@ impl HttpTools {
             param.required = !endpoint.optional.contains(&&*param.key);
         }
         Ok(definition)
+    }
+
+    pub(crate) fn secrets(&self) -> &Arc<Secrets> {
+        &self.secrets
+    }
+
+    fn origin(&mut self, uri: http::Uri) -> Arc<Origin> {
+        self.origins.entry(uri.to_string()).or_insert_with(|| Arc::new(Origin::new(uri, self.trust.clone()))).clone()
     }
 }
 

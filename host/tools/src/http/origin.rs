@@ -10,7 +10,8 @@ use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use http::{Extensions, Request, Response, Uri};
+use http::uri::PathAndQuery;
+use http::{Extensions, HeaderValue, Request, Response, Uri};
 use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper_util::client::legacy::connect::capture_connection;
@@ -18,6 +19,7 @@ use hyper_util::client::legacy::{self, Client};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use pysolate_contract::{Failure, FailureKind};
 use tokio::sync::oneshot;
+use url::{Position, Url};
 
 use super::connect::{ConnectError, Counted, History, Trust, Wire};
 
@@ -118,6 +120,18 @@ impl Origin {
             }
         });
         let _ = settled.await;
+    }
+
+    /// Where a redirect leads, or a remark on why it is not followed.
+    pub(super) fn resolve(&self, from: &PathAndQuery, location: &HeaderValue) -> Result<PathAndQuery, &'static str> {
+        const INVALID: &str = ", a redirect to an address that is not valid";
+        let origin = self.uri().to_string();
+        let from = Url::parse(&format!("{}{from}", origin.trim_end_matches('/'))).map_err(|_| INVALID)?;
+        let to = from.join(&String::from_utf8_lossy(location.as_bytes())).map_err(|_| INVALID)?;
+        if to.scheme() != from.scheme() || to.origin() != from.origin() {
+            return Err(", a redirect to another origin (scheme, host or port), which this tool does not follow");
+        }
+        to[Position::BeforePath..Position::AfterQuery].parse().map_err(|_| INVALID)
     }
 
     fn client(&self, reuse: bool) -> Client<Connector, Full<Bytes>> {

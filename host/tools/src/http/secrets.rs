@@ -19,7 +19,7 @@ const DISTINCT: usize = 8;
 const LAYERS: usize = 3;
 
 /// Whether the name of a header, a query key or a variable says that it holds a credential.
-pub(super) fn names_a_credential(name: &str) -> bool {
+pub(crate) fn names_a_credential(name: &str) -> bool {
     const WORDS: [&str; 8] = ["auth", "credentials", "jwt", "pass", "pin", "pwd", "session", "sig"];
     const ENDINGS: [&str; 9] =
         ["authentication", "authorization", "cookie", "credential", "key", "password", "secret", "signature", "token"];
@@ -29,18 +29,18 @@ pub(super) fn names_a_credential(name: &str) -> bool {
 }
 
 /// Whether `text` is at least `length` long and mixes letters and digits, as tokens do and words do not.
-pub(super) fn looks_random(text: &str, length: usize) -> bool {
+pub(crate) fn looks_random(text: &str, length: usize) -> bool {
     let has = |test: fn(&u8) -> bool| text.as_bytes().iter().any(test);
     text.len() >= length && has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic)
 }
 
 /// The byte strings that must not reach a program. It grows only while tools are defined.
 #[derive(Default)]
-pub(super) struct Secrets(RwLock<Vec<Vec<u8>>>);
+pub(crate) struct Secrets(RwLock<Vec<Vec<u8>>>);
 
 impl Secrets {
     /// Protects `value`, unless it is short and nothing suggests a credential: a region, say, or a version.
-    pub(super) fn add(&self, value: &str, credential: bool) {
+    pub(crate) fn add(&self, value: &str, credential: bool) {
         if value.len() < DISTINCT && !credential && !looks_random(value, 6) {
             return;
         }
@@ -55,12 +55,12 @@ impl Secrets {
         }
     }
 
-    pub(super) fn occur_in(&self, text: &str) -> bool {
+    pub(crate) fn occur_in(&self, text: &str) -> bool {
         !find(&self.known(), text.as_bytes(), LAYERS).is_empty()
     }
 
     /// Masks the secrets in a result, in place.
-    pub(super) fn redact(&self, value: &mut Value) {
+    pub(crate) fn redact(&self, value: &mut Value) {
         let known = self.known();
         if !known.is_empty() {
             let numeric = known.iter().any(|secret| secret.iter().all(u8::is_ascii_digit));
@@ -69,7 +69,7 @@ impl Secrets {
     }
 
     /// The first `limit` bytes of `text`, with secrets masked, including one that lies across the cut.
-    pub(super) fn excerpt(&self, text: &str, limit: usize) -> String {
+    pub(crate) fn excerpt(&self, text: &str, limit: usize) -> String {
         let end = text.floor_char_boundary(limit);
         let spans = find(&self.known(), text.as_bytes(), LAYERS);
         String::from_utf8_lossy(&mask(&text.as_bytes()[..end], &spans)).into_owned()

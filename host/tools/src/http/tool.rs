@@ -12,7 +12,6 @@ use http::uri::PathAndQuery;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
 use http_body_util::Full;
 use pysolate_contract::{Call, Failure, FailureKind, Hooks, Reply, Tool, Validation};
-use url::{Position, Url};
 
 use super::origin::Origin;
 use super::request::Request;
@@ -101,7 +100,7 @@ impl HttpTool {
             };
 
             let target = if redirects < REDIRECTS {
-                self.resolve(&request.target, location)
+                self.origin.resolve(&request.target, location)
             } else {
                 Err(", after too many redirects")
             };
@@ -132,18 +131,6 @@ impl HttpTool {
             message.headers_mut().insert(IF_NONE_MATCH, etag);
         }
         Ok(message)
-    }
-
-    /// Where a redirect leads, or a remark on why it is not followed.
-    fn resolve(&self, from: &PathAndQuery, location: &HeaderValue) -> Result<PathAndQuery, &'static str> {
-        const INVALID: &str = ", a redirect to an address that is not valid";
-        let origin = self.origin.uri().to_string();
-        let from = Url::parse(&format!("{}{from}", origin.trim_end_matches('/'))).map_err(|_| INVALID)?;
-        let to = from.join(&String::from_utf8_lossy(location.as_bytes())).map_err(|_| INVALID)?;
-        if to.scheme() != from.scheme() || to.origin() != from.origin() {
-            return Err(", a redirect to another origin (scheme, host or port), which this tool does not follow");
-        }
-        to[Position::BeforePath..Position::AfterQuery].parse().map_err(|_| INVALID)
     }
 }
 

@@ -1,0 +1,148 @@
+//! Carries arguments and results past rmcp as text.
+//!
+//! rmcp's JSON rounds big integers and refuses `NaN`, and its types refuse a whole result for one odd field. So it is
+//! shown only what it needs to route a message, with the original text attached.
+//!
+//! Invariant: the server receives exactly what the program passed, and the program exactly what the server sent.
+
+use std::sync::Arc;
+
+use pysolate_abi::Value;
+use pysolate_contract::{Failure, FailureKind};
+use rmcp::model::{
+    CallToolRequest, CallToolRequestParams, ClientJsonRpcMessage, ClientRequest, ErrorData, JsonObject, ServerResult,
+};
+use serde_json::{Value as Json, json};
+
+use super::sniff::Sniffer;
+
+/// The key under which a message's text travels.
+const VERBATIM: &str = "pysolate/verbatim";
+/// The key under which an error says why the real answer was not read.
+const UNREAD: &str = "pysolate/unread";
+/// In a schema, it marks an argument that rmcp must repeat in an HTTP header.
+pub(super) const MIRRORED: &str = "x-mcp-header";
+
+/// A call's arguments, as JSON text.
+#[derive(Clone)]
+struct Exact(Arc<str>);
+
+/// What a server sent.
+pub(super) enum Incoming {
+    /// A request or a response, in the form that rmcp is shown.
+    Message(Json),
+    /// A notification. None of them changes a run.
+    Notification,
+    /// Something outside the protocol, such as a log line.
+    Noise,
+}
+
+/// `mirrored` says that the tool's schema holds [`MIRRORED`].
+pub(super) fn call(name: &str, arguments: String, mirrored: bool) -> ClientRequest {
+    let mut params = CallToolRequestParams::new(name.to_owned());
+    params.arguments = mirrored.then(|| serde_json::from_str(&arguments).ok()).flatten();
+    let mut request = CallToolRequest::new(params);
+    request.extensions.insert(Exact(arguments.into()));
+    ClientRequest::CallToolRequest(request)
+}
+
+pub(super) fn encode(mut message: ClientJsonRpcMessage) -> Result<String, Failure> {
+    let mut exact = None;
+    if let ClientJsonRpcMessage::Request(request) = &mut message
+        && let ClientRequest::CallToolRequest(call) = &mut request.request
+    {
+        call.params.arguments = Some(JsonObject::new());
+        exact = call.extensions.get::<Exact>().cloned();
+    }
+    let text = serde_json::to_string(&message).map_err(|_| Failure::definite("the request cannot be written"))?;
+    // Within a string these quotes would be escaped, so only the real member matches.
+    Ok(match exact {
+        Some(Exact(arguments)) => text.replacen(r#""arguments":{}"#, &format!(r#""arguments":{arguments}"#), 1),
+        None => text,
+    })
+}
+
+pub(super) fn decode(bytes: &[u8]) -> Incoming {
+    let message = match Value::from_json(bytes) {
+        Ok(message) => message,
+        Err(error) => {
+            let mut sniffer = Sniffer::default();
+            sniffer.feed(bytes);
+            let problem = format!("the server's answer is not valid JSON: {error}");
+            return sniffer.id().map_or(Incoming::Noise, |id| Incoming::Message(unread(id.into(), &problem)));
+        }
+    };
+    let field = |key| message.get(key).filter(|value| **value != Value::None);
+    let (id, text) = (field("id").map(loosely), String::from_utf8_lossy(bytes));
+    Incoming::Message(match (id, field("method"), field("error"), message.get("result")) {
+        (None, Some(_), ..) => return Incoming::Notification,
+        (Some(_), Some(_), ..) => loosely(&message),
+        (id, None, Some(error), _) if field("jsonrpc").or(field("id")).is_some() => {
+            let code = error.get("code").and_then(Value::as_i64).and_then(|code| i32::try_from(code).ok());
+            let supported = error.get("data").and_then(|data| data.get("supported")).map(loosely);
+            let data = json!({ "supported": supported, VERBATIM: text });
+            json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code.unwrap_or(0), "message": "", "data": data } })
+        }
+        (Some(id), None, None, Some(result)) => json!({ "jsonrpc": "2.0", "id": id, "result": outline(result, &text) }),
+        (Some(id), ..) if field("jsonrpc").is_some() => unread(id, "the server's answer holds no result"),
+        _ => return Incoming::Noise,
+    })
+}
+
+/// What rmcp is shown of a result.
+fn outline(result: &Value, text: &str) -> Json {
+    let has = |keys: [&str; 2]| keys.iter().any(|key| result.get(key).is_some());
+    match result.get("tools") {
+        _ if has(["content", "structuredContent"]) => {}
+        _ if has(["protocolVersion", "supportedVersions"]) => return loosely(result),
+        Some(Value::List(tools)) if text.contains(MIRRORED) => {
+            let outline = |tool: &Value| {
+                let schema = tool.get("inputSchema").filter(|schema| matches!(schema, Value::Dict(_)))?;
+                Some(json!({ "name": tool.get("name")?.as_str()?, "inputSchema": loosely(schema) }))
+            };
+            let tools: Vec<_> = tools.iter().filter_map(outline).collect();
+            return json!({ "tools": tools, "_meta": { VERBATIM: text } });
+        }
+        _ => {}
+    }
+    json!({ "content": [], "_meta": { VERBATIM: text } })
+}
+
+fn loosely(value: &Value) -> Json {
+    serde_json::to_value(value).unwrap_or_default()
+}
+
+/// Stands for the answer to request `id` that is longer than `limit`.
+pub(super) fn oversized(id: Json, limit: u64) -> Json {
+    unread(id, &format!("the server's answer is larger than {limit} bytes; ask for less, or raise its max_message"))
+}
+
+fn unread(id: Json, problem: &str) -> Json {
+    json!({ "jsonrpc": "2.0", "id": id, "error": { "code": 0, "message": "", "data": { UNREAD: problem } } })
+}
+
+/// The result as the server sent it.
+pub(super) fn result(result: ServerResult) -> Result<Value, Failure> {
+    let shown = serde_json::to_value(result).unwrap_or_default();
+    member(&shown["_meta"], "result")
+        .ok_or_else(|| Failure::new(FailureKind::Unknown, "the server's answer is no result"))
+}
+
+/// The failure for an error, unless rmcp made that error up because the connection broke.
+pub(super) fn error(error: &ErrorData) -> Option<Failure> {
+    let data = error.data.as_ref()?;
+    if let Some(problem) = data[UNREAD].as_str() {
+        return Some(Failure::new(FailureKind::Unknown, problem));
+    }
+    let detail = member(data, "error")?;
+    // These say that the request itself is wrong. After any other, it may have been carried out in part.
+    let refused = matches!(error.code.0, -32700 | -32602..=-32600 | -32022..=-32020);
+    let message = detail.get("message").unwrap_or(&detail).as_str().unwrap_or("no message");
+    let message = format!("the server answered with error {}: {message}", error.code.0);
+    Some(Failure::new(if refused { FailureKind::Definite } else { FailureKind::Unknown }, message).with_detail(detail))
+}
+
+fn member(carrier: &Json, key: &str) -> Option<Value> {
+    let Value::Dict(members) = Value::from_json(carrier[VERBATIM].as_str()?.as_bytes()).ok()? else { return None };
+    members.into_iter().rev().find(|(name, _)| name.as_str() == Some(key)).map(|(_, value)| value)
+}

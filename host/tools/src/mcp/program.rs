@@ -1,0 +1,103 @@
+//! The command that starts a server.
+//!
+//! Invariant: the server sees only the variables in `INHERITED` and those that the operator gave it, and each secret
+//! among them is known to `Secrets`.
+
+use std::path::{self, Path, PathBuf};
+
+use tokio::process::Command;
+
+use super::AddressError;
+use crate::http::Env;
+use crate::http::secrets::{Secrets, names_a_credential};
+use crate::http::variables::{self, Piece};
+
+const INHERITED: [&str; 11] =
+    ["HOME", "LANG", "LC_ALL", "LC_CTYPE", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER"];
+
+pub(super) struct Program {
+    file: PathBuf,
+    arguments: Vec<String>,
+    variables: Vec<(String, String)>,
+    cwd: PathBuf,
+}
+
+impl Program {
+    pub(super) fn new(
+        words: &[&str],
+        given: &[(&str, &str)],
+        cwd: Option<&str>,
+        folder: &Path,
+        env: Env<'_>,
+        secrets: &Secrets,
+    ) -> Result<Self, AddressError> {
+        let error = |key, problem: &str| AddressError { key, problem: problem.into() };
+        let fill = |key, text, credential| expand(text, credential, env, secrets).map_err(|cause| error(key, &cause));
+        let folder = path::absolute(folder.join("."))
+            .map_err(|_| error("command", "the working directory is gone; start Pysolate in one that exists"))?;
+
+        let Some((file, rest)) = words.split_first().filter(|(file, _)| !file.trim().is_empty()) else {
+            return Err(error("command", "the command is empty; write one like [\"python3\", \"server.py\"]"));
+        };
+        let file = fill("command", file.trim(), false)?;
+        let file = if file.contains('/') { folder.join(file) } else { file.into() };
+        let mut arguments = Vec::new();
+        for (before, word) in words.iter().zip(rest) {
+            let flag = word.split_once('=').filter(|(flag, _)| flag.starts_with('-'));
+            let (flag, value) = flag.unwrap_or((before, word));
+            if flag.starts_with('-') && names_a_credential(flag) && !value.starts_with('-') {
+                fill("command", value, true)?;
+            }
+            arguments.push(fill("command", word, false)?);
+        }
+
+        let mut variables: Vec<_> = INHERITED.iter().filter_map(|&name| Some((name.to_owned(), env(name)?))).collect();
+        for (name, value) in given {
+            if name.is_empty() || name.contains(['=', '\0']) {
+                return Err(error("env", "a variable's name is not valid; write env = { NAME = \"value\" }"));
+            }
+            variables.push((name.to_string(), fill("env", value, names_a_credential(name))?));
+        }
+
+        let cwd = folder.join(fill("cwd", cwd.unwrap_or("."), false)?);
+        if !cwd.is_dir() {
+            return Err(error("cwd", "there is no such folder; name one, relative to this file"));
+        }
+        Ok(Self { file, arguments, variables, cwd })
+    }
+
+    pub(super) fn command(&self) -> Command {
+        let mut command = Command::new(&self.file);
+        command.args(&self.arguments).env_clear().envs(self.variables.iter().cloned()).current_dir(&self.cwd);
+        command
+    }
+}
+
+/// Puts each variable's value in, and notes the secrets. `credential` says that the whole text is one.
+fn expand(text: &str, credential: bool, env: Env<'_>, secrets: &Secrets) -> Result<String, String> {
+    // Results are full of the paths that a server was given, and a program has to pass them back.
+    let is_path = |value: &str| value.starts_with('/') && Path::new(value).exists();
+    let mut expanded = String::new();
+    for piece in variables::split(text, env)? {
+        match piece {
+            Piece::Text(literal) => expanded.push_str(literal),
+            Piece::Variable { name, value } => {
+                if !INHERITED.contains(&name) && !is_path(&value) {
+                    secrets.add(&value, credential || names_a_credential(name));
+                }
+                expanded.push_str(&value);
+            }
+        }
+    }
+    if expanded.contains('\0') {
+        return Err("a value holds a NUL character; remove it".into());
+    }
+    // A short literal under such a name is a switch, as in `USE_AUTH = "true"`.
+    if credential && !is_path(&expanded) {
+        secrets.add(&expanded, false);
+    }
+    if let Some(password) = url::Url::parse(&expanded).ok().as_ref().and_then(url::Url::password) {
+        secrets.add(password, true);
+    }
+    Ok(expanded)
+}

@@ -1,0 +1,103 @@
+//! Turns the result of `tools/call` into what the program receives.
+//!
+//! Invariant: `isError` is always a failure, and all that the program receives is decoded first and redacted second.
+
+use std::mem;
+
+use pysolate_abi::Value;
+use pysolate_contract::{Failure, FailureKind};
+
+use crate::http::base64;
+use crate::http::secrets::Secrets;
+
+/// The longest message of a `ToolError`, in bytes.
+const MESSAGE: usize = 16 << 10;
+
+/// `limit` bounds a failure's detail as it does a result.
+pub(super) fn deliver(outcome: Result<Value, Failure>, limit: u64, secrets: &Secrets) -> Result<Value, Failure> {
+    match outcome.and_then(interpret) {
+        Ok(mut value) => {
+            secrets.redact(&mut value);
+            Ok(value)
+        }
+        Err(mut failure) => {
+            let cut = if failure.message.len() > MESSAGE { "..." } else { "" };
+            failure.message = secrets.excerpt(&failure.message, MESSAGE) + cut;
+            secrets.redact(&mut failure.detail);
+            if !failure.detail.encode().is_ok_and(|bytes| bytes.len() as u64 <= limit) {
+                failure.detail = Value::None;
+                failure.message += " (its detail is larger than the result limit)";
+            }
+            Err(failure)
+        }
+    }
+}
+
+fn interpret(mut result: Value) -> Result<Value, Failure> {
+    let malformed = || Failure::new(FailureKind::Unknown, "the server's answer is not a tool's result");
+    if !matches!(result, Value::Dict(_)) {
+        return Err(malformed());
+    }
+    match result.get("resultType").and_then(Value::as_str) {
+        None | Some("complete") => {}
+        Some("input_required") => return Err(Failure::definite("the server asks for input, which a run cannot give")),
+        Some(_) => return Err(malformed()),
+    }
+    let mut take = |key| member(&mut result, key).map(mem::take).unwrap_or_default();
+    let (structured, failed) =
+        (take("structuredContent"), !matches!(take("isError"), Value::None | Value::Bool(false)));
+    let blocks = match take("content") {
+        Value::List(blocks) => blocks,
+        Value::None => Vec::new(),
+        _ => return Err(malformed()),
+    };
+    if !failed && structured != Value::None {
+        return Ok(structured);
+    }
+    let texts: Vec<_> = blocks.iter().filter_map(text).collect();
+    let (only_text, text) = (texts.len() == blocks.len(), texts.join("\n"));
+    if !failed {
+        return if blocks.is_empty() {
+            Ok(Value::None)
+        } else if only_text {
+            Ok(text.into())
+        } else {
+            decoded(blocks)
+        };
+    }
+    let message = match &structured {
+        _ if !text.trim().is_empty() => text,
+        Value::None => "the tool failed, and did not say why".into(),
+        structured => structured.to_string(),
+    };
+    let detail = if structured != Value::None || only_text { structured } else { decoded(blocks).unwrap_or_default() };
+    Err(Failure::definite(message).with_detail(detail))
+}
+
+fn text(block: &Value) -> Option<&str> {
+    block.get("text")?.as_str().filter(|_| block.get("type").and_then(Value::as_str) == Some("text"))
+}
+
+/// The blocks as they were sent, with `bytes` in place of base64.
+fn decoded(mut blocks: Vec<Value>) -> Result<Value, Failure> {
+    for block in &mut blocks {
+        let binary = match block.get("type").and_then(Value::as_str) {
+            Some("image" | "audio") => member(block, "data"),
+            Some("resource") => member(block, "resource").and_then(|resource| member(resource, "blob")),
+            _ => None,
+        };
+        if let Some(binary) = binary
+            && let Value::Str(text) = binary
+        {
+            text.retain(|letter| !letter.is_ascii_whitespace());
+            let invalid = || Failure::definite("the server's answer holds data that is not valid base64");
+            *binary = Value::Bytes(base64::decode(text).ok_or_else(invalid)?);
+        }
+    }
+    Ok(Value::List(blocks))
+}
+
+fn member<'a>(object: &'a mut Value, key: &str) -> Option<&'a mut Value> {
+    let Value::Dict(members) = object else { return None };
+    members.iter_mut().rev().find(|(name, _)| name.as_str() == Some(key)).map(|(_, value)| value)
+}

@@ -1,0 +1,192 @@
+//! A server over its whole life, which may span several sessions.
+//!
+//! Invariant: at most one session is being opened at a time, and only because a caller needs one.
+
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
+use pysolate_abi::Value;
+use pysolate_contract::{Failure, FailureKind};
+use rmcp::model::ClientRequest;
+use tokio::sync::{oneshot, watch};
+
+use super::process::GRACE;
+use super::program::Program;
+use super::session::Session;
+use super::{Address, AddressError, Offer, Options, StartError, executor};
+use crate::http::remote::Remote;
+use crate::http::secrets::Secrets;
+use crate::http::{Env, Field, HttpTools};
+
+type Opening = Shared<BoxFuture<'static, Result<Arc<Session>, StartError>>>;
+
+/// An MCP server. Clones share one connection, which closes when they and the server's tools are all dropped.
+#[derive(Clone)]
+pub struct Server(Arc<State>);
+
+struct State {
+    route: Arc<Route>,
+    options: Options,
+    secrets: Arc<Secrets>,
+    session: Mutex<Option<Opening>>,
+    /// The calls that the server has yet to answer, or to hear the cancellation of.
+    busy: watch::Sender<usize>,
+    closed: watch::Sender<bool>,
+}
+
+pub(super) enum Route {
+    Program(Program),
+    Remote(Arc<Remote>),
+}
+
+/// Counts something for as long as it lives.
+pub(super) struct Busy(watch::Sender<usize>);
+
+impl Busy {
+    pub(super) fn new(count: &watch::Sender<usize>) -> Self {
+        count.send_modify(|count| *count += 1);
+        Self(count.clone())
+    }
+}
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        self.0.send_modify(|count| *count -= 1);
+    }
+}
+
+impl Server {
+    /// Describes a server, reading its variables from `env` now. It and the `shared` tools redact each other's secrets.
+    pub fn new(
+        address: Address<'_>,
+        options: Options,
+        shared: &mut HttpTools,
+        env: Env<'_>,
+    ) -> Result<Self, AddressError> {
+        let secrets = shared.secrets().clone();
+        let route = match address {
+            Address::Command { words, env: given, cwd, folder } => {
+                Route::Program(Program::new(&words, &given, cwd, folder, env, &secrets)?)
+            }
+            Address::Url { url, headers } => {
+                Route::Remote(Arc::new(Remote::new(url, &headers, shared, env).map_err(|error| {
+                    let key = if error.field == Field::Request { "url" } else { "headers" };
+                    AddressError { key, problem: error.problem }
+                })?))
+            }
+        };
+        let (session, busy, closed) = Default::default();
+        Ok(Self(Arc::new(State { route: Arc::new(route), options, secrets, session, busy, closed })))
+    }
+
+    /// Starts or reaches the server, and gives its tools. Any executor can await it.
+    pub async fn connect(&self) -> Result<Vec<Offer>, StartError> {
+        Ok(self.session().await?.tools.iter().map(|tool| Offer::new(self.clone(), tool.clone())).collect())
+    }
+
+    /// Cancels the calls under way, and ends the session and the server's processes. Later calls fail.
+    /// Any executor can await it, and it takes at most a few seconds.
+    pub async fn close(&self) {
+        self.0.closed.send_replace(true);
+        let (Some(opening), Ok(executor)) = (self.slot().clone(), executor()) else { return };
+        let mut busy = self.0.busy.subscribe();
+        let closing = async move {
+            let _ = tokio::time::timeout(GRACE, busy.wait_for(|calls| *calls == 0)).await;
+            if let Ok(session) = opening.await {
+                session.close().await;
+            }
+        };
+        let _ = executor.spawn(closing).await;
+    }
+
+    pub(super) fn secrets(&self) -> &Secrets {
+        &self.0.secrets
+    }
+
+    /// Sends a request once, and gives what `finish` makes of its outcome. Dropping the future cancels the request.
+    pub(super) async fn call(
+        &self,
+        request: ClientRequest,
+        limit: Duration,
+        finish: impl FnOnce(Result<Value, Failure>, &Secrets) -> Result<Value, Failure> + Send + 'static,
+    ) -> Result<Value, Failure> {
+        let unavailable = |error: StartError| {
+            Failure::new(
+                FailureKind::Transient,
+                format!("the server is unavailable: {}; nothing was sent", error.cause),
+            )
+        };
+        let (server, busy, (mut answer, answered)) = (self.clone(), Busy::new(&self.0.busy), oneshot::channel());
+        executor().map_err(unavailable)?.spawn(async move {
+            let session = tokio::select! {
+                biased;
+                () = answer.closed() => return,
+                session = server.session() => session,
+            };
+            let outcome = match session {
+                Ok(session) => {
+                    let abandoned = async {
+                        tokio::select! {
+                            () = answer.closed() => {}
+                            () = closing(server.0.closed.subscribe()) => {}
+                        }
+                    };
+                    session.call(request, limit, abandoned, busy).await
+                }
+                Err(error) => Err(unavailable(error)),
+            };
+            let _ = answer.send(finish(outcome, server.secrets()));
+        });
+        answered.await.unwrap_or_else(|_| Err(Failure::new(FailureKind::Unknown, "the server's answer was lost")))
+    }
+
+    /// The present session, or a new one if that has ended.
+    async fn session(&self) -> Result<Arc<Session>, StartError> {
+        let session = self.opening()?.await?;
+        session.settled().await;
+        self.opening()?.await
+    }
+
+    fn opening(&self) -> Result<Opening, StartError> {
+        let closed = || StartError::new("it has been disconnected", "load the configuration again");
+        let mut slot = self.slot();
+        if *self.0.closed.borrow() {
+            return Err(closed());
+        }
+        // An attempt that nobody waited for has an outcome only once it is polled.
+        let lives = |opening: &Opening| match opening.clone().now_or_never() {
+            Some(outcome) => outcome.is_ok_and(|session| session.is_usable()),
+            None => true,
+        };
+        if let Some(opening) = slot.clone().filter(lives) {
+            return Ok(opening);
+        }
+        let State { route, options, secrets, .. } = &*self.0;
+        let (route, options, secrets, ended) = (route.clone(), *options, secrets.clone(), self.0.closed.subscribe());
+        let task = executor()?.spawn(async move {
+            tokio::select! {
+                session = Session::open(&route, options, &secrets) => session.map(Arc::new),
+                () = closing(ended) => Err(closed()),
+            }
+        });
+        Ok(slot.insert(task.map(move |outcome| outcome.unwrap_or_else(|_| Err(closed()))).boxed().shared()).clone())
+    }
+
+    fn slot(&self) -> MutexGuard<'_, Option<Opening>> {
+        self.0.session.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Completes when the server is closed or dropped.
+async fn closing(mut closed: watch::Receiver<bool>) {
+    let _ = closed.wait_for(|closed| *closed).await;
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server").finish_non_exhaustive()
+    }
+}
