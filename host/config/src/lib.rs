@@ -1,12 +1,15 @@
 //! Pysolate's configuration file: limits, mounts and tools.
 //!
-//! Invariant: a configuration that loads is usable as it is. Its folders are open, its variables are read and its
-//! tools are checked, and no connection has been made.
+//! Invariant: loading opens the folders, reads the variables and checks the tools, but makes no connection and starts
+//! no program. The tools of MCP servers are missing until [`Config::connect`], and a configuration says so.
 
+mod adjust;
 mod builtin;
 mod error;
 mod limits;
+mod mcp;
 mod mounts;
+mod sections;
 mod source;
 mod spelling;
 mod table;
@@ -19,12 +22,14 @@ use std::path::Path;
 
 pub use error::ConfigError;
 pub use limits::Limits;
+pub use mcp::Servers;
 use pysolate_contract::ToolDef;
-use pysolate_tools::http::Env;
+use pysolate_tools::http::{Env, HttpTools};
 use pysolate_vfs::Mount;
 pub use units::{UnitError, format_size, parse_duration, parse_size};
 
 use crate::error::Fault;
+use crate::sections::Sections;
 use crate::table::Table;
 
 /// What runs are given. The default has no mounts and no tools.
@@ -37,6 +42,8 @@ pub struct Config {
     pub mounts: Vec<Mount>,
     /// The tools that it may call, in the file's order.
     pub tools: Vec<ToolDef>,
+    /// The MCP servers that the file names.
+    pub servers: Servers,
 }
 
 impl Config {
@@ -54,18 +61,29 @@ impl Config {
         env: impl Fn(&str) -> Option<String>,
     ) -> Result<Self, ConfigError> {
         let (path, text) = (path.as_ref(), source::tidy(text));
-        Self::read(&text, path.parent().unwrap_or(Path::new("")), &env).map_err(|fault| fault.locate(path, &*text))
+        Self::read(&text, path, &env).map_err(|fault| fault.locate(path, &*text))
     }
 
-    fn read(text: &str, folder: &Path, env: Env<'_>) -> Result<Self, Fault> {
-        let document = source::parse(text)?;
-        let root = Table::root(&document).only(&["limits", "mounts", "tools", "files", "git", "mail"])?;
-        let mut tools = root.read("tools", |entry| tools::read(entry, env))?.unwrap_or_default();
-        tools.extend(builtin::read(&root, folder, env)?);
+    /// Starts or reaches all the MCP servers at once, and adds their tools. A runtime refuses a configuration that
+    /// still needs this. Any executor can await it.
+    pub async fn connect(mut self) -> Result<Self, ConfigError> {
+        self.tools.extend(self.servers.connect().await?);
+        Ok(self)
+    }
+
+    fn read(text: &str, path: &Path, env: Env<'_>) -> Result<Self, Fault> {
+        let (document, folder) = (source::parse(text)?, path.parent().unwrap_or(Path::new("")));
+        let root = Table::root(&document).only(&["limits", "mounts", "tools", "mcp", "files", "git", "mail"])?;
+        let Sections { http, groups } = Sections::read(&root)?;
+        let mut shared = HttpTools::default();
+        let tools = http.into_iter().map(|(name, table)| tools::http(&name, table, &mut shared, env));
+        let mut tools = tools.collect::<Result<Vec<_>, _>>()?;
+        tools.extend(adjust::builtins(builtin::read(&root, folder, env)?, &groups)?);
         Ok(Self {
             limits: root.read("limits", Limits::read)?.unwrap_or_default(),
             mounts: root.read("mounts", |entry| mounts::read(entry, folder))?.unwrap_or_default(),
             tools,
+            servers: Servers::read(&groups, path, text, &mut shared, env)?,
         })
     }
 }

@@ -11,6 +11,7 @@ use crate::spelling::suggest;
 use crate::{UnitError, parse_duration, parse_size};
 
 /// A table's entries, in the file's order.
+#[derive(Clone)]
 pub(crate) struct Table<'a> {
     at: usize,
     pub entries: Vec<Entry<'a>>,

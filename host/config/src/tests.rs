@@ -114,7 +114,7 @@ fn the_documented_example_loads() {
 fn mistakes_in_the_file_give_line_cause_and_mend() {
     let cases = [
         ("\n[limit]", 2, "unknown key \"limit\"; did you mean \"limits\"?"),
-        ("[mcp.shop]", 1, "unknown key \"mcp\"; use one of"),
+        ("[servers.shop]", 1, "unknown key \"servers\"; use one of"),
         ("[[prepared]]", 1, "unknown key \"prepared\""),
         ("[limits]\ntimeuot = 1", 2, "did you mean \"timeout\"?"),
         ("[limits]\nmax_calls = 1", 2, "did you mean \"calls\"?"),
@@ -176,6 +176,87 @@ fn mistakes_in_a_tool_point_at_their_key() {
         refused(&format!("{TOOL}{line}"), 3, words);
     }
     refused(&format!("{TOOL}[tools.f.headers]\nZ = 'z'\nContent-Length = '1'"), 5, "content-length");
+}
+
+#[test]
+fn a_server_is_described_without_being_started() {
+    let text = "[mcp.my-shop]\ncommand = ['no-such-program']\n[tools.my-shop.price]\neffect = 'silent-read'\n\
+                [tools.other.f]\nhttp = 'GET http://127.0.0.1/'";
+    let config = parse(text).unwrap();
+    assert_eq!(config.servers.unconnected(), Some("my_shop"));
+    assert_eq!(config.tools.iter().map(signature).collect::<Vec<_>>(), ["other.f()"]);
+}
+
+#[test]
+fn mistakes_in_a_server_point_at_their_key() {
+    let cases = [
+        ("", 1, "needs a command or a url"),
+        ("command = 'python3 server.py'", 2, "must be a list"),
+        ("command = []", 2, "empty"),
+        ("command = ['a', 1]", 2, "must be a string"),
+        ("command = ['a', '${MISSING}']", 2, "MISSING is not set"),
+        ("command = ['a']\nargs = ['b']", 3, "after the program in command"),
+        ("command = ['a']\nurl = 'http://127.0.0.1'", 3, "both"),
+        ("command = ['a']\nheaders = { A = 'b' }", 3, "only a server with a url"),
+        ("command = ['a']\ncwd = 'no-such-folder'", 3, "no such folder"),
+        ("command = ['a']\nenv = { 'A=SECRET' = 'b' }", 3, "name is not valid"),
+        ("command = ['a']\nprotocol = 'discovery'", 3, "did you mean \"discover\"?"),
+        ("url = 'ftp://u:SECRET@127.0.0.1'", 2, "http://"),
+        ("url = ' '", 2, "empty"),
+        ("url = 'http://127.0.0.1/{id}'", 2, "no placeholders"),
+        ("url = 'http://127.0.0.1'\nenv = { A = 'b' }", 3, "only a server with a command"),
+        ("url = 'http://127.0.0.1'\nheaders = { A = '${EMPTY}' }", 3, "EMPTY is empty"),
+    ];
+    for (lines, line, words) in cases {
+        refused(&format!("[mcp.shop]\n{}", lines.replace("SECRET", SECRET)), line, words);
+    }
+    let cases = [
+        ("[tools.'shpo.price']", 3, "did you mean \"shop.*\"?"),
+        ("[tools.shpo.price]", 3, "did you mean \"shop.*\"?"),
+        ("[tools.shop]\neffect = 'silent-read'", 4, "[tools.\"shop.*\"]"),
+        ("[tools.shop]\nhttp = 'GET http://127.0.0.1'", 3, "rename one"),
+        ("[tools.'shop.price']\nhttp = 'GET http://127.0.0.1'", 3, "rename one"),
+        ("[tools.'shop.price']\nefect = 'silent-read'", 4, "did you mean \"effect\"?"),
+        ("[tools.'shop.price']\ntemporal = 'leased'", 4, "needs a lease"),
+        ("[tools.'shop.*']\nname = 'a'", 4, "one tool"),
+        ("[tools.'shop.a']\n[tools.shop.a]", 4, "merge"),
+        ("[mcp.inputs]\ncommand = ['a']", 3, "choose another name"),
+        ("[mcp.a-b]\ncommand = ['a']\n[mcp.a_b]\ncommand = ['a']", 5, "rename one"),
+    ];
+    for (lines, line, words) in cases {
+        refused(&format!("[mcp.shop]\ncommand = ['a']\n{lines}"), line, words);
+    }
+    refused("[mcp]\ncommand = ['a']", 2, "[mcp.NAME]");
+    refused("[tools.'shop.price']", 1, "[mcp.shop]");
+}
+
+#[test]
+fn tables_adjust_a_built_in_tool_from_its_own_contract() {
+    let adjusted = |tables: &str| {
+        let Config { tools, .. } = parse(&format!("{TOOL}{}", TOOL.replace(".f]", ".g]"))).unwrap();
+        let [mut read, mut write] = <[ToolDef; 2]>::try_from(tools).unwrap();
+        (read.name, write.name) = ("docs.read".into(), "docs.write".into());
+        read.contract = Contract::read(Temporal::Versioned);
+        let text = format!("[files.docs]\n{tables}");
+        let document = source::parse(&text).ok().unwrap();
+        let tools = Sections::read(&Table::root(&document))
+            .and_then(|sections| adjust::builtins(vec![read, write], &sections.groups));
+        tools.map_err(|fault| fault.locate(Path::new("p.toml"), &text).to_string())
+    };
+    let tools = adjusted("[tools.'docs.*']\nconcurrency = 2\n[tools.docs.read]\nspeculation = 'budgeted'").unwrap();
+    let mut contract = Contract::read(Temporal::Versioned).budgeted();
+    contract.concurrency = 2;
+    assert_eq!((&tools[0].contract, tools[1].contract.concurrency), (&contract, 2));
+
+    let tools = adjusted("[tools.'docs.*']\nenabled = false\n[tools.docs.read]\nenabled = true\nname = 'get'").unwrap();
+    assert_eq!(tools.iter().map(signature).collect::<Vec<_>>(), ["docs.get(id)"]);
+    for (tables, words) in [
+        ("[tools.'docs.*']\neffect = 'silent-read'", "p.toml:3: tool \"docs.write\" has an effect"),
+        ("[tools.'docs.raed']", "p.toml:2: there is no such tool; did you mean \"docs.read\"?"),
+        ("[tools.'docs.read']\ntemporal = 'snapshot'", "p.toml:3: tool \"docs.read\": this tool has no snapshots"),
+    ] {
+        assert!(adjusted(tables).unwrap_err().starts_with(words), "{:?}", adjusted(tables));
+    }
 }
 
 #[test]

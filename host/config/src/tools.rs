@@ -1,4 +1,4 @@
-//! Reads `[tools.NAME]`: what each tool does, and its contract.
+//! Reads an HTTP tool's `[tools.NAME]`, and any tool's contract.
 //!
 //! Invariant: every tool that it returns has passed `ToolDef::check`.
 
@@ -10,13 +10,11 @@ use pysolate_tools::http::{Endpoint, Env, Field, HttpTools};
 use crate::error::Fault;
 use crate::table::{Entry, Table};
 
-const TIMEOUT: Duration = Duration::from_secs(30);
-const KEYS: [&str; 16] = [
-    "http",
-    "params",
-    "optional",
+pub(crate) const TIMEOUT: Duration = Duration::from_secs(30);
+const HTTP_KEYS: [&str; 4] = ["http", "params", "optional", "headers"];
+/// The keys that a tool of any kind has.
+pub(crate) const KEYS: [&str; 12] = [
     "description",
-    "headers",
     "timeout",
     "effect",
     "temporal",
@@ -49,15 +47,9 @@ const FAILURE: [(&str, FailurePolicy); 3] =
 const AUTHORITY: [(&str, Authority); 3] =
     [("prepare", Authority::Prepare), ("linearize", Authority::Linearize), ("commit", Authority::Commit)];
 const SHARE: [(&str, Share); 3] = [("none", Share::None), ("run", Share::Run), ("tenant", Share::Tenant)];
-const EXAMPLE: &str = "[tools.NAME] above each tool's keys";
 
-pub(crate) fn read(entry: Entry<'_>, env: Env<'_>) -> Result<Vec<ToolDef>, Fault> {
-    let mut http = HttpTools::default();
-    entry.table(EXAMPLE)?.entries.into_iter().map(|entry| tool(entry, &mut http, env)).collect()
-}
-
-fn tool(entry: Entry<'_>, http: &mut HttpTools, env: Env<'_>) -> Result<ToolDef, Fault> {
-    let (name, table) = (entry.key, entry.table(EXAMPLE)?.only(&KEYS)?);
+pub(crate) fn http(name: &str, table: Table<'_>, http: &mut HttpTools, env: Env<'_>) -> Result<ToolDef, Fault> {
+    let table = table.only(&[&HTTP_KEYS[..], &KEYS].concat())?;
     let headers = table.read("headers", |entry| entry.table("headers = { Name = \"value\" }"))?;
     let headers = headers.map(|table| table.entries).unwrap_or_default();
 
@@ -65,7 +57,7 @@ fn tool(entry: Entry<'_>, http: &mut HttpTools, env: Env<'_>) -> Result<ToolDef,
     endpoint.headers = headers.iter().map(|header| Ok((header.key, header.text()?))).collect::<Result<_, _>>()?;
     endpoint.params = table.read("params", Entry::names)?;
     table.set("optional", &mut endpoint.optional, Entry::names)?;
-    endpoint.contract = contract(&table)?;
+    endpoint.contract = contract(&table, Contract::default())?;
 
     let mut tool = http.define(name, endpoint, env).map_err(|error| {
         let problem = format!("tool {name:?}: {error}");
@@ -86,8 +78,9 @@ fn tool(entry: Entry<'_>, http: &mut HttpTools, env: Env<'_>) -> Result<ToolDef,
     Ok(tool)
 }
 
-fn contract(table: &Table<'_>) -> Result<Contract, Fault> {
-    let mut contract = Contract::default();
+/// `contract`, with what `table` says instead.
+pub(crate) fn contract(table: &Table<'_>, mut contract: Contract) -> Result<Contract, Fault> {
+    let inherited = contract.temporal;
     table.set("effect", &mut contract.effect, |entry| entry.choice(&EFFECT))?;
     table.set("temporal", &mut contract.temporal, |entry| entry.choice(&TEMPORAL))?;
     table.set("speculation", &mut contract.speculation, |entry| entry.choice(&SPECULATION))?;
@@ -101,6 +94,7 @@ fn contract(table: &Table<'_>) -> Result<Contract, Fault> {
     })?;
     match (&mut contract.temporal, table.get("lease")) {
         (Temporal::Leased(lease), Some(entry)) => *lease = entry.duration()?,
+        (temporal @ Temporal::Leased(_), None) if matches!(inherited, Temporal::Leased(_)) => *temporal = inherited,
         (Temporal::Leased(_), None) => {
             let problem = "temporal = \"leased\" needs a lease; add a line like lease = \"5s\"";
             return Err(table.fault(Some("temporal"), problem));

@@ -1,0 +1,166 @@
+//! Reads `[mcp.NAME]`, and later turns what each server lists into tools.
+//!
+//! Invariant: a tool's contract comes from the file alone. A server's hints become advice.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::{join_all, try_join_all};
+use pysolate_contract::ToolDef;
+use pysolate_tools::http::{Env, HttpTools};
+use pysolate_tools::mcp::{Address, Offer, Options, Protocol, Server, StartError};
+
+use crate::error::{ConfigError, Fault};
+use crate::sections::{Group, Sections};
+use crate::table::{Entry, Table};
+use crate::{source, tools};
+
+const KEYS: [&str; 9] =
+    ["command", "env", "cwd", "url", "headers", "timeout", "start_timeout", "max_message", "protocol"];
+const PROTOCOL: [(&str, Protocol); 3] =
+    [("auto", Protocol::Auto), ("discover", Protocol::Discover), ("initialize", Protocol::Initialize)];
+
+/// A configuration's MCP servers. Each stops once its tools and every clone of this are dropped, or the process ends.
+#[derive(Clone, Default)]
+pub struct Servers {
+    members: Vec<Member>,
+    /// The file and its text, until its tables have been applied to the servers' tools.
+    pending: Option<Arc<(PathBuf, String)>>,
+}
+
+#[derive(Clone)]
+struct Member {
+    name: String,
+    server: Server,
+    timeout: Duration,
+}
+
+impl Servers {
+    /// The name of a server whose tools the configuration lacks, because it has not been connected.
+    pub fn unconnected(&self) -> Option<&str> {
+        self.pending.as_ref().and(self.members.first()).map(|member| &*member.name)
+    }
+
+    /// Cancels the calls under way, and lets each server end in its own way, for a few seconds at most.
+    /// Later calls fail. Any executor can await it.
+    pub async fn close(&self) {
+        join_all(self.members.iter().map(|member| member.server.close())).await;
+    }
+
+    pub(crate) fn read(
+        groups: &[Group<'_>],
+        path: &Path,
+        text: &str,
+        shared: &mut HttpTools,
+        env: Env<'_>,
+    ) -> Result<Self, Fault> {
+        let folder = path.parent().unwrap_or(Path::new(""));
+        let members = servers(groups).map(|group| Member::read(group, folder, shared, env));
+        let members: Vec<_> = members.collect::<Result<_, _>>()?;
+        let pending = (!members.is_empty()).then(|| Arc::new((path.to_owned(), text.to_owned())));
+        Ok(Self { members, pending })
+    }
+
+    pub(crate) async fn connect(&mut self) -> Result<Vec<ToolDef>, ConfigError> {
+        let Some((path, text)) = self.pending.as_deref() else { return Ok(Vec::new()) };
+        let listings = self
+            .members
+            .iter()
+            .enumerate()
+            .map(|(index, member)| async move { member.server.connect().await.map_err(|error| (index, error)) });
+        let listings = try_join_all(listings).await;
+        let tools = self.define(text, listings).map_err(|fault| fault.locate(path, text))?;
+        self.pending = None;
+        Ok(tools)
+    }
+
+    fn define(
+        &self,
+        text: &str,
+        listings: Result<Vec<Vec<Offer>>, (usize, StartError)>,
+    ) -> Result<Vec<ToolDef>, Fault> {
+        let document = source::parse(text)?;
+        let sections = Sections::read(&Table::root(&document))?;
+        let groups: Vec<_> = servers(&sections.groups).collect();
+        let listings = listings.map_err(|(index, error)| {
+            let entry = groups[index].entry;
+            entry.fault(format!("the MCP server {:?} cannot be used: {error}", entry.key))
+        })?;
+        let mut tools = Vec::new();
+        for ((member, group), offers) in self.members.iter().zip(groups).zip(listings) {
+            let verbs: Vec<_> = offers.iter().map(Offer::name).collect();
+            tools.extend(group.adjust(&verbs, |index, name, layers| {
+                let mut tool = offers[index].define(name, layers.timeout()?.unwrap_or(member.timeout));
+                if offers[index].claims_read_only() && layers.get("effect").is_none() {
+                    let advice = format!(
+                        "Its server calls it read-only. To let it start early, an operator may add [tools.{:?}] \
+                         with effect = \"silent-read\", temporal = \"leased\" and a lease.",
+                        format!("{}.{}", member.name, verbs[index])
+                    );
+                    tool.advice = Some(tool.advice.map_or(advice.clone(), |other| format!("{other} {advice}")));
+                }
+                Ok(tool)
+            })?);
+        }
+        Ok(tools)
+    }
+}
+
+impl Member {
+    fn read(group: &Group<'_>, folder: &Path, shared: &mut HttpTools, env: Env<'_>) -> Result<Self, Fault> {
+        let table = group.entry.table("[mcp.NAME] above its keys")?;
+        if let Some(entry) = table.get("args") {
+            return Err(entry.fault("unknown key \"args\"; list the arguments after the program in command"));
+        }
+        let table = table.only(&KEYS)?;
+        let mut options = Options::default();
+        table.set("start_timeout", &mut options.start_timeout, Entry::timeout)?;
+        table.set("max_message", &mut options.max_message, Entry::size)?;
+        table.set("protocol", &mut options.protocol, |entry| entry.choice(&PROTOCOL))?;
+        let server = Server::new(address(&table, folder)?, options, shared, env)
+            .map_err(|error| table.fault(Some(error.key), format!("server {:?}: {error}", group.entry.key)))?;
+        let timeout = table.read("timeout", Entry::timeout)?.unwrap_or(tools::TIMEOUT);
+        group.proofread()?;
+        Ok(Self { name: group.name.clone(), server, timeout })
+    }
+}
+
+fn servers<'a, 'b>(groups: &'a [Group<'b>]) -> impl Iterator<Item = &'a Group<'b>> {
+    groups.iter().filter(|group| group.kind == "mcp")
+}
+
+fn address<'a>(table: &Table<'a>, folder: &'a Path) -> Result<Address<'a>, Fault> {
+    let pairs = |key: &str| -> Result<Vec<_>, Fault> {
+        let pairs = table.read(key, |entry| entry.table(&format!("{key} = {{ NAME = \"value\" }}")))?;
+        pairs.into_iter().flat_map(|pairs| pairs.entries).map(|pair| Ok((pair.key, pair.text()?))).collect()
+    };
+    let refuse = |keys: &[&str], owner: &str| match keys.iter().find_map(|key| table.get(key)) {
+        Some(entry) => Err(entry.fault(format!("only a server with a {owner} has {:?}; remove it", entry.key))),
+        None => Ok(()),
+    };
+    match (table.get("command"), table.get("url")) {
+        (Some(command), None) => {
+            refuse(&["headers"], "url")?;
+            let words = command.list("the program and each argument apart, as in [\"python3\", \"server.py\"]")?;
+            let words = words.map(Entry::text).collect::<Result<_, _>>()?;
+            Ok(Address::Command { words, env: pairs("env")?, cwd: table.read("cwd", Entry::text)?, folder })
+        }
+        (None, Some(url)) => {
+            refuse(&["env", "cwd"], "command")?;
+            Ok(Address::Url { url: url.text()?, headers: pairs("headers")? })
+        }
+        (Some(_), Some(url)) => Err(url.fault("the server has both a command and a url; remove one")),
+        (None, None) => {
+            let problem = "the server needs a command or a url; add a line like command = [\"python3\", \"server.py\"]";
+            Err(table.fault(None, problem))
+        }
+    }
+}
+
+impl fmt::Debug for Servers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.members.iter().map(|member| &member.name)).finish()
+    }
+}
