@@ -52,7 +52,7 @@ pub use error::Error;
 pub use journal::Recording;
 pub use prompt::stubs;
 pub use pysolate_abi::{JsonError, Value, WireError};
-pub use pysolate_config::{Config, ConfigError, Limits, UnitError, parse_duration, parse_size};
+pub use pysolate_config::{Config, ConfigError, Limits, Servers, UnitError, parse_duration, parse_size};
 pub use pysolate_jobs::{Fate, LogicalCall, Origin, PhysicalCall, Served, WorkKind};
 pub use pysolate_plan::{Explanation, SiteExplanation};
 pub use pysolate_vfs::{Access, Change, ChangeKind, Kind, Mount, MountError};

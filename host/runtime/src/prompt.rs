@@ -1,14 +1,13 @@
 //! What a model needs to be told about the sandbox and its tools.
 
 use pysolate_config::{Config, format_size};
-use pysolate_contract::Toolset;
 use pysolate_vfs::Access;
 
 use crate::{Error, wasi};
 
 /// Typed Python stubs of the tools, after comments on what the sandbox has and lacks. It is ready for a prompt.
 pub fn stubs(config: &Config) -> Result<String, Error> {
-    let tools = Toolset::new(config.tools.clone())?;
+    let tools = crate::runtime::toolset(config)?;
     let limits = &config.limits;
     let mut folders = String::from("/tmp (private, emptied after the run)");
     for mount in &config.mounts {

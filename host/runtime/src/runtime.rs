@@ -34,7 +34,7 @@ impl Runtime {
     /// Checks a configuration, and grants all of its tools.
     pub fn new(engine: &Engine, config: Config) -> Result<Self, Error> {
         Vfs::new(&config.mounts, wasi::quota(&config.limits))?;
-        let tools = Arc::new(Toolset::new(config.tools)?);
+        let tools = Arc::new(toolset(&config)?);
         Ok(Self(Arc::new(Tenant {
             engine: engine.clone(),
             limits: config.limits,
@@ -74,6 +74,14 @@ impl Runtime {
 
 /// Says when each of a program's tool calls starts, or why it waits. It runs nothing.
 pub fn explain(config: &Config, source: &[u8]) -> Result<Explanation, Error> {
-    let tools = Arc::new(Toolset::new(config.tools.clone())?);
+    let tools = Arc::new(toolset(config)?);
     Ok(Planner::plan_of(tools.clone(), source).explain(&tools))
+}
+
+/// All of a configuration's tools, checked.
+pub(crate) fn toolset(config: &Config) -> Result<Toolset, Error> {
+    match config.servers.unconnected() {
+        Some(server) => Err(Error::NotConnected(server.to_owned())),
+        None => Ok(Toolset::new(config.tools.clone())?),
+    }
 }
