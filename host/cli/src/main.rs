@@ -37,6 +37,7 @@ fn main() {
             if usage.use_stderr() { NOT_RUN } else { 0 }
         }
     };
+    setup::disconnect();
     process::exit(status.into());
 }
 

@@ -3,14 +3,33 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use pysolate::{Config, Engine, Limits, Recording};
+use futures::executor::block_on;
+use pysolate::{Config, Engine, Limits, Recording, Servers};
 
 use crate::progress::Progress;
 
+/// The command's MCP servers, for [`disconnect`].
+static SERVERS: OnceLock<Servers> = OnceLock::new();
+
+/// The configuration, with its MCP servers connected.
 pub fn config(path: Option<&Path>) -> Result<Config> {
-    Ok(path.map(Config::load).transpose()?.unwrap_or_default())
+    Ok(block_on(unconnected_config(path)?.connect())?)
+}
+
+pub fn unconnected_config(path: Option<&Path>) -> Result<Config> {
+    let config = path.map(Config::load).transpose()?.unwrap_or_default();
+    SERVERS.get_or_init(|| config.servers.clone());
+    Ok(config)
+}
+
+/// Lets the MCP servers hear of cancelled calls and exit in their own way. Otherwise the end of the process kills them.
+pub fn disconnect() {
+    if let Some(servers) = SERVERS.get() {
+        block_on(servers.close());
+    }
 }
 
 pub fn recording(path: &Path) -> Result<Recording> {
@@ -23,9 +42,13 @@ pub fn recording(path: &Path) -> Result<Recording> {
 }
 
 pub fn engine() -> Result<Engine> {
-    let mut progress = None;
     // The program's guest, and its scout.
-    Ok(Engine::builder().max_guests(2).on_compile(|| progress = Some(Progress::show())).build()?)
+    engine_for(2)
+}
+
+pub fn engine_for(guests: u32) -> Result<Engine> {
+    let mut progress = None;
+    Ok(Engine::builder().max_guests(guests).on_compile(|| progress = Some(Progress::show())).build()?)
 }
 
 pub fn is_stdin(path: &Path) -> bool {

@@ -1,0 +1,148 @@
+//! The `mcp` command: a server on standard input and output, whose one tool runs Python.
+//!
+//! Invariant: only the protocol is written to standard output, and no request waits for more than it needs. The
+//! handshake needs nothing, the list of tools needs the other servers, and only a run needs the compiled guest.
+
+mod reply;
+
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow};
+use clap::Args;
+use futures::future::{BoxFuture, FutureExt, Shared};
+use pysolate::{Plm, Runtime, parse_size};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
+    ServerCapabilities, ServerConfig, Tool, object,
+};
+use rmcp::service::{RequestContext, ServerInitializeError};
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde_json::json;
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::arguments::{LimitArguments, Mode};
+use crate::setup;
+
+const TOOL: &str = "run_python";
+const PURPOSE: &str = "Runs a Python program, and returns what it printed and the value of its last expression. \
+    One program can make many of the tool calls below, and return only what matters of their results.";
+/// Runs and their scouts. Further runs wait their turn.
+const GUESTS: u32 = 32;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Tools, mounts and limits [default: none]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// How much may start early
+    #[arg(long, value_enum, value_name = "MODE", default_value = "full")]
+    plm: Mode,
+    /// How much of each of a run's output, error output and value is returned
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, default_value = "256KiB")]
+    max_reply: u64,
+    #[command(flatten)]
+    limits: LimitArguments,
+}
+
+/// Something that start-up is still working on, or why it failed.
+type Awaited<T> = Shared<BoxFuture<'static, Result<T, String>>>;
+
+struct Sandbox {
+    stubs: Awaited<String>,
+    runtime: Awaited<Runtime>,
+    plm: Plm,
+    max_reply: usize,
+}
+
+pub fn run(arguments: Arguments) -> Result<u8> {
+    let executor = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+    let status = executor.block_on(serve(arguments));
+    // This drops the runs, which cancels their calls. A read of standard input, or the compiler, may go on for long.
+    executor.shutdown_background();
+    status
+}
+
+async fn serve(arguments: Arguments) -> Result<u8> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut config = setup::unconnected_config(arguments.config.as_deref())?;
+    arguments.limits.apply(&mut config.limits);
+
+    let engine = tokio::task::spawn_blocking(|| setup::engine_for(GUESTS));
+    let config = awaited(async { Ok(config.connect().await?) });
+    let connected = || config.clone().map(|config| config.map_err(anyhow::Error::msg));
+    let (described, granted) = (connected(), connected());
+    let stubs = awaited(async { Ok(pysolate::stubs(&described.await?)?) });
+    let runtime = awaited(async {
+        let config = granted.await?;
+        Ok(Runtime::new(&engine.await??, config)?)
+    });
+    let max_reply = arguments.max_reply.try_into().unwrap_or(usize::MAX);
+    let sandbox = Sandbox { stubs, runtime: runtime.clone(), plm: arguments.plm.into(), max_reply };
+
+    let serving = async {
+        match sandbox.serve(rmcp::transport::stdio()).await {
+            Ok(service) => service.waiting().await.map(drop).map_err(Into::into),
+            Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+            Err(error) => Err(anyhow!("the client did not begin an MCP session: {error}")),
+        }
+    };
+    let signalled = |kind: SignalKind| Ok(128 + kind.as_raw_value() as u8);
+    tokio::select! {
+        Err(problem) = runtime => Err(anyhow!(problem)),
+        served = serving => served.map(|()| 0),
+        _ = interrupt.recv() => signalled(SignalKind::interrupt()),
+        _ = terminate.recv() => signalled(SignalKind::terminate()),
+    }
+}
+
+fn awaited<T: Clone>(work: impl Future<Output = Result<T>> + Send + 'static) -> Awaited<T> {
+    work.map(|outcome| outcome.map_err(|error| format!("{error:#}"))).boxed().shared()
+}
+
+/// The cause goes to standard error, since it may name the Host's files.
+fn not_started(_cause: String) -> ErrorData {
+    ErrorData::internal_error("Pysolate could not start; see its standard error", None)
+}
+
+impl ServerHandler for Sandbox {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("pysolate", env!("CARGO_PKG_VERSION")))
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let stubs = self.stubs.clone().await.map_err(not_started)?;
+        let code = json!({ "type": "string", "description": "The program's source." });
+        let input = json!({ "type": "object", "properties": { "code": code }, "required": ["code"] });
+        let tool = Tool::new(TOOL, format!("{PURPOSE}\n\n{stubs}"), object(input));
+        Ok(ListToolsResult::with_all_items(vec![tool.with_raw_output_schema(object(reply::schema()).into())]))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        if request.name != TOOL {
+            return Err(ErrorData::invalid_params(format!("there is no such tool; call {TOOL}"), None));
+        }
+        let arguments = request.arguments.unwrap_or_default();
+        let Some(code) = arguments.get("code").and_then(|code| code.as_str()) else {
+            return Ok(reply::refusal("the argument \"code\" is missing or no string; pass the program in it").into());
+        };
+        let run = async {
+            let runtime = self.runtime.clone().await.map_err(not_started)?;
+            Ok(match runtime.run(code).plm(self.plm).await {
+                Ok(result) => reply::of(&result, self.max_reply),
+                Err(error) => reply::refusal(&error.to_string()),
+            })
+        };
+        // Dropping a run stops all that it started. The client expects no answer then.
+        let reply = context.ct.run_until_cancelled(run).await.unwrap_or_else(|| Ok(reply::refusal("cancelled")));
+        reply.map(Into::into)
+    }
+}
