@@ -8,6 +8,7 @@ mod definition;
 mod names;
 mod schema;
 mod stub;
+mod tally;
 mod tool;
 mod toolset;
 
@@ -17,5 +18,6 @@ pub use definition::{DefinitionError, Param, ToolDef};
 pub use names::python_name;
 pub use schema::{Schema, Types};
 pub use stub::Signature;
+pub use tally::Tally;
 pub use tool::{Call, Failure, FailureKind, Hooks, Reply, Staged, Tool, Validation};
 pub use toolset::Toolset;

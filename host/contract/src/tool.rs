@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use pysolate_abi::Value;
 
-use crate::Arguments;
+use crate::{Arguments, Tally};
 
 /// A capability that the Host offers to programs.
 ///
@@ -27,6 +27,11 @@ pub trait Tool: Send + Sync + 'static {
     /// Names the present state of the world. A run's calls then carry that name in [`Call::snapshot`].
     async fn snapshot(&self) -> Result<String, Failure> {
         Err(Failure::definite("this tool has no snapshots"))
+    }
+
+    /// Names the world that [`Self::snapshot`] describes. In one run, tools that give the same name share a snapshot.
+    fn snapshot_group(&self) -> Option<&str> {
+        None
     }
 
     /// Does the silent part of an effect. Dropping what it returns must abort the effect and leave no trace.
@@ -69,12 +74,14 @@ pub struct Call {
     pub snapshot: Option<String>,
     /// The largest result that the run accepts. A tool that reads a stream should stop past this many bytes.
     pub max_result_bytes: u64,
+    /// The run's counters, for a tool that bounds its own effects. Early work must not charge them.
+    pub tally: Tally,
 }
 
 impl Call {
-    /// A call bound to no snapshot.
+    /// A call bound to no snapshot, with counters of its own.
     pub fn new(args: Arguments, max_result_bytes: u64) -> Self {
-        Self { args, snapshot: None, max_result_bytes }
+        Self { args, snapshot: None, max_result_bytes, tally: Tally::default() }
     }
 }
 

@@ -18,6 +18,8 @@ pub(crate) struct Site<'a> {
     pub grant: Grant,
     /// See [`crate::effects::Effects::barrier`].
     pub barrier: u64,
+    /// What the tool's snapshots describe: its group, or else its own name.
+    pub world: &'a str,
 }
 
 pub(crate) enum Verdict {

@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::{maybe_done, poll_fn};
 use pysolate_abi::{ToolId, Value};
-use pysolate_contract::{Arguments, Call, Effect, Failure, Share, Speculation, Temporal};
+use pysolate_contract::{Arguments, Call, Effect, Failure, Share, Speculation, Tally, Temporal};
 use tokio::sync::{Notify, oneshot};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::Instant;
@@ -94,12 +94,14 @@ pub(crate) struct Run {
     pub table: Mutex<Table>,
     shared: SharedFlights,
     landed: Notify,
+    tally: Tally,
 }
 
 impl Jobs {
     /// An empty table.
     pub fn new(broker: Arc<Broker>, policy: Policy) -> Self {
-        let run = Run { broker, policy, table: Mutex::default(), shared: Default::default(), landed: Notify::new() };
+        let (table, shared, landed, tally) = Default::default();
+        let run = Run { broker, policy, table, shared, landed, tally };
         Self { run: Arc::new(run), tasks: Mutex::default() }
     }
 
@@ -117,7 +119,7 @@ impl Jobs {
             return None;
         }
         let mut table = lock(&self.run.table);
-        let (mut call, scouted) = (Call::new(hint.args, policy.result_bytes), hint.origin == Origin::Scout);
+        let (mut call, scouted) = (self.run.call(hint.args), hint.origin == Origin::Scout);
         if !scouted && let Some(id) = table.take_over(Key::new(hint.tool, &call)) {
             return Some(id);
         }
@@ -128,7 +130,7 @@ impl Jobs {
             return None;
         }
 
-        call.snapshot = table.bound_snapshot(hint.tool, &site);
+        call.snapshot = table.bound_snapshot(&site);
         let priority = self.run.priority(hint.same_path);
         let mut candidate = self.run.launch(&mut table, &site, hint.tool, call, priority, hint.origin, hint.line);
         let id = JobId(table.jobs.len());
@@ -182,7 +184,7 @@ impl Jobs {
 
     /// The candidate that a call would take, if `ahead` equal calls were made before it.
     pub fn candidate(&self, tool: ToolId, args: &Arguments, ahead: usize) -> Option<JobId> {
-        let key = Key::new(tool, &Call::new(args.clone(), self.run.policy.result_bytes));
+        let key = Key::new(tool, &self.run.call(args.clone()));
         lock(&self.run.table).queues.get(&key)?.get(ahead).copied()
     }
 
@@ -222,7 +224,7 @@ impl Jobs {
 
     /// Makes a logical call: it takes the oldest matching candidate to judge, or else starts the tool.
     pub fn linearize(&self, tool: ToolId, args: Arguments, line: u32) -> Result<JobId, Refusal> {
-        let call = Call::new(args, self.run.policy.result_bytes);
+        let call = self.run.call(args);
         let (done, outcome) = oneshot::channel();
         let mut table = lock(&self.run.table);
         if table.ledger.calls.len() as u64 >= self.run.policy.calls {
@@ -297,9 +299,17 @@ impl Jobs {
 
 impl Run {
     pub fn site(&self, table: &Table, tool: ToolId) -> Site<'_> {
-        let contract = &self.broker.tools()[tool].contract;
+        let definition = &self.broker.tools()[tool];
+        let (contract, snapshot_group) = (&definition.contract, definition.tool.snapshot_group());
+        let world = snapshot_group.unwrap_or(&definition.name);
         let barrier = table.effects.barrier(&contract.footprint, self.broker.tools());
-        Site { contract, moment: self.broker.now(), grant: self.broker.current_grant(tool), barrier }
+        Site { contract, moment: self.broker.now(), grant: self.broker.current_grant(tool), barrier, world }
+    }
+
+    fn call(&self, args: Arguments) -> Call {
+        let mut call = Call::new(args, self.policy.result_bytes);
+        call.tally = self.tally.clone();
+        call
     }
 
     fn priority(&self, same_path: bool) -> Priority {

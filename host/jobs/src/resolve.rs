@@ -98,16 +98,20 @@ impl Resolver {
         flight
     }
 
-    /// A run's first call to a tool names the snapshot that it reads from, as does its first after a write.
+    /// A run's first call to a tool, or to its group, names the snapshot that it reads from, as does its first after a write.
     async fn bind_snapshot(&self, site: &Site<'_>, call: &mut Call) -> Result<(), Failure> {
         if site.contract.temporal != Temporal::Snapshot {
             return Ok(());
         }
-        call.snapshot = lock(&self.run.table).bound_snapshot(self.tool, site);
+        call.snapshot = lock(&self.run.table).bound_snapshot(site);
         if call.snapshot.is_none() {
             let name = self.demand(WorkKind::Snapshot, async { self.handler().snapshot().await }).await?;
-            lock(&self.run.table).snapshots.insert(self.tool, (name.clone(), site.moment.order));
-            call.snapshot = Some(name);
+            let mut table = lock(&self.run.table);
+            // Another open call may have bound one meanwhile.
+            call.snapshot = table.bound_snapshot(site).or_else(|| {
+                table.snapshots.insert(site.world.to_owned(), (name.clone(), site.moment.order));
+                Some(name)
+            });
         }
         Ok(())
     }

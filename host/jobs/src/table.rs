@@ -4,7 +4,6 @@ use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 
 use futures::future::MaybeDone;
-use pysolate_abi::ToolId;
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 
@@ -28,8 +27,8 @@ pub(crate) struct Table {
     pub queues: HashMap<Key, VecDeque<JobId>>,
     pub ledger: Ledger,
     pub effects: Effects,
-    /// The snapshot that each tool's calls are bound to, and the point in the order at which it was asked for.
-    pub snapshots: HashMap<ToolId, (String, u64)>,
+    /// The snapshot that each [`Site::world`] is bound to, and the point in the order at which it was asked for.
+    pub snapshots: HashMap<String, (String, u64)>,
     pub unadopted: u64,
     pub attempts: u64,
     pub held_bytes: u64,
@@ -81,8 +80,8 @@ impl Table {
     }
 
     /// The snapshot that a tool's calls are bound to, unless the run has written to its footprint since.
-    pub fn bound_snapshot(&self, tool: ToolId, site: &Site<'_>) -> Option<String> {
-        self.snapshots.get(&tool).filter(|(_, order)| *order > site.barrier).map(|(name, _)| name.clone())
+    pub fn bound_snapshot(&self, site: &Site<'_>) -> Option<String> {
+        self.snapshots.get(site.world).filter(|(_, order)| *order > site.barrier).map(|(name, _)| name.clone())
     }
 
     pub fn has_room(&self, policy: &Policy, bytes: u64) -> bool {

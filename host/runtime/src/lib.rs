@@ -66,7 +66,8 @@ pub mod tool {
     pub use async_trait::async_trait;
     pub use pysolate_contract::{
         Arguments, Authority, Call, Contract, DefinitionError, Effect, Failure, FailureKind, FailurePolicy, Footprint,
-        Hooks, Param, Reply, Schema, Share, Speculation, Staged, Temporal, Tool, ToolDef, Validation, python_name,
+        Hooks, Param, Reply, Schema, Share, Speculation, Staged, Tally, Temporal, Tool, ToolDef, Validation,
+        python_name,
     };
 }
 
