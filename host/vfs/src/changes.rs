@@ -44,9 +44,17 @@ pub struct Change {
     pub bytes: u64,
     #[serde(skip)]
     contents: Contents,
+    /// The real entry that it started as, by its path within the folder.
+    #[serde(skip)]
+    pub(crate) source: Option<String>,
 }
 
 impl Change {
+    /// Whether it is a file whose contents the run wrote.
+    pub(crate) fn is_written(&self) -> bool {
+        self.kind == Kind::File && matches!(self.contents, Contents::Memory(_))
+    }
+
     /// A file's new contents, or a symlink's target; empty for anything else. A `Change` outlives its [`Vfs`].
     ///
     /// What the run wrote is borrowed, not copied. A real file that it only renamed or linked is read from the real
@@ -87,6 +95,8 @@ struct Item<'a> {
     contents: Contents,
     /// The real entry that supplies its contents or children.
     real: Option<String>,
+    /// See [`Change::source`]. A symlink that the run moved by itself has none.
+    source: Option<String>,
     upper: Option<&'a Directory>,
 }
 
@@ -105,12 +115,15 @@ impl Vfs {
     /// creation, and so, in that order, is a change of kind. A change of times alone is not listed. This reads the
     /// real folders, and treats what it cannot read there as absent.
     pub fn changes(&self) -> Vec<Change> {
-        let mut changes = Vec::new();
-        for (&volume, &root) in &self.upper.roots {
-            let volume = &self.volumes[volume];
-            if let Some(folder) = volume.folder() {
-                Diff { upper: &self.upper, folder }.run(volume.guest_path(), &self.upper[root], &mut changes);
-            }
+        let mut changes: Vec<_> = self.upper.roots.keys().flat_map(|&volume| self.changes_of(volume)).collect();
+        changes.sort_by(|a, b| a.path.cmp(&b.path));
+        changes
+    }
+
+    pub(crate) fn changes_of(&self, volume: usize) -> Vec<Change> {
+        let (mut changes, root, volume) = (Vec::new(), self.upper.roots.get(&volume), &self.volumes[volume]);
+        if let (Some(&root), Some(folder)) = (root, volume.folder()) {
+            Diff { upper: &self.upper, folder }.run(volume.guest_path(), &self.upper[root], &mut changes);
         }
         changes.sort_by(|a, b| a.path.cmp(&b.path));
         changes
@@ -126,7 +139,9 @@ impl<'a> Diff<'a> {
                     (ChangeKind::Deleted, _) | (_, Contents::None) => (0, Contents::None),
                     (_, contents) => (item.len, contents.clone()),
                 };
-                changes.push(Change { path: [mount, "/", &at].concat(), change, kind: item.kind, bytes, contents });
+                let (path, source) = ([mount, "/", &at].concat(), item.source.clone());
+                let source = source.filter(|_| change != ChangeKind::Deleted);
+                changes.push(Change { path, change, kind: item.kind, bytes, contents, source });
             };
             match (&old, &new) {
                 (Some(old), Some(new)) if old.kind == new.kind => {
@@ -171,6 +186,7 @@ impl<'a> Diff<'a> {
 
     fn node(&self, node: &'a Node) -> Item<'a> {
         let origin = node.origin.as_ref().map(|origin| origin.path.clone());
+        let source = origin.clone().filter(|_| node.stat.kind != Kind::Symlink);
         let (contents, real) = match (&node.body, origin) {
             (Body::Data(data), _) => (Contents::Memory(data.clone()), None),
             (Body::Symlink(target), _) => (Contents::Memory(Arc::new(target.clone().into_bytes())), None),
@@ -179,7 +195,7 @@ impl<'a> Diff<'a> {
             }
             (_, origin) => (Contents::None, origin),
         };
-        Item { kind: node.stat.kind, len: node.stat.len, contents, real, upper: node.directory() }
+        Item { kind: node.stat.kind, len: node.stat.len, contents, real, source, upper: node.directory() }
     }
 
     fn real(&self, dir: &Dir, at: &str, name: &str) -> Option<Item<'a>> {
@@ -190,7 +206,14 @@ impl<'a> Diff<'a> {
             Kind::Symlink => Contents::Memory(Arc::new(host::read_link(dir, name).ok()?.into_bytes())),
             Kind::Directory | Kind::Other => Contents::None,
         };
-        Some(Item { kind: stat.kind, len: stat.len, contents, real: Some(real), upper: None })
+        Some(Item {
+            kind: stat.kind,
+            len: stat.len,
+            contents,
+            source: Some(real.clone()),
+            real: Some(real),
+            upper: None,
+        })
     }
 }
 

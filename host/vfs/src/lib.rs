@@ -2,9 +2,9 @@
 //!
 //! A [`Vfs`] starts as a read-only root that holds an empty, in-memory `/tmp`. Each [`Mount`] adds one real folder.
 //!
-//! Invariants: no path leads to a Host file outside the mounts; only an `rw` mount changes the Host; everything a
-//! run makes the Host hold is bounded by its [`Quota`] or by a fixed limit; no operation waits on a special file.
-//! Results and errors are Linux's, checked by `tests/vfs/differential.rs`.
+//! Invariants: no path leads to a Host file outside the mounts; only an `rw` mount or a commit changes the Host;
+//! everything a run makes the Host hold is bounded by its [`Quota`] or by a fixed limit; no operation waits on a
+//! special file. Results and errors are Linux's, checked by `tests/vfs/differential.rs`.
 //!
 //! ```
 //! use pysolate_vfs::{OpenOptions, Quota, Vfs};
@@ -17,6 +17,8 @@
 //! ```
 
 mod changes;
+mod commit;
+mod draft;
 mod errno;
 mod file;
 mod host;
@@ -36,6 +38,8 @@ mod vfs;
 mod walk;
 
 pub use changes::{Change, ChangeKind};
+pub use commit::CommitError;
+pub use draft::Draft;
 pub use errno::Errno;
 pub use listing::Listing;
 pub use mount::{Access, Mount, MountError, ParseAccessError};

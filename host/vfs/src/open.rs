@@ -91,6 +91,7 @@ impl Vfs {
                 _ => Ok(Backing::Layered(id, None)),
             },
             Found::Real(stat) if overlaid => {
+                self.stamp(&spot.parent.origin_of(&spot.name)?, false);
                 let lower = HostFile::open(&*self.real_dir(&mut spot.parent)?, &spot.name, OFlags::RDONLY)?;
                 let id = if modifies(options) {
                     self.adopt(spot)?

@@ -97,6 +97,7 @@ impl Vfs {
     }
 
     fn adopt_child(&mut self, parent: NodeId, name: &str, origin: Origin, stat: Stat, body: Body) -> Result<NodeId> {
+        self.stamp(&origin, true);
         let id = match self.upper.loose.get(&origin) {
             Some(&id) if stat.kind == Kind::File => {
                 self.retain(id, stat)?;

@@ -128,7 +128,7 @@ fn check_movable(moved: &Dir, extent: Extent) -> Result<()> {
 
 /// Whether `target` climbs at most `depth` levels and then only descends. A `..` after a name is refused, since the
 /// name may be a symlink itself.
-fn stays_within(target: &str, depth: usize) -> bool {
+pub(crate) fn stays_within(target: &str, depth: usize) -> bool {
     let names = || path::components(target).filter(|&name| name != ".");
     let climbs = names().take_while(|&name| name == "..").count();
     !target.starts_with('/') && climbs <= depth && names().skip(climbs).all(|name| name != "..")

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use cap_std::fs::Dir;
 
+use crate::commit::Stamp;
 use crate::errno::{Errno, Result};
 use crate::host::HostFile;
 use crate::ledger::Ledger;
@@ -17,7 +18,7 @@ use crate::mount::{Access, Mount, MountError};
 use crate::path;
 use crate::quota::{Budget, Exceeded, Quota};
 use crate::types::{Handle, Stat};
-use crate::upper::{NodeId, Upper};
+use crate::upper::{NodeId, Origin, Upper};
 
 const ROOT: Handle = Handle(0);
 const TMP: &str = "/tmp";
@@ -34,6 +35,8 @@ pub struct Vfs {
     pub(crate) handles: Handles,
     pub(crate) windows: Windows,
     pub(crate) host_writes: u64,
+    /// Kept only for a run whose overlays may be committed.
+    pub(crate) stamps: Option<BTreeMap<Origin, Stamp>>,
 }
 
 /// A mount, or the private `/tmp`: an overlay on nothing.
@@ -145,6 +148,7 @@ impl Vfs {
             handles: Handles::default(),
             windows: Windows::default(),
             host_writes: 0,
+            stamps: None,
         })
     }
 

@@ -204,8 +204,12 @@ fn with_changes(mut tree: Tree, guest: &Guest) -> Tree {
     tree
 }
 
+fn seeds() -> u64 {
+    std::env::var("VFS_SEEDS").map_or(60, |seeds| seeds.parse().unwrap())
+}
+
 fn run(base: &'static str, access: Access) {
-    for seed in 0..std::env::var("VFS_SEEDS").map_or(60, |seeds| seeds.parse().unwrap()) {
+    for seed in 0..seeds() {
         let mounted = folder(START);
         let oracle = folder(if base == "tmp" { &[] } else { START });
         let start = real_tree(mounted.path());
@@ -246,6 +250,40 @@ fn tmp_behaves_like_linux() {
 #[test]
 fn an_overlay_behaves_like_linux() {
     run("ws", Access::Overlay);
+}
+
+#[test]
+fn a_committed_overlay_leaves_what_linux_would() {
+    let mut committed = 0;
+    for seed in 0..seeds() * 2 {
+        let (mounted, oracle) = (folder(START), folder(START));
+        let start = real_tree(mounted.path());
+        let mut pair = Pair {
+            rng: Rng::with_seed(seed),
+            guest: Guest::with_quota(mounted.path(), Access::Overlay, QUOTA),
+            base: "ws",
+            refuses_symlinks: false,
+            oracle: oracle.path().to_owned(),
+            open: Vec::new(),
+            log: vec![format!("seed {seed}")],
+        };
+        pair.guest.prepare_to_commit();
+        (0..STEPS).for_each(|_| pair.step());
+        // A commit refuses new symlinks, so most seeds remove them.
+        let links = pair.guest.changes().into_iter().filter(|it| it.kind == Kind::Symlink && seed % 5 != 0);
+        for link in links.filter(|it| it.change != ChangeKind::Deleted) {
+            pair.guest.unlink(&link.path).unwrap();
+            fs::remove_file(oracle.path().join(&link.path["/ws/".len()..])).unwrap();
+        }
+        let expected = match pair.guest.commit() {
+            Ok(()) => real_tree(oracle.path()),
+            Err(error) if seed % 5 == 0 && error.to_string().contains("is a symlink") => start.clone(),
+            Err(error) => panic!("seed {seed}: {error}"),
+        };
+        committed += u64::from(expected != start);
+        assert_eq!(real_tree(mounted.path()), expected, "seed {seed}");
+    }
+    assert!(committed >= seeds());
 }
 
 #[test]

@@ -3,6 +3,7 @@
 //! Invariant: every real file a test touches lies in a temporary folder that the test made.
 
 mod changes;
+mod commit;
 mod confinement;
 #[cfg(target_os = "linux")]
 mod differential;

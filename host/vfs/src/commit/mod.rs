@@ -1,0 +1,172 @@
+//! Makes each overlay's changes in its real folder.
+//!
+//! Invariant: nothing is published until every change of every overlay is checked and staged. No change destroys what
+//! somebody else made, or changed after the run had seen it.
+
+mod check;
+mod publish;
+mod stamp;
+
+use std::collections::{BTreeMap, HashSet};
+use std::fs::{File, TryLockError};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use cap_std::fs::Dir;
+use rustix::fs::{Mode, OFlags};
+
+use self::publish::Drafts;
+pub(crate) use self::stamp::Stamp;
+use crate::changes::{Change, ChangeKind};
+use crate::errno::Errno;
+use crate::host;
+use crate::types::Kind;
+use crate::upper::Origin;
+use crate::vfs::Vfs;
+
+/// How long a commit waits for another one in the same folder.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// Why overlays were not committed. Paths are the guest's. Only after `Partial` has any folder changed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum CommitError {
+    /// Somebody else changed, made or removed an entry that the run changed too.
+    #[error("nothing was committed: {path:?} was changed outside this run; run the program again")]
+    Conflict {
+        /// The first such entry.
+        path: String,
+    },
+    /// A change is one that a commit never makes.
+    #[error("nothing was committed: {path:?} {problem}")]
+    Refused {
+        /// Where the change is.
+        path: String,
+        /// The cause and the mend.
+        problem: &'static str,
+    },
+    /// A change could not be staged.
+    #[error(
+        "nothing was committed: {path:?} cannot be changed: {cause}; check the folder's permissions and free space"
+    )]
+    Unstaged {
+        /// Where the change is.
+        path: String,
+        /// What the system said.
+        cause: Errno,
+    },
+    /// The system refused a change that had been staged.
+    #[error("the commit stopped at {path:?}: {cause}; compare the folder with the run's changes{}", list(kept))]
+    Partial {
+        /// Where the change is.
+        path: String,
+        /// What the system said.
+        cause: Errno,
+        /// The temporary paths of renamed files that had lost their old name and not yet got their new one.
+        kept: Vec<String>,
+    },
+    /// [`Vfs::prepare_to_commit`] was not called.
+    #[error("nothing was committed: conflicts were not watched for; call prepare_to_commit before the run")]
+    Unprepared,
+}
+
+fn list(kept: &[String]) -> String {
+    if kept.is_empty() { String::new() } else { format!(", and find its renamed files at {kept:?}") }
+}
+
+/// One overlay's changes, sorted by path.
+struct Batch<'a> {
+    volume: usize,
+    folder: &'a Arc<Dir>,
+    mount: &'a str,
+    changes: &'a [Change],
+    stamps: &'a BTreeMap<Origin, Stamp>,
+    /// The paths that get something new, of any kind.
+    created: HashSet<&'a str>,
+}
+
+impl Vfs {
+    /// Starts to remember what the overlays' real entries are when the run first meets them, which [`Self::commit`]
+    /// needs. Call it before any other operation.
+    pub fn prepare_to_commit(&mut self) {
+        self.stamps.get_or_insert_default();
+    }
+
+    /// Makes the [`changes`](Self::changes) in the real folders, each file in one step. It blocks, and is the last
+    /// thing to do with a `Vfs`.
+    pub fn commit(&self) -> Result<(), CommitError> {
+        let stamps = self.stamps.as_ref().ok_or(CommitError::Unprepared)?;
+        let written = self.upper.roots.keys().filter_map(|&volume| Some((volume, self.volumes[volume].0.as_ref()?)));
+        // Every commit locks in the order of these ids, and a folder that is mounted twice is locked once.
+        let by_id = written.clone().filter_map(|(_, mount)| Some((host::id(&host::stat_dir(&mount.dir).ok()?), mount)));
+        let by_id: BTreeMap<_, _> = by_id.collect();
+        let _locks = by_id.values().map(|it| lock(&it.dir, it.guest_path())).collect::<Result<Vec<_>, _>>()?;
+
+        let changes: Vec<_> = written.map(|(volume, mount)| (volume, mount, self.changes_of(volume))).collect();
+        let batches = changes.iter().map(|(volume, mount, changes)| {
+            let mut batch = Batch {
+                volume: *volume,
+                folder: &mount.dir,
+                mount: mount.guest_path(),
+                changes,
+                stamps,
+                created: HashSet::new(),
+            };
+            let created = changes.iter().filter(|change| change.change == ChangeKind::Created);
+            batch.created = created.map(|change| batch.path(change)).collect();
+            batch
+        });
+        let batches: Vec<_> = batches.collect();
+
+        check::all(&batches)?;
+        let mut drafts: Vec<_> = batches.iter().map(|_| Drafts::new()).collect();
+        let mut open = 0;
+        batches.iter().zip(&mut drafts).try_for_each(|(batch, drafts)| batch.write(drafts, &mut open))?;
+        // Writing takes time, so this is the check that counts. Linking comes after it, since that changes a stamp.
+        check::all(&batches)?;
+        batches.iter().zip(&mut drafts).try_for_each(|(batch, drafts)| batch.link(drafts))?;
+        batches.iter().zip(drafts).try_for_each(|(batch, drafts)| batch.publish(drafts))
+    }
+}
+
+impl<'a> Batch<'a> {
+    /// A change's path within the folder.
+    fn path(&self, change: &'a Change) -> &'a str {
+        &change.path[self.mount.len() + 1..]
+    }
+
+    fn guest_path(&self, path: &str) -> String {
+        [self.mount, "/", path].concat()
+    }
+
+    /// The nearest directory above `path` that is there both before and after the commit.
+    fn anchor(&self, path: &'a str) -> &'a str {
+        let parents = path.match_indices('/').map(|(end, _)| &path[..end]);
+        parents.take_while(|parent| !self.created.contains(parent)).last().unwrap_or("")
+    }
+
+    fn unstaged<E: Into<Errno>>(&self, path: &str) -> impl FnOnce(E) -> CommitError {
+        move |cause| CommitError::Unstaged { path: self.guest_path(path), cause: cause.into() }
+    }
+}
+
+impl Change {
+    fn is(&self, change: ChangeKind, kind: Kind) -> bool {
+        (self.change, self.kind) == (change, kind)
+    }
+}
+
+/// Keeps other commits, of any process, out of a folder. Where the file system has no locks, it does nothing.
+fn lock(folder: &Dir, mount: &str) -> Result<Option<File>, CommitError> {
+    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    let Ok(file) = rustix::fs::openat(folder, ".", flags, Mode::empty()).map(File::from) else { return Ok(None) };
+    let began = Instant::now();
+    while let Err(TryLockError::WouldBlock) = file.try_lock() {
+        if began.elapsed() > PATIENCE {
+            let problem = "is locked by another commit or program; wait for that, and run the program again";
+            return Err(CommitError::Refused { path: mount.to_owned(), problem });
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    Ok(Some(file))
+}
