@@ -51,6 +51,9 @@ pub struct RunArguments {
     /// Show a folder to the program; read-only unless it says otherwise
     #[arg(long, value_name = "HOST:GUEST[:ro|rw|overlay]", value_parser = parse_mount)]
     pub mount: Vec<MountArgument>,
+    /// Make the overlays' changes in their real folders, if the program succeeds
+    #[arg(long, conflicts_with = "replay")]
+    pub commit: bool,
     /// The program's global `inputs` [default: {}]
     #[arg(long, value_name = "JSON", value_parser = parse_input, allow_negative_numbers = true)]
     pub input: Option<Value>,

@@ -33,6 +33,9 @@ pub fn run(arguments: RunArguments) -> Result<u8> {
         let mount = Mount::open(&mount.host, &mount.guest, mount.access).context("--mount")?;
         config.mounts.push(mount);
     }
+    if arguments.commit && config.mounts.iter().all(|mount| mount.access() != pysolate::Access::Overlay) {
+        anyhow::bail!("--commit: no mount is an overlay; add one, as in --mount data:/workspace:overlay");
+    }
     let streamed = setup::is_stdin(&arguments.file);
     let source = if streamed { Vec::new() } else { setup::source(&arguments.file, &config.limits)? };
     // These are opened first, so that a wrong path is found before the program has had its effects.
@@ -53,6 +56,9 @@ pub fn run(arguments: RunArguments) -> Result<u8> {
         .capture(arguments.json || report.is_some());
     if let Some(inputs) = &arguments.input {
         run = run.inputs(inputs.clone());
+    }
+    if arguments.commit {
+        run = run.commit_overlays();
     }
     if record.is_some() {
         run = run.record();

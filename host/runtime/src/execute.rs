@@ -69,13 +69,15 @@ pub(crate) async fn execute(run: Run) -> Result<RunResult, Error> {
         () = cancelled, if !stopped => {}
     }
     let remains = Remains { output: this.output.take_captured(), files: &this.files, report, elapsed };
-    this.conclude(RunResult::new(ending, remains, &this.settings.limits))
+    let result = this.conclude(RunResult::new(ending, remains, &this.settings.limits))?;
+    if this.settings.commit { result.commit(this.files.clone()).await } else { Ok(result) }
 }
 
 impl Execution {
     fn new(mut settings: Settings, replay: Option<Replay>, forwarded: [bool; 2]) -> Result<Self, Error> {
         let inputs = Arc::new(settings.inputs.take().unwrap_or(Value::Dict(Vec::new())));
         settings.capture |= settings.record;
+        settings.commit &= replay.is_none();
         let (tenant, limits, off) = (&settings.runtime.0, &settings.limits, settings.plm == Plm::Off);
         let switches = if off { Optimizations::all(false) } else { settings.optimizations };
         let policy = Policy {
@@ -88,9 +90,13 @@ impl Execution {
         let jobs = Arc::new(Jobs::new(tenant.broker.clone(), policy));
         let tape =
             replay.as_ref().map(|replay| replay.tape.clone()).or_else(|| settings.record.then(|| Tape::writing(true)));
+        let files = Arc::new(Files::new(&tenant.mounts, limits, jobs.clone(), tape.clone())?);
+        if settings.commit {
+            files.prepare_to_commit();
+        }
         Ok(Self {
             encoded_inputs: inputs.encode().map_err(Error::Inputs)?,
-            files: Arc::new(Files::new(&tenant.mounts, limits, jobs.clone(), tape.clone())?),
+            files,
             output: Arc::new(Output::new(limits.output, settings.capture, forwarded)),
             foreseeing: OnceLock::new(),
             start: OnceLock::new(),

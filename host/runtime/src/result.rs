@@ -1,12 +1,13 @@
 //! How a run ended, as its caller sees it. Serialised, a [`RunResult`] is the documented result object.
 
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
 use pysolate_abi::Value;
 use pysolate_config::{Limits, format_size};
 use pysolate_jobs::{LogicalCall, PhysicalCall, Report};
-use pysolate_vfs::{Change, Exceeded};
+use pysolate_vfs::{Change, CommitError, Exceeded};
 use serde::{Serialize, Serializer};
 use wasmtime::Trap;
 use wasmtime_wasi::I32Exit;
@@ -29,7 +30,8 @@ const MAX_ERROR_TEXT: usize = 10_000;
 pub struct RunResult {
     /// How it ended.
     pub status: Status,
-    /// The program's exit status, or 124 if time or output ran out, 125 if it never ran, and 130 if cancelled.
+    /// The program's exit status, or 124 if time or output ran out, 125 if it never ran or its commit failed, and
+    /// 130 if cancelled.
     pub exit_code: u8,
     /// Its standard output. In JSON, bytes that are not UTF-8 become U+FFFD.
     #[serde(serialize_with = "as_text")]
@@ -51,6 +53,8 @@ pub struct RunResult {
     pub physical: Vec<PhysicalCall>,
     /// What the program changed in its overlay mounts.
     pub changes: Vec<Change>,
+    /// Whether all of those changes were made in the real folders.
+    pub committed: bool,
     /// What its scout did, if it started one.
     pub scout: Option<ScoutReport>,
     #[serde(skip)]
@@ -76,7 +80,8 @@ pub enum Status {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct ProgramError {
-    /// The exception's class, or else `LimitExceeded`, `Cancelled`, `BrokenStream` or `GuestCrash`.
+    /// The exception's class, or else `LimitExceeded`, `Cancelled`, `BrokenStream`, `GuestCrash`,
+    /// `CommitConflict` or `CommitFailed`.
     #[serde(rename = "type")]
     pub kind: String,
     /// Its text.
@@ -248,6 +253,7 @@ impl RunResult {
             calls: report.calls,
             physical: report.physical,
             changes: files.changes(),
+            committed: false,
             scout: None,
             recording: None,
         };
@@ -293,6 +299,22 @@ impl RunResult {
             }
         }
         result
+    }
+
+    /// Commits the overlays of a run that ended `ok`. Once begun, that goes on even if the run is dropped.
+    pub(crate) async fn commit(mut self, files: Arc<Files>) -> Result<Self, Error> {
+        if self.status != Status::Ok {
+            return Ok(self);
+        }
+        match tokio::task::spawn_blocking(move || files.commit()).await.map_err(Error::engine)? {
+            Ok(()) => self.committed = true,
+            Err(error) => {
+                let kind =
+                    if matches!(error, CommitError::Conflict { .. }) { "CommitConflict" } else { "CommitFailed" };
+                self.fail(Status::Error, NOT_RUN, ProgramError::of_host(kind, error.to_string()));
+            }
+        }
+        Ok(self)
     }
 
     fn fail(&mut self, status: Status, exit_code: u8, error: ProgramError) {

@@ -76,6 +76,7 @@ pub(crate) struct Settings {
     pub optimizations: Optimizations,
     pub capture: bool,
     pub record: bool,
+    pub commit: bool,
 }
 
 impl Run {
@@ -90,6 +91,7 @@ impl Run {
             optimizations: Optimizations::default(),
             capture: true,
             record: false,
+            commit: false,
         };
         Self { source, settings, stdin: None, writers: [None, None], cancel: None, replay: None }
     }
@@ -157,6 +159,13 @@ impl Run {
     /// Keeps all that reaches the program, for [`RunResult::recording`].
     pub fn record(mut self) -> Self {
         self.settings.record = true;
+        self
+    }
+
+    /// Makes the overlays' changes in their real folders if the run ends `ok`, and else drops them, as is the default.
+    /// A commit that fails turns the status to `error`. A replay never commits.
+    pub fn commit_overlays(mut self) -> Self {
+        self.settings.commit = true;
         self
     }
 

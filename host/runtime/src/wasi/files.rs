@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use bytes::Bytes;
 use pysolate_config::Limits;
 use pysolate_jobs::Jobs;
-use pysolate_vfs::{Change, Errno, Exceeded, Handle, Mount, MountError, Quota, Vfs};
+use pysolate_vfs::{Change, CommitError, Errno, Exceeded, Handle, Mount, MountError, Quota, Vfs};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use wasmtime_wasi::p2::{InputStream, OutputStream, Pollable, StreamError, StreamResult};
@@ -86,6 +86,15 @@ impl Files {
 
     pub fn changes(&self) -> Vec<Change> {
         lock(&self.vfs).changes()
+    }
+
+    pub fn prepare_to_commit(&self) {
+        lock(&self.vfs).prepare_to_commit();
+    }
+
+    /// Commits the overlays. It blocks.
+    pub fn commit(&self) -> Result<(), CommitError> {
+        lock(&self.vfs).commit()
     }
 
     pub fn exceeded(&self) -> Option<Exceeded> {
