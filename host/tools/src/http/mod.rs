@@ -14,7 +14,7 @@ mod template;
 #[cfg(test)]
 mod tests;
 mod tool;
-mod variables;
+pub(crate) mod variables;
 
 use std::collections::HashMap;
 use std::fmt;

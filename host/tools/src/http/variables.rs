@@ -4,13 +4,13 @@
 
 use super::Env;
 
-pub(super) enum Piece<'a> {
+pub(crate) enum Piece<'a> {
     Text(&'a str),
     Variable { name: &'a str, value: String },
 }
 
 /// Splits `text` at its variables. `$${` stands for a literal `${`.
-pub(super) fn split<'a>(mut text: &'a str, env: Env<'_>) -> Result<Vec<Piece<'a>>, String> {
+pub(crate) fn split<'a>(mut text: &'a str, env: Env<'_>) -> Result<Vec<Piece<'a>>, String> {
     let mut pieces = Vec::new();
     while let Some((before, after)) = text.split_once("${") {
         pieces.push(Piece::Text(before));
@@ -38,7 +38,7 @@ pub(super) fn split<'a>(mut text: &'a str, env: Env<'_>) -> Result<Vec<Piece<'a>
 }
 
 /// Whether `text` can name a variable or a placeholder.
-pub(super) fn is_name(text: &str) -> bool {
+pub(crate) fn is_name(text: &str) -> bool {
     text.starts_with(|first: char| !first.is_ascii_digit())
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }
