@@ -4,7 +4,7 @@
 //! can be evaluated without leaving its own bounds.
 
 use pysolate_abi::Value;
-use pysolate_contract::{Effect, Speculation, ToolDef, Toolset};
+use pysolate_contract::{BindError, Effect, Speculation, ToolDef, Toolset};
 
 use crate::plan::{MAX_CHAIN, Node, Plan, Sink, Site, SiteId, Start};
 
@@ -108,5 +108,6 @@ impl Verifier {
 /// Whether a site's arguments match its tool's parameters, whatever their values.
 pub(crate) fn fits(site: &Site, tool: &ToolDef) -> bool {
     let keywords = site.keywords.iter().map(|(name, _)| (name.to_string(), Value::None)).collect();
-    tool.bind(vec![Value::None; site.positional.len()], keywords).is_ok()
+    // The stand-ins may well break a schema, which is checked only once the signature fits.
+    !matches!(tool.bind(vec![Value::None; site.positional.len()], keywords), Err(BindError::Signature(_)))
 }
