@@ -8,6 +8,7 @@ mod conformance;
 mod files;
 mod like_python;
 mod limits;
+mod prompts;
 mod recording;
 mod reports;
 pub mod server;

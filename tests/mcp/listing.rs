@@ -9,7 +9,7 @@ fn odd_names_are_mapped_and_the_server_sees_its_own() {
     let source = "print(shop.get_user_v2(from_='a', dry_run_=1, dry_run=2))\nprint(shop.class_()['name'])";
     let sent = "{'name': 'get-user.v2', 'arguments': {'from': 'a', 'dry-run': 1, 'dry_run': 2}}\nclass\n";
     run(&folder, source).prints(sent);
-    assert!(tools(&folder).stdout.contains("The parameter \"dry-run\" is dry_run_"));
+    assert!(tools(&folder).stderr.contains("The parameter \"dry-run\" is dry_run_"));
 }
 
 #[test]
@@ -37,7 +37,7 @@ fn a_read_only_hint_starts_nothing_early() {
         let result = folder.run(source, &format!("{FLAGS} --json")).json();
         let physical = result["physical"].as_array().unwrap().iter();
         let early = physical.filter(|call| call["origin"] != "demand").count();
-        (early, tools(&folder).stdout.contains("[tools.\"shop.echo\"]"))
+        (early, tools(&folder).stderr.contains("[tools.\"shop.echo\"]"))
     };
     assert_eq!(origins(""), (0, true));
     let (early, advised) = origins("[tools.'shop.*']\neffect = 'silent-read'\ntemporal = 'immutable'");

@@ -49,7 +49,13 @@ fn dispatch(command: Command) -> Result<u8> {
             let source = setup::whole_source(&file, &config.limits)?;
             print(pysolate::explain(&config, &source)?.to_string().as_bytes())?;
         }
-        Command::Tools { config } => print(pysolate::stubs(&setup::config(config.as_deref())?)?.as_bytes())?,
+        Command::Tools { config } => {
+            let config = setup::config(config.as_deref())?;
+            print(pysolate::stubs(&config)?.as_bytes())?;
+            for (name, advice) in config.tools.iter().filter_map(|tool| Some((&tool.name, tool.advice.as_ref()?))) {
+                complain(format_args!("{name}: {advice}"));
+            }
+        }
         Command::Setup(arguments) => packages::run(arguments)?,
         Command::Mcp(arguments) => return mcp::run(arguments),
     }

@@ -16,6 +16,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod tools;
+mod types;
 mod units;
 
 use std::path::Path;

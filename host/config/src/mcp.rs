@@ -95,7 +95,7 @@ impl Servers {
                 let mut tool = offers[index].define(name, layers.timeout()?.unwrap_or(member.timeout));
                 if offers[index].claims_read_only() && layers.get("effect").is_none() {
                     let advice = format!(
-                        "Its server calls it read-only. To let it start early, an operator may add [tools.{:?}] \
+                        "Its server calls it read-only. To let it start early, add [tools.{:?}] \
                          with effect = \"silent-read\", temporal = \"leased\" and a lease.",
                         format!("{}.{}", member.name, verbs[index])
                     );

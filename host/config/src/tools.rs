@@ -11,7 +11,7 @@ use crate::error::Fault;
 use crate::table::{Entry, Table};
 
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(30);
-const HTTP_KEYS: [&str; 4] = ["http", "params", "optional", "headers"];
+const HTTP_KEYS: [&str; 6] = ["http", "params", "optional", "headers", "types", "returns"];
 /// The keys that a tool of any kind has.
 pub(crate) const KEYS: [&str; 12] = [
     "description",
@@ -75,7 +75,7 @@ pub(crate) fn http(name: &str, table: Table<'_>, http: &mut HttpTools, env: Env<
         let implied = ["optional", "http"].into_iter().filter(|_| error.key == Some("params"));
         table.fault(error.key.into_iter().chain(implied).find(|key| table.get(key).is_some()), error.to_string())
     })?;
-    Ok(tool)
+    crate::types::apply(&table, tool)
 }
 
 /// `contract`, with what `table` says instead.

@@ -42,7 +42,7 @@ pub struct ToolDef {
     pub schema: Option<Arc<Schema>>,
     /// The JSON Schema of its result, for stubs. Results are not checked.
     pub returns: Option<Value>,
-    /// A remark for the operator, such as a contract to consider. It changes nothing.
+    /// A remark for the operator, such as a contract to consider. It changes nothing, and no model sees it.
     pub advice: Option<String>,
     /// What its operator promises.
     pub contract: Contract,

@@ -55,7 +55,6 @@ impl ToolDef {
             None => format!("{name}: {annotation}"),
         });
         let name = self.name.split_once('.').map_or(&*self.name, |(_, verb)| verb);
-        let advice = self.advice.as_deref().map(|advice| format!("# {}\n", one_line(advice)));
         let head = format!("def {name}({}) -> {returns}:", params.collect::<Vec<_>>().join(", "));
         let mut text = docstring.replace('\\', "\\\\").replace("\"\"\"", "\\\"\\\"\\\"");
         text.retain(|letter| !letter.is_control() || matches!(letter, '\n' | '\t'));
@@ -66,7 +65,7 @@ impl ToolDef {
             }
             _ => format!("\n    \"\"\"{text}\"\"\"\n"),
         };
-        advice.unwrap_or_default() + &head + &body
+        head + &body
     }
 }
 

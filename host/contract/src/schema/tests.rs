@@ -88,7 +88,6 @@ fn stubs_are_typed_and_keep_foreign_text_in_its_place() {
     let mut tool = order();
     tool.description = "Order \"\"\"things\"\"\".\n\n        C:\\new\n    ".into();
     tool.returns = Some(json(r#"{"type": "object", "properties": {"id": {"type": "integer"}}, "required": ["id"]}"#));
-    tool.advice = Some("looks\nread-only".into());
     let stubs = Toolset::new(vec![tool, ToolDef::new("ping", &["host"], Plain)]).unwrap().stubs();
     assert_eq!(stubs, include_str!("stubs.txt"), "\n{stubs}");
 }
