@@ -121,6 +121,11 @@ for thread in threads: thread.start()
 for thread in threads: thread.join()
 print(found)",
         ),
+        (
+            1,
+            "async def get(key):\n    return paid(key)\nfor task in asyncio.as_completed(map(get, 'abcd')):\n    await task",
+        ),
+        (1, "pool = Pool()\ncf.wait([pool.submit(lambda key: leased(key), key) for key in 'abcd'], timeout=10)"),
         (1, "await asyncio.sleep(0)\nprint(paid('a'), paid('b'))"),
     ];
     let sources = programs.map(|(waves, source)| (waves, format!("{IMPORTS}{source}")));
@@ -142,4 +147,20 @@ async fn a_run_that_is_stopped_with_a_call_open_replays() {
     let result = Shop::open(config).1.run(format!("{IMPORTS}{source}")).record().await.unwrap();
     assert_eq!((result.status, stdout(&result)), (Status::Limit, "{'name': 'b', 'n': 1}\n"));
     assert_replays(&result, source).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn awaiting_a_tool_itself_names_the_mend() {
+    for source in ["await work('a')", "await asyncio.gather(work('a'))", "asyncio.run(work('a'))"] {
+        let stderr = String::from_utf8(run(Plm::Full, source).await.stderr).unwrap();
+        assert!(stderr.ends_with("await asyncio.to_thread(tool, arguments...)\n"), "{stderr}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_scout_that_meets_calls_in_another_order_goes_on_guessing() {
+    let source =
+        "class Job:\n    def __init__(self, key): self.key = key\nfor job in set(map(Job, 'abcdefgh')): work(job.key)";
+    let result = run(Plm::Full, source).await;
+    assert_eq!((result.elapsed_ms as u32 / 200, result.physical.len()), (1, 8));
 }

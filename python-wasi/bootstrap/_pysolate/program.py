@@ -94,6 +94,8 @@ class Program:
         if error is None:
             return 0, None if value is None else _value(value), None
         error.__traceback__ = without_ours(error.__traceback__)
+        if type(error) is TypeError:
+            tools.explain_await(error)
         uncaught = Uncaught(_printable(type(error).__name__), _message(error), self._line(error))
         status = _exit_status(error) if isinstance(error, SystemExit) else _print_uncaught(error)
         return status, None, uncaught if status else None

@@ -15,6 +15,7 @@ MAX_DEPTH = 200
 SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
 
 _filename = ""
+_any_tools = False
 
 
 class ToolError(Exception):
@@ -120,8 +121,8 @@ _tools = [Tool(tool_id) for tool_id in range(1024)]
 
 
 def install(namespace: dict[str, Any], names: str, filename: str) -> None:
-    global _filename
-    _filename = filename
+    global _filename, _any_tools
+    _filename, _any_tools = filename, bool(names)
     namespace["ToolError"] = ToolError
     listed = names.split()
     if len(listed) > len(_tools):
@@ -213,3 +214,14 @@ def exception(tool: Tool, refusal: Any) -> Exception:
     error = ToolError(message)
     error.tool, error.detail = tool.__name__, detail
     return error
+
+
+def explain_await(error: TypeError) -> None:
+    """Adds the mend to an uncaught error that looks like a tool taken for a coroutine function."""
+    trace = error.__traceback__
+    while trace is not None and trace.tb_next is not None:
+        trace = trace.tb_next
+    in_asyncio = trace is not None and trace.tb_frame.f_code.co_filename.startswith("/python/asyncio/")
+    awaited = any(type(part) is str and part.endswith("can't be awaited") for part in error.args)
+    if _any_tools and (in_asyncio or awaited):
+        error.add_note("A tool is a plain function. To await one, write: await asyncio.to_thread(tool, arguments...)")

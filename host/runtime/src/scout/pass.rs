@@ -105,9 +105,8 @@ impl Pass {
             let calls = &self.tape.journal().calls;
             (calls.len(), place.and_then(|place| calls[place].outcome.clone()))
         };
-        if !progress.left_the_journal && index < recorded && place != Some(index) {
-            return Err(Err("it did not make the calls that the real run made"));
-        }
+        // It has strayed from the real run, as when a set of objects is ordered by their addresses.
+        progress.guessing |= !progress.left_the_journal && index < recorded && place != Some(index);
         if outcome.is_some() {
             return Ok(outcome);
         }

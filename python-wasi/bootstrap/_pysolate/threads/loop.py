@@ -4,7 +4,7 @@ import asyncio
 import asyncio.selector_events
 import selectors
 import time
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterable
 from types import TracebackType
 from typing import Any
 
@@ -35,6 +35,13 @@ def _do_nothing(self: Any) -> None:
     """An event loop's self-pipe is a socket pair. Its threads run within `select`, so nothing needs to wake it."""
 
 
+class InOrder(asyncio.tasks._AsCompletedIterator):  # type: ignore[name-defined,misc]
+    """`as_completed` starts its coroutines in the order of their addresses, which a scout's guest does not share."""
+
+    def __init__(self, awaitables: Iterable[Any], timeout: float | None) -> None:
+        super().__init__([asyncio.ensure_future(awaitable) for awaitable in dict.fromkeys(awaitables)], timeout)
+
+
 def run_module(module: Coroutine[Any, Any, Any], filename: str) -> None:
     """Runs a program that has a top-level `await`. Its traceback starts at its own first line."""
     try:
@@ -50,4 +57,5 @@ def run_module(module: Coroutine[Any, Any, Any], filename: str) -> None:
 def install() -> None:
     for name in ("_make_self_pipe", "_close_self_pipe", "_write_to_self"):
         setattr(asyncio.selector_events.BaseSelectorEventLoop, name, _do_nothing)
+    vars(asyncio.tasks)["_AsCompletedIterator"] = InOrder
     vars(selectors)["DefaultSelector"] = Selector

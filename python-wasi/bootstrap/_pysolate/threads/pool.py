@@ -19,11 +19,20 @@ DEFAULT_WORKERS = 32
 MAX_CALLS = 32
 
 _numbers = itertools.count()
+_future_numbers = itertools.count()
 # The pools that are waiting for another's call to end, in order.
 _crowded_out: dict["ThreadPoolExecutor", None] = {}
 
 
 class Future(concurrent.futures.Future[Any]):
+    def __init__(self) -> None:
+        super().__init__()
+        self._number = next(_future_numbers)
+
+    def __hash__(self) -> int:
+        """`wait` and `as_completed` use sets, whose order must not depend on addresses if a scout is to follow it."""
+        return self._number
+
     def done(self) -> bool:
         # A program may poll this and never wait.
         if not super().done():

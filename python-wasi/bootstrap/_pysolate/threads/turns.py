@@ -83,6 +83,7 @@ def run_ready() -> bool:
 
 
 def wait_until(done: Callable[[], bool], timeout: float | None = None) -> bool:
+    """Work that is ready runs even past the timeout: real threads would all have had that time at once."""
     deadline = None if timeout is None else time.monotonic() + timeout
     while not done():
         if not step(timeout):
@@ -91,7 +92,7 @@ def wait_until(done: Callable[[], bool], timeout: float | None = None) -> bool:
                 raise SystemExit if threading.current_thread().daemon else RuntimeError(DEADLOCK)
             time.sleep(max(timeout, 0))
             return False
-        if deadline is not None and (timeout := deadline - time.monotonic()) <= 0:
+        if deadline is not None and not (timeout and _ready[-1]) and (timeout := deadline - time.monotonic()) <= 0:
             return done()
     return True
 
