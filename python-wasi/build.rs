@@ -10,15 +10,19 @@ use anyhow::{Context, Result, bail};
 
 const REQUIREMENTS: &str = "requirements.txt";
 const INPUTS: [&str; 4] = [REQUIREMENTS, "componentize.py", "bootstrap", "../wit"];
+/// All that goes into a guest with packages.
+const SOURCES: [&str; 6] = [REQUIREMENTS, "componentize.py", "bootstrap", "../wit", "packages", "merge/src"];
 const KEPT_COMPONENTS: usize = 4;
 
 fn main() -> Result<()> {
-    for input in INPUTS {
+    for input in SOURCES {
         println!("cargo::rerun-if-changed={input}");
     }
     println!("cargo::rerun-if-env-changed=PYSOLATE_UNMERGED");
     let out = PathBuf::from(env::var_os("OUT_DIR").context("cargo sets OUT_DIR")?);
     let cache = user_cache().unwrap_or_else(|| out.clone());
+
+    embed_sources(&out)?;
 
     let linked = cache.join(format!("linked-{}", digest(&INPUTS)?));
     publish(&linked, |folder| componentize(&cache, folder))?;
@@ -29,6 +33,19 @@ fn main() -> Result<()> {
     }
     println!("cargo::rustc-env=GUEST_DIGEST={}", blake3::hash(&guest));
     Ok(fs::write(out.join("guest.wasm.z"), miniz_oxide::deflate::compress_to_vec_zlib(&guest, 3))?)
+}
+
+/// Writes the list that `SOURCES` in the library includes, with paths from the repository's root.
+fn embed_sources(out: &Path) -> Result<()> {
+    let mut list = String::from("&[");
+    for input in SOURCES {
+        for file in files(Path::new(input))? {
+            let name = file.strip_prefix("..").map_or_else(|_| Path::new("python-wasi").join(&file), Path::to_owned);
+            list += &format!("({name:?}, include_bytes!(concat!(env!(\"CARGO_MANIFEST_DIR\"), \"/\", {file:?}))),\n");
+        }
+    }
+    println!("cargo::rustc-env=SOURCES_DIGEST={}", digest(&SOURCES)?);
+    Ok(fs::write(out.join("sources.rs"), list + "]")?)
 }
 
 fn user_cache() -> Option<PathBuf> {
@@ -57,7 +74,7 @@ fn files(path: &Path) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
     for entry in fs::read_dir(path)? {
         let entry = entry?;
-        if entry.file_name() != "__pycache__" {
+        if entry.file_name() != "__pycache__" && !entry.file_name().as_encoded_bytes().starts_with(b".") {
             found.extend(files(&entry.path())?);
         }
     }
@@ -112,7 +129,7 @@ fn componentize(cache: &Path, folder: &Path) -> Result<()> {
     let mut command = python();
     command.arg("componentize.py").arg(&packages).args(["-d", "../wit", "-w", "guest", "componentize", "-p"]);
     command.arg(stage.path()).args(["_pysolate.app", "-o"]).arg(folder.join("guest.wasm"));
-    run(command.env_remove("VIRTUAL_ENV")).context("componentize-py could not build the guest")
+    run(&mut command).context("componentize-py could not build the guest")
 }
 
 fn python() -> Command {

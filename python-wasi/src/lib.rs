@@ -3,6 +3,12 @@
 /// The BLAKE3 digest of [`component`], in hexadecimal.
 pub const DIGEST: &str = env!("GUEST_DIGEST");
 
+/// What it takes to build a guest with packages in it: each file's path, and its contents.
+pub static SOURCES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/sources.rs"));
+
+/// Identifies [`SOURCES`]. Unlike [`DIGEST`], it is the same wherever this version is built.
+pub const SOURCES_DIGEST: &str = env!("SOURCES_DIGEST");
+
 static COMPRESSED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/guest.wasm.z"));
 
 /// Decompresses the component. It implements the world in `wit/guest.wit`.

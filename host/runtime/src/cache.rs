@@ -1,4 +1,4 @@
-//! Keeps the guest's native code on disk, so that it is compiled once.
+//! Keeps each guest's native code on disk, so that it is compiled once.
 //!
 //! Invariant: that code runs with the Host's authority, so it is loaded only from a file that this user wrote, in a
 //! folder that nobody else can write to, and that nothing has changed since. Failing that, it is compiled again.
@@ -11,12 +11,13 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{cmp, env};
 
+use tempfile::NamedTempFile;
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
 /// A finished file is given this modification time, which any later write replaces.
 const SEALED_AT: Duration = Duration::from_secs(1_000_000_000);
-/// Each version of Pysolate has its own file.
+/// Each version of Pysolate has its own file of each kind.
 const FILES_KEPT: usize = 4;
 
 /// The folders to try, best first.
@@ -28,11 +29,19 @@ pub(crate) fn default_folders() -> Vec<PathBuf> {
     preferred.into_iter().chain([temporary]).collect()
 }
 
-/// Loads the compiled guest, or else calls `compiling`, compiles it, and saves it in the first folder that allows.
-pub(crate) fn load(engine: &Engine, folders: &[PathBuf], compiling: impl FnOnce()) -> wasmtime::Result<Component> {
+/// Loads a compiled guest, or else calls `compiling`, compiles it, and saves it in the first folder that allows.
+/// `wasm` must give the component that has this digest.
+pub(crate) fn load(
+    engine: &Engine,
+    folders: &[PathBuf],
+    kind: &str,
+    digest: &str,
+    wasm: impl FnOnce() -> wasmtime::Result<Vec<u8>>,
+    compiling: impl FnOnce(),
+) -> wasmtime::Result<Component> {
     let mut settings = DefaultHasher::new();
     engine.precompile_compatibility_hash().hash(&mut settings);
-    let name = format!("guest-{}-{:016x}.cwasm", &pysolate_guest::DIGEST[..32], settings.finish());
+    let name = format!("{kind}-{}-{:016x}.cwasm", &digest[..32], settings.finish());
     let cached = || folders.iter().find_map(|folder| open(engine, folder, &name));
     if let Some(component) = cached() {
         return Ok(component);
@@ -44,8 +53,8 @@ pub(crate) fn load(engine: &Engine, folders: &[PathBuf], compiling: impl FnOnce(
     if let Some(component) = cached() {
         return Ok(component);
     }
-    let code = engine.precompile_component(&pysolate_guest::component())?;
-    if writable.is_some_and(|(folder, _turn)| save(folder, &name, &code).is_ok())
+    let code = engine.precompile_component(&wasm()?)?;
+    if writable.is_some_and(|(folder, _turn)| save(folder, kind, &name, &code).is_ok())
         && let Some(component) = cached()
     {
         return Ok(component);
@@ -58,8 +67,12 @@ fn is_private(metadata: &Metadata) -> bool {
     metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o022 == 0
 }
 
+pub(crate) fn is_private_folder(folder: &Path) -> bool {
+    fs::metadata(folder).is_ok_and(|metadata| is_private(&metadata))
+}
+
 fn open(engine: &Engine, folder: &Path, name: &str) -> Option<Component> {
-    fs::metadata(folder).ok().filter(is_private)?;
+    is_private_folder(folder).then_some(())?;
     let path = folder.join(name);
     let metadata = fs::symlink_metadata(&path).ok().filter(|metadata| metadata.is_file() && is_private(metadata))?;
     (metadata.modified().ok()? == SystemTime::UNIX_EPOCH + SEALED_AT).then_some(())?;
@@ -68,29 +81,38 @@ fn open(engine: &Engine, folder: &Path, name: &str) -> Option<Component> {
     unsafe { Component::deserialize_file(engine, path) }.ok()
 }
 
-/// Makes the folder, and waits for its lock. The system releases the lock if its holder dies.
-fn take_turn(folder: &Path) -> io::Result<File> {
+/// Makes the folder, and checks that this user, and nobody else, can write to it.
+pub(crate) fn make_private(folder: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     if !is_private(&fs::metadata(folder)?) {
         return Err(io::ErrorKind::PermissionDenied.into());
     }
-    tempfile::tempfile_in(folder)?;
+    tempfile::tempfile_in(folder).map(drop)
+}
+
+/// Makes the folder, and waits for its lock. The system releases the lock if its holder dies.
+fn take_turn(folder: &Path) -> io::Result<File> {
+    make_private(folder)?;
     let turn = File::open(folder)?;
     turn.lock()?;
     Ok(turn)
 }
 
-fn save(folder: &Path, name: &str, code: &[u8]) -> io::Result<()> {
-    let ours =
-        fs::read_dir(folder)?.flatten().filter(|entry| entry.file_name().to_string_lossy().starts_with("guest-"));
+/// Removes the oldest files of a kind, and starts a new one. The caller holds the folder's lock.
+pub(crate) fn make_room(folder: &Path, kind: &str) -> io::Result<NamedTempFile> {
+    let prefix = format!("{kind}-");
+    let ours = fs::read_dir(folder)?.flatten().filter(|entry| entry.file_name().to_string_lossy().starts_with(&prefix));
     let mut older: Vec<_> = ours.collect();
     older.sort_by_key(|entry| cmp::Reverse(entry.metadata().map_or(0, |metadata| metadata.ctime())));
     for entry in older.iter().skip(FILES_KEPT - 1) {
         // What cannot be removed only takes up space.
         let _ = fs::remove_file(entry.path());
     }
+    tempfile::Builder::new().prefix(&format!("{prefix}partial")).tempfile_in(folder)
+}
 
-    let mut file = tempfile::Builder::new().prefix("guest-partial").tempfile_in(folder)?;
+fn save(folder: &Path, kind: &str, name: &str, code: &[u8]) -> io::Result<()> {
+    let mut file = make_room(folder, kind)?;
     file.write_all(code)?;
     file.as_file().set_modified(SystemTime::UNIX_EPOCH + SEALED_AT)?;
     file.as_file().sync_all()?;

@@ -1,4 +1,4 @@
-//! The compiled guest and the pool that instantiates it. It holds no authority and no run's state.
+//! The compiled guests and the pool that instantiates them. It holds no authority and no run's state.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -8,7 +8,8 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Enabled, InstanceAllocationStrategy, PoolingAllocationConfig};
 
-use crate::guest::{Guest, GuestPre, HostState};
+use crate::guest::Guest;
+use crate::packages::Images;
 use crate::ticker::Ticker;
 use crate::{Error, cache, wasi};
 
@@ -25,7 +26,7 @@ const KEEP_RESIDENT: usize = 4 << 20;
 pub struct Engine(pub(crate) Arc<Loaded>);
 
 pub(crate) struct Loaded {
-    pub guest: GuestPre<HostState>,
+    pub images: Arc<Images>,
     pub ticker: Ticker,
     pub vacancies: Semaphore,
     max_guests: usize,
@@ -65,7 +66,7 @@ impl<'a> EngineBuilder<'a> {
         Self { max_guests: count.clamp(1, 1 << 20), ..self }
     }
 
-    /// Where the guest's native code is kept, in place of the user's cache folder.
+    /// Where the guests and their native code are kept, in place of the user's cache folder.
     pub fn cache_dir(self, folder: impl Into<PathBuf>) -> Self {
         Self { cache_folders: vec![folder.into()], ..self }
     }
@@ -78,14 +79,16 @@ impl<'a> EngineBuilder<'a> {
     /// Loads the guest. This blocks for milliseconds, or for many seconds the first time, when it compiles it.
     pub fn build(self) -> Result<Engine, Error> {
         let engine = engine(self.max_guests).map_err(Error::engine)?;
-        let component = cache::load(&engine, &self.cache_folders, self.on_compile).map_err(Error::engine)?;
+        let (digest, wasm) = (pysolate_guest::DIGEST, || Ok(pysolate_guest::component()));
+        let plain =
+            cache::load(&engine, &self.cache_folders, "guest", digest, wasm, self.on_compile).map_err(Error::engine)?;
         let mut linker = Linker::new(&engine);
         wasi::add_to_linker(&mut linker).map_err(Error::engine)?;
         Guest::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state).map_err(Error::engine)?;
-        let guest = linker.instantiate_pre(&component).and_then(GuestPre::new).map_err(Error::engine)?;
+        let images = Images::new(linker, &plain, self.cache_folders).map_err(Error::engine)?.into();
         let ticker = Ticker::start(engine).map_err(Error::engine)?;
         let max_guests = self.max_guests as usize;
-        Ok(Engine(Arc::new(Loaded { guest, ticker, vacancies: Semaphore::new(max_guests), max_guests })))
+        Ok(Engine(Arc::new(Loaded { images, ticker, vacancies: Semaphore::new(max_guests), max_guests })))
     }
 }
 

@@ -4,6 +4,8 @@ use pysolate_abi::WireError;
 use pysolate_contract::DefinitionError;
 use pysolate_vfs::MountError;
 
+use crate::Package;
+
 /// A fault in the Host or in how it was set up.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -29,6 +31,12 @@ pub enum Error {
     /// A replay did something that the recorded run did not. This names the first difference.
     #[error("the run does not match the recording: {0}; replay the recorded program, or record this one")]
     Mismatch(String),
+    /// A guest with this package is needed, and there is none.
+    #[error("{0} is not set up for this version of Pysolate; run `pysolate-wasm setup {0}`")]
+    NotSetUp(Package),
+    /// A guest with packages could not be built, copied or loaded.
+    #[error("{0}")]
+    Setup(String),
     /// WebAssembly could not be set up on this machine.
     #[error("cannot start the guest: {0}")]
     Engine(String),

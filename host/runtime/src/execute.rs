@@ -219,8 +219,8 @@ impl Execution {
         let _vacancy = engine.vacancies.acquire().await.map_err(Error::engine)?;
         let _ticking = engine.ticker.hold();
         let (context, role) = (wasi::context(stdin, &self.output, tape.as_ref()), Role::Real(calls.into()));
-        let mut store = guest::store(engine.guest.engine(), limits, context, self.files.clone(), tape, role);
-        let instance = engine.guest.instantiate_async(&mut store).await.map_err(Error::engine)?;
+        let mut store = guest::store(engine.images.plain.pre.engine(), limits, context, self.files.clone(), tape, role);
+        let instance = engine.images.plain.pre.instantiate_async(&mut store).await.map_err(Error::engine)?;
 
         let Launch { source, filename, argv, directory, inputs, tools } = launch;
         let returned =

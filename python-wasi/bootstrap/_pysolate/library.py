@@ -1,12 +1,13 @@
-"""Serves the standard library and the time zones from memory, since a run has no files to import them from."""
+"""Serves the standard library, the time zones and any packages from memory: a run has no files to import from."""
 
+import importlib
 import io
 import marshal
 import os
 import sys
 import zlib
 from collections.abc import Iterator, Sequence
-from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, ModuleSpec, PathFinder, SourceFileLoader
 from types import CodeType, ModuleType
 from typing import IO, Any
 
@@ -17,6 +18,8 @@ LEFT_OUT = {"idlelib", "turtledemo", "ensurepip", "site-packages", "config-3.14-
 # By path: each file compressed, and each module's bytecode. A run touches only the pages of what it imports.
 _files: dict[str, bytes] = {}
 _code: dict[str, bytes] = {}
+# By the path that a module would have without its suffix: the name that it was linked under.
+_extensions: dict[str, str] = {}
 
 
 def _read(path: str) -> bytes:
@@ -32,6 +35,9 @@ def _add(folder: str, target: str) -> None:
             continue
         if entry.is_dir():
             _add(entry.path, path)
+            continue
+        if path.endswith(EXTENSION_SUFFIXES[0]):
+            _extensions[path.removesuffix(EXTENSION_SUFFIXES[0])] = entry.path
             continue
         with open(entry.path, "rb") as file:
             data = file.read()
@@ -127,13 +133,34 @@ class Finder:
                 spec.has_location = True
                 spec.submodule_search_locations = [stem] if origin.endswith("/__init__.py") else None
                 return spec
+        if linked := _extensions.get(stem):
+            return ModuleSpec(name, ExtensionFileLoader(name, linked), origin=linked)
         return None
+
+
+def has(package: str) -> bool:
+    return f"{ROOT}/{package}/__init__.py" in _code
+
+
+def load_extensions() -> None:
+    """Initialises every extension module of the packages, so that no run has to."""
+    for stem in _extensions:
+        # This one is a library for the others.
+        if not stem.endswith("/_support"):
+            module = importlib.import_module(stem.removeprefix(f"{ROOT}/").replace("/", "."))
+            module.__file__ = stem + EXTENSION_SUFFIXES[0]
 
 
 def install() -> None:
     """Reads the library into memory, and makes it the source of every later import."""
     _add(ROOT, ROOT)
-    _add(os.path.join(os.path.dirname(os.path.dirname(__file__)), "tzdata"), f"{ROOT}/tzdata")
+    stage = os.path.dirname(os.path.dirname(__file__))
+    _add(f"{stage}/tzdata", f"{ROOT}/tzdata")
+    if os.path.exists(f"{stage}/package-folders"):
+        with open(f"{stage}/package-folders") as listed:
+            for folder in listed.read().split():
+                _add(folder, ROOT)
+                sys.path.remove(folder)
     sys.meta_path.insert(sys.meta_path.index(PathFinder), Finder)
     sys.path_hooks.insert(0, Folder)
     for module in sys.modules.values():

@@ -8,7 +8,7 @@ import marshal
 import sys
 from collections.abc import Callable
 
-from _pysolate import library, patches, shutdown
+from _pysolate import library, packages, patches, shutdown
 from _pysolate.program import Outcome
 from _pysolate.scout import run as scouting
 
@@ -26,6 +26,7 @@ PRELOADED = """
 
 # CPython specialises an instruction after a few executions. Doing that here saves each run from rewriting the code.
 WARM_UP_RUNS = 64
+PACKAGE_WARM_UP_RUNS = 16
 WARM_UP_SOURCES = (b"x = 42\n", b"import json\nx = [1, 'a']\nx\n")
 WARM_UP_SCOUTED = b"def f(x):\n for y in [t(f'{z}') for z in x]:\n  if not y['a'] or y.b: continue\n  x.append(y)\n"
 
@@ -36,19 +37,29 @@ _ballast: list[object] = []
 def take(run: Callable[..., Outcome]) -> None:
     for name in PRELOADED:
         importlib.import_module(name)
+    packages.preload()
     patches.apply()
+    _freeze()
+    for package in packages.present():
+        for _ in range(PACKAGE_WARM_UP_RUNS):
+            _rehearse(run, packages.WARM_UP_SOURCES[package])
+    packages.forget_randomness()
     _freeze()
     for _ in range(WARM_UP_RUNS):
         for source in WARM_UP_SOURCES:
-            _, _, error = run(source, "main.py", ["main.py"], library.ROOT, marshal.dumps({}), "tool", True, [])
-            if error is not None:
-                raise RuntimeError(error)
+            _rehearse(run, source)
         scouting.instrument(WARM_UP_SCOUTED, "main.py", "tool")
     # Those runs used up the exit functions.
     atexit.register(logging.shutdown)
     sys.modules["__main__"] = type(sys)("__main__")
     _freeze()
     _fill_holes()
+
+
+def _rehearse(run: Callable[..., Outcome], source: bytes) -> None:
+    _, _, error = run(source, "main.py", ["main.py"], library.ROOT, marshal.dumps({}), "tool", True, [])
+    if error is not None:
+        raise RuntimeError(error)
 
 
 def _freeze() -> None:

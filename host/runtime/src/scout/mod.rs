@@ -170,9 +170,15 @@ impl Lookout {
         let context = wasi::context(None, &Arc::new(Output::new(u64::MAX, false, [false; 2])), Some(&pass.tape));
         let engine = &tenant.engine.0;
         let role = Role::Scout(pass.clone());
-        let mut store =
-            guest::store(engine.guest.engine(), &limits, context, files.into(), Some(pass.tape.clone()), role);
-        let instance = engine.guest.instantiate_async(&mut store).await.map_err(|_| UNSTARTED)?;
+        let mut store = guest::store(
+            engine.images.plain.pre.engine(),
+            &limits,
+            context,
+            files.into(),
+            Some(pass.tape.clone()),
+            role,
+        );
+        let instance = engine.images.plain.pre.instantiate_async(&mut store).await.map_err(|_| UNSTARTED)?;
 
         let Launch { source, filename, argv, directory, inputs, tools } = launch;
         let code = match code {
