@@ -17,6 +17,7 @@ use crate::calls::Calls;
 use crate::foresight::{Foreseeing, Groundwork};
 use crate::guest::{Launch, Role};
 use crate::journal::{Replay, Start, Tape};
+use crate::packages::Image;
 use crate::result::{Ending, LimitReached, Remains};
 use crate::run::Settings;
 use crate::scout::{Meter, Mission};
@@ -128,6 +129,7 @@ impl Execution {
             Err(ending) => return Ok(ending),
         };
 
+        let image = self.image(&sealed).await?;
         let deadline = after(limits.timeout);
         let scouting = self.settings.plm == Plm::Full && sealed.plan.is_some();
         let tape = self.tape.clone().or_else(|| scouting.then(|| Tape::writing(false)));
@@ -142,15 +144,27 @@ impl Execution {
             async { if let Some(replay) = &self.replay { replay.tape.halted().await } else { pending().await } };
         tokio::select! {
             biased;
-            ending = self.launch(&sealed, groundwork, stdin, tape) => ending,
+            ending = self.launch(image, &sealed, groundwork, stdin, tape) => ending,
             () = async { tokio::time::sleep_until(deadline).await } => Ok(Ending::Stopped(LimitReached::time(limits))),
             () = halted => Ok(Ending::Stopped(LimitReached::time(limits))),
         }
     }
 
+    /// The guest that has the program's packages. A replay gets the one that was recorded.
+    async fn image(&self, sealed: &Sealed) -> Result<&Image, Error> {
+        let tenant = &self.settings.runtime.0;
+        let images = &tenant.engine.0.images;
+        let package = match &self.replay {
+            Some(replay) => replay.start.package,
+            None => images.choose(&sealed.text, !tenant.mounts.is_empty()),
+        };
+        images.get(package).await
+    }
+
     /// Runs the sealed source, with whatever looks ahead of it.
     async fn launch(
         &self,
+        image: &Image,
         sealed: &Sealed,
         groundwork: Option<Groundwork>,
         stdin: Option<Reader>,
@@ -171,6 +185,7 @@ impl Execution {
         let argv: Vec<_> = [script.to_owned()].into_iter().chain(args.iter().cloned()).collect();
         let recorded = self.replay.as_ref().map(|replay| &replay.start);
         let launch = Launch {
+            image,
             source: &sealed.text,
             filename,
             argv: &argv,
@@ -215,14 +230,14 @@ impl Execution {
         calls: Calls,
     ) -> Result<Ending, Error> {
         let Settings { runtime, limits, capture, .. } = &self.settings;
-        let engine = &runtime.0.engine.0;
+        let (engine, guest) = (&runtime.0.engine.0, &launch.image.pre);
         let _vacancy = engine.vacancies.acquire().await.map_err(Error::engine)?;
         let _ticking = engine.ticker.hold();
         let (context, role) = (wasi::context(stdin, &self.output, tape.as_ref()), Role::Real(calls.into()));
-        let mut store = guest::store(engine.images.plain.pre.engine(), limits, context, self.files.clone(), tape, role);
-        let instance = engine.images.plain.pre.instantiate_async(&mut store).await.map_err(Error::engine)?;
+        let mut store = guest::store(guest.engine(), limits, context, self.files.clone(), tape, role);
+        let instance = guest.instantiate_async(&mut store).await.map_err(Error::engine)?;
 
-        let Launch { source, filename, argv, directory, inputs, tools } = launch;
+        let Launch { source, filename, argv, directory, inputs, tools, .. } = launch;
         let returned =
             instance.call_run(&mut store, source, filename, argv, directory, inputs, tools, *capture, sinks).await;
         Ok(if self.output.overflowed() {

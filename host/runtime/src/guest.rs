@@ -11,6 +11,7 @@ use wasmtime_wasi::{I32Exit, WasiCtx, WasiCtxView, WasiView};
 
 use crate::calls::Calls;
 use crate::journal::Tape;
+use crate::packages::Image;
 use crate::scout::Pass;
 use crate::wasi::Files;
 
@@ -51,6 +52,7 @@ pub(crate) enum Role {
 
 /// What a guest is told as it starts.
 pub(crate) struct Launch<'a> {
+    pub image: &'a Image,
     pub source: &'a [u8],
     pub filename: &'a str,
     pub argv: &'a [String],

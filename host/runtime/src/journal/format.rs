@@ -26,6 +26,8 @@ enum Record<'a> {
     /// The BLAKE3 digest of all that comes before it.
     Seal([u8; 32]),
     Wakes(Cow<'a, [Option<u32>]>),
+    /// The name of the guest's package, if it had one.
+    Package(Cow<'a, str>),
 }
 
 impl Recording {
@@ -34,6 +36,7 @@ impl Recording {
         let Journal { wall_clock, monotonic_clock, random, stdin, files, calls, wakes, .. } = &self.journal;
         let records = [Record::Start(Cow::Borrowed(&self.start))]
             .into_iter()
+            .chain(self.start.package.map(|package| Record::Package(package.name().into())))
             .chain([Record::WallClock(wall_clock.into()), Record::MonotonicClock(monotonic_clock.into())])
             .chain([Record::Wakes(wakes.into())])
             .chain(random.iter().map(|bytes| Record::Random(bytes.into())))
@@ -51,7 +54,7 @@ impl Recording {
     /// Reads a file that [`to_bytes`](Self::to_bytes) wrote, in this release or an earlier one.
     pub fn from_bytes(file: &[u8]) -> Result<Self, Error> {
         let mut rest = after_header(file).map_err(Error::Recording)?;
-        let (mut start, mut end, mut journal) = (None, None, Journal::default());
+        let (mut start, mut package, mut end, mut journal) = (None, None, None, Journal::default());
         let mut last = String::from("its first line");
         loop {
             let at = file.len() - rest.len();
@@ -63,6 +66,7 @@ impl Recording {
             last = record.name(&journal);
             match record {
                 Record::Start(record) => start = Some(record.into_owned()),
+                Record::Package(name) => package = Some(name.parse()?),
                 Record::WallClock(readings) => journal.wall_clock.extend(&*readings),
                 Record::MonotonicClock(readings) => journal.monotonic_clock.extend(&*readings),
                 Record::Random(bytes) => journal.random.push(bytes.into_owned()),
@@ -76,7 +80,7 @@ impl Recording {
                     let changed =
                         || Error::Recording("it has changed since it was written; record the run again".into());
                     let (start, end) = start.zip(end).filter(|_| whole).ok_or_else(changed)?;
-                    return Ok(Self { start, journal, end });
+                    return Ok(Self { start: Start { package, ..start }, journal, end });
                 }
             }
         }
@@ -86,7 +90,7 @@ impl Recording {
 impl Record<'_> {
     fn name(&self, before: &Journal) -> String {
         match self {
-            Self::Start(_) => "the program".into(),
+            Self::Start(_) | Self::Package(_) => "the program".into(),
             Self::WallClock(_) | Self::MonotonicClock(_) => "the clock readings".into(),
             Self::Random(_) => "some random bytes".into(),
             Self::Stdin(_) => "some input".into(),

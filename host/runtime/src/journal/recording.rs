@@ -9,6 +9,7 @@ use pysolate_jobs::MAX_OPEN_CALLS;
 use serde::{Deserialize, Serialize};
 
 use super::Journal;
+use crate::Package;
 use crate::guest::Launch;
 use crate::run::Settings;
 
@@ -23,6 +24,9 @@ pub struct Recording {
 /// What a run was given before it began.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Start {
+    /// Which guest ran it. In a file, this is a record of its own.
+    #[serde(skip)]
+    pub package: Option<Package>,
     pub source: Vec<u8>,
     pub filename: String,
     pub args: Vec<String>,
@@ -97,6 +101,7 @@ impl Start {
         let tools = settings.runtime.0.broker.tools().iter().map(ToolSignature::of);
         let Limits { memory, calls, arguments, result, .. } = settings.limits;
         Self {
+            package: launch.image.package,
             source: launch.source.to_vec(),
             filename: launch.filename.to_owned(),
             args: settings.args.clone(),

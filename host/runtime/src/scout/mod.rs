@@ -168,19 +168,12 @@ impl Lookout {
         let mounts: Vec<_> = tenant.mounts.iter().map(Mount::shadowed).collect();
         let files = Files::new(&mounts, &limits, self.jobs.clone(), None).map_err(|_| UNSTARTED)?;
         let context = wasi::context(None, &Arc::new(Output::new(u64::MAX, false, [false; 2])), Some(&pass.tape));
-        let engine = &tenant.engine.0;
+        let guest = &launch.image.pre;
         let role = Role::Scout(pass.clone());
-        let mut store = guest::store(
-            engine.images.plain.pre.engine(),
-            &limits,
-            context,
-            files.into(),
-            Some(pass.tape.clone()),
-            role,
-        );
-        let instance = engine.images.plain.pre.instantiate_async(&mut store).await.map_err(|_| UNSTARTED)?;
+        let mut store = guest::store(guest.engine(), &limits, context, files.into(), Some(pass.tape.clone()), role);
+        let instance = guest.instantiate_async(&mut store).await.map_err(|_| UNSTARTED)?;
 
-        let Launch { source, filename, argv, directory, inputs, tools } = launch;
+        let Launch { source, filename, argv, directory, inputs, tools, .. } = launch;
         let code = match code {
             Some(code) => code,
             None => {
