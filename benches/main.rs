@@ -7,6 +7,7 @@ mod analysis;
 mod mcp;
 mod measure;
 mod overlap;
+mod packages;
 #[path = "../tests/peers/mod.rs"]
 mod peers;
 mod scale;
@@ -23,6 +24,9 @@ fn main() -> Result<()> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         if wanted("startup") {
             startup::run(&engine).await?;
+        }
+        if wanted("packages") {
+            packages::run(&engine).await?;
         }
         if wanted("overlap") {
             overlap::run(&engine).await?;

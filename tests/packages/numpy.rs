@@ -1,0 +1,74 @@
+//! What numpy does in the guest.
+
+use std::collections::HashSet;
+
+use pysolate::Package::Numpy;
+
+use super::{prints_as_on_a_desktop, set_up};
+use crate::cli::support::{Ended, Folder};
+
+fn run(source: &str, flags: &str) -> Ended {
+    set_up(Numpy);
+    Folder::new().run(format!("import numpy as np\n{source}"), &format!("--timeout 5m {flags}"))
+}
+
+#[test]
+fn a_varied_program_gives_a_desktops_results() {
+    set_up(Numpy);
+    prints_as_on_a_desktop("numpy_varied.py", "");
+}
+
+#[test]
+fn arrays_go_to_and_from_private_and_mounted_files() {
+    set_up(Numpy);
+    prints_as_on_a_desktop("numpy_files.py", "");
+    prints_as_on_a_desktop("numpy_files.py", "--mount .:/workspace:rw");
+}
+
+#[test]
+fn a_full_disk_raises() {
+    run("np.save('a', np.ones(1 << 20))", "--max-disk 1MiB").fails(1, &["OSError"]);
+}
+
+#[test]
+fn each_run_draws_new_numbers() {
+    for source in [
+        "print(np.random.rand())",
+        "print(np.random.default_rng().random())",
+        "print(np.random.RandomState().rand())",
+        "from numpy.random.mtrand import randn\nprint(randn())",
+        "from numpy import *\nprint(random.get_state()[1][1:3])",
+        "import numpy.matlib\nprint(numpy.matlib.rand(1))",
+    ] {
+        let draws: HashSet<_> = (0..3).map(|_| run(source, "").fails(0, &[]).stdout.clone()).collect();
+        assert_eq!(draws.len(), 3, "{source}");
+    }
+    let seeded = "np.random.seed(1)\nimport numpy.random.mtrand\nprint(numpy.random.randint(1000))";
+    run(seeded, "").prints("37\n");
+}
+
+#[test]
+fn every_public_module_can_be_imported() {
+    let source = "
+import importlib, pkgutil
+names = [found.name for found in pkgutil.iter_modules(np.__path__) if found.name[0] != '_']
+for name in names:
+    importlib.import_module(f'numpy.{name}')
+print({'fft', 'ma', 'polynomial', 'testing'} <= set(names))";
+    assert_eq!(run(source, "").fails(0, &[]).stdout, "True\n");
+}
+
+#[test]
+fn running_out_of_memory_raises_or_else_says_why_the_run_ended() {
+    run("try: np.ones(1 << 25)\nexcept MemoryError: print('caught')", "--memory 64MiB").prints("caught\n");
+    // The arrays fit, and the transform's own buffers, which C++ allocates, do not.
+    let ended = run("print('before', end='')\nnp.fft.fft(np.ones(1_000_003, complex))", "--memory 64MiB");
+    assert_eq!(ended.fails(1, &["C++ code threw std::bad_alloc", "memory limit"]).stdout, "before");
+}
+
+#[test]
+fn the_guest_holds_no_path_of_the_machine_that_built_it() {
+    let source = "print(np.__file__, np._core._multiarray_umath.__file__, '/work/' in str(np.show_config('dicts')))";
+    run(source, "")
+        .prints("/python/numpy/__init__.py /python/numpy/_core/_multiarray_umath.cpython-314-wasm32-wasi.so False\n");
+}
