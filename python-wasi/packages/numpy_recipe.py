@@ -16,7 +16,9 @@ OPTIONS = """
     -Doptimization=2 -Dblas=none -Dlapack=none -Dallow-noblas=true -Ddisable-threading=true
     -Ddisable-optimization=true -Ddisable-highway=true
 """.split()
-LEFT_OUT = re.compile(r"/(tests|f2py|_pyinstaller|_examples|__pycache__)(/|$)|/(_simd|\w+_tests|conftest)\.|\.(pyi|a|pc|ini)$")
+LEFT_OUT = re.compile(
+    r"/(tests|f2py|_pyinstaller|_examples|__pycache__)(/|$)|/(_simd|\w+_tests|conftest)\.|\.(pyi|a|pc|ini)$"
+)
 
 ARRAYS = "numpy/_core/src/multiarray"
 UFUNCS = "numpy/_core/src/umath"
@@ -149,6 +151,7 @@ def _widen_legacy_random(tree: Tree) -> None:
     tree.substitute(legacy, r"(cdef |<|, )long(?= ?[*>]| ni?\b)", r"\1int64_t")
     tree.substitute(legacy, r'np\.long\b|np\.dtype\("long"\)', "np.dtype(np.int64)")
     tree.replace(legacy, "(n, np.NPY_INTP,", "(n, np.NPY_INT64,")
+    tree.replace(legacy, "cdef np.npy_intp _in", "cdef int64_t _in")
     tree.replace(legacy, "_in = (<np.npy_intp*>", "_in = (<int64_t*>")
     tree.replace(legacy, "'l'", "'q'")
     tree.replace("numpy/random/_common.pyx", "np.iinfo('l')", "np.iinfo('q')")

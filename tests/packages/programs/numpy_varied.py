@@ -60,6 +60,7 @@ show(a.argmax(0, out=np.full(4, 2**40)), np.where(at, np.int32(1), np.int32(2)),
 np.random.seed(7)
 show(np.random.randint(0, 10**6, 3) ** 2, np.random.randint(2**40), np.random.permutation(5), np.random.choice(9, 3))
 show(np.random.poisson(1e10, 2), np.random.binomial(10**10, 0.5, 2), np.random.multinomial(9, [0.5, 0.5]))
+show(np.random.binomial([10**10, 3], 0.5), np.random.negative_binomial(9, 1e-9), np.random.multinomial(10**10, [0.5, 0.5]))
 show(np.random.geometric(0.1, 2), np.random.zipf(2, 2), np.random.hypergeometric(9, 9, 5, 2), np.random.randn(2))
 show(np.random.choice(5, 2, replace=False, p=[0.2] * 5), np.random.choice(5, 2, p=[0.2] * 5), np.random.logseries(0.5, 2))
 for bits in (np.random.PCG64, np.random.PCG64DXSM, np.random.Philox, np.random.SFC64, np.random.MT19937):
