@@ -97,6 +97,9 @@ def _widen_default_integer(tree: Tree) -> None:
     tree.substitute(ufuncs, r"( (?:dt|descr) = PyArray_DescrFromType\(NPY_INT)P", r"\g<1>64")
     for file in ("string_ufuncs.cpp", "stringdtype_ufuncs.cpp"):
         tree.replace(f"{UFUNCS}/{file}", "*(npy_intp *)out =", "*(npy_int64 *)out =")
+    strings = f"{UFUNCS}/stringdtype_ufuncs.cpp"
+    tree.replace(strings, "PyArray_DescrFromType(NPY_INTP)", "PyArray_DescrFromType(NPY_INT64)")
+    tree.substitute(strings, r"(intp_output_dtypes\[\] = \{\s+&PyArray_StringDType,\s+&PyArray_Int)p", r"\g<1>64")
 
 
 def _accept_wide_indices(tree: Tree) -> None:
