@@ -156,6 +156,8 @@ def install() -> None:
     _add(ROOT, ROOT)
     stage = os.path.dirname(os.path.dirname(__file__))
     _add(f"{stage}/tzdata", f"{ROOT}/tzdata")
+    # Otherwise a package that imports it now would get this folder, which no run has.
+    os.rename(f"{stage}/tzdata", f"{stage}/tzdata-read")
     if os.path.exists(f"{stage}/package-folders"):
         with open(f"{stage}/package-folders") as listed:
             for folder in listed.read().split():

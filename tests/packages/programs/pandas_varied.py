@@ -31,6 +31,11 @@ print(orders.query("cents > 6990000 and shop == 'a'"), orders.iloc[np.array([3, 
 print(pd.cut(orders["weight"], 3).value_counts(), pd.qcut(orders["id"], 2).value_counts(), pd.get_dummies(shops["shop"]))
 print(shops["city"].str.upper().fillna("?"), shops["shop"].astype("category").cat.codes, shops["floor"].astype("Int64").shift())
 print(pd.Series([[1, 2], [], [3]]).explode(), shops["floor"].repeat(shops["floor"]), shops["floor"].map({1: "one"}))
+grown = shops.copy()
+grown["last"] = 1
+grown.insert(0, "first", 2)
+grown.insert(2, "middle", 3.5)
+print(grown[["last", "floor", "first"]], grown.iloc[1], grown.take(np.argsort(-grown["floor"].to_numpy())))
 
 daily = orders.dropna().set_index("day").sort_index()["cents"]
 print(daily.resample("QE").sum(), daily.rolling(5).mean().tail(2), daily.ewm(span=9).mean().tail(2), daily.diff().tail(2))
