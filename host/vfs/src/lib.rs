@@ -31,6 +31,7 @@ mod open;
 mod overlay;
 mod path;
 mod quota;
+mod real;
 mod rename;
 mod types;
 mod upper;
