@@ -9,6 +9,7 @@ mod error;
 mod limits;
 mod mcp;
 mod mounts;
+mod prepared;
 mod sections;
 mod source;
 mod spelling;
@@ -25,6 +26,7 @@ pub use error::ConfigError;
 pub use limits::Limits;
 pub use mcp::Servers;
 use pysolate_contract::ToolDef;
+use pysolate_prepared::Prepared;
 use pysolate_tools::http::{Env, HttpTools};
 use pysolate_vfs::Mount;
 pub use units::{UnitError, format_size, parse_duration, parse_size};
@@ -45,6 +47,8 @@ pub struct Config {
     pub tools: Vec<ToolDef>,
     /// The MCP servers that the file names.
     pub servers: Servers,
+    /// The NPY files that the Host may read before `np.load` asks for them.
+    pub prepared: Vec<Prepared>,
 }
 
 impl Config {
@@ -74,7 +78,8 @@ impl Config {
 
     fn read(text: &str, path: &Path, env: Env<'_>) -> Result<Self, Fault> {
         let (document, folder) = (source::parse(text)?, path.parent().unwrap_or(Path::new("")));
-        let root = Table::root(&document).only(&["limits", "mounts", "tools", "mcp", "files", "git", "mail"])?;
+        let root =
+            Table::root(&document).only(&["limits", "mounts", "prepared", "tools", "mcp", "files", "git", "mail"])?;
         let Sections { http, groups } = Sections::read(&root)?;
         let mut shared = HttpTools::default();
         let tools = http.into_iter().map(|(name, table)| tools::http(&name, table, &mut shared, env));
@@ -83,6 +88,7 @@ impl Config {
         Ok(Self {
             limits: root.read("limits", Limits::read)?.unwrap_or_default(),
             mounts: root.read("mounts", |entry| mounts::read(entry, folder))?.unwrap_or_default(),
+            prepared: root.read("prepared", prepared::read)?.unwrap_or_default(),
             tools,
             servers: Servers::read(&groups, path, text, &mut shared, env)?,
         })
