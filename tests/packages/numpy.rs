@@ -68,7 +68,8 @@ fn running_out_of_memory_raises_or_else_says_why_the_run_ended() {
 
 #[test]
 fn the_guest_holds_no_path_of_the_machine_that_built_it() {
-    let source = "print(np.__file__, np._core._multiarray_umath.__file__, '/packages/' in str(np.show_config('dicts')))";
+    let source =
+        "print(np.__file__, np._core._multiarray_umath.__file__, '/packages/' in str(np.show_config('dicts')))";
     run(source, "")
         .prints("/python/numpy/__init__.py /python/numpy/_core/_multiarray_umath.cpython-314-wasm32-wasi.so False\n");
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use pysolate_abi::ToolId;
 
+use crate::loads::LoadSite;
 use crate::ops::{Held, Op};
 use crate::syntax::Name;
 
@@ -143,6 +144,7 @@ pub struct Plan {
     pub(crate) nodes: Vec<Node>,
     pub(crate) sites: Vec<Site>,
     pub(crate) sinks: Vec<Sink>,
+    pub(crate) loads: Vec<LoadSite>,
     /// The first unordered site for each tool and line. From there on, such a call could be any of several.
     pub(crate) unordered: HashMap<(ToolId, u32), SiteId>,
     /// The other sites, by their tool and line, in order.

@@ -41,6 +41,7 @@ pub(crate) struct Verifier {
     nodes: Vec<(u16, Option<SiteId>)>,
     sites: usize,
     sinks: usize,
+    loads: usize,
     next_statement: u32,
 }
 
@@ -67,7 +68,11 @@ impl Verifier {
         for sink in &plan.sinks[self.sinks..] {
             self.check_sink(plan, sink, tools)?;
         }
-        (self.sites, self.sinks) = (plan.sites.len(), plan.sinks.len());
+        for load in &plan.loads[self.loads..] {
+            require((1..=last_line).contains(&load.line), Defect::NoLine)?;
+            require(load.path.iter().chain([&load.reach]).all(|node| node.0 < self.nodes.len()), Defect::Undefined)?;
+        }
+        (self.sites, self.sinks, self.loads) = (plan.sites.len(), plan.sinks.len(), plan.loads.len());
         Ok(())
     }
 

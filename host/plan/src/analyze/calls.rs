@@ -47,10 +47,12 @@ impl Analyzer {
         {
             self.graph.plan.opaque_lines.insert(call.line);
         }
-        followed.unwrap_or_else(|| {
-            arguments.push(callee);
-            self.unknown_code(&arguments)
-        })
+        let result =
+            followed.unwrap_or_else(|| self.unknown_code(&[&arguments[..], std::slice::from_ref(&callee)].concat()));
+        if let Symbol::Library(path) = &callee {
+            self.note_library_call(path, call, &arguments, &result);
+        }
+        result
     }
 
     fn library_call(&mut self, path: &str, call: &Call, arguments: &[Symbol]) -> Option<Symbol> {

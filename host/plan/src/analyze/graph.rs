@@ -51,6 +51,8 @@ impl Graph {
     pub fn into_plan(mut self) -> Plan {
         self.plan.weight +=
             self.plan.nodes.len() * 2 * size_of::<Node>() + self.plan.sites.len() * 2 * size_of::<Site>();
+        self.plan.weight +=
+            self.plan.loads.iter().map(|load| 2 * size_of_val(load) + size_of_val(&*load.path)).sum::<usize>();
         self.plan
     }
 

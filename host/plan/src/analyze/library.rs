@@ -102,7 +102,9 @@ impl Analyzer {
             Symbol::Namespace(group) if let Some(tool) = self.tools.find(&format!("{group}.{name}")) => {
                 Symbol::Tool(tool)
             }
-            Symbol::Library(path) if !path.contains('.') => self.library(&format!("{path}.{name}")),
+            Symbol::Library(path) if !path.contains('.') || (&**path, name) == ("os.path", "join") => {
+                self.library(&format!("{path}.{name}"))
+            }
             _ => {
                 // It may be a bound method, such as `items.append`.
                 self.escape(owner);

@@ -3,6 +3,7 @@
 //! Invariant: where a site's condition evaluates to true, the program reaches that call with those arguments unless
 //! it fails first. Anything that could break that promise turns a value or a condition into an unknown.
 
+mod arrays;
 mod calls;
 mod control;
 mod graph;
@@ -17,6 +18,7 @@ use std::time::Duration;
 use pysolate_abi::{ToolId, Value};
 use pysolate_contract::Toolset;
 
+use self::arrays::Paths;
 use self::graph::{Graph, TRUE};
 use self::names::Names;
 use self::sink::Sinker;
@@ -84,6 +86,7 @@ pub(crate) struct Analyzer {
     sleep: Duration,
     busy: bool,
     sinker: Sinker,
+    paths: Paths,
 }
 
 impl Analyzer {
@@ -109,6 +112,7 @@ impl Analyzer {
             sleep: Duration::ZERO,
             busy: false,
             sinker: Sinker::default(),
+            paths: Paths::default(),
         }
     }
 
@@ -145,6 +149,7 @@ impl Analyzer {
             return;
         }
         self.close_sink();
+        self.paths.unused = true;
         for closure in std::mem::take(&mut self.functions) {
             if !self.followed.contains(&closure.address()) {
                 self.escape(&Symbol::Function(closure));
@@ -239,7 +244,11 @@ impl Analyzer {
             Expr::Name(name) => self.read(name),
             Expr::Apply(op, operands) => {
                 let operands = self.exprs(operands);
-                self.apply(*op, &operands)
+                let result = self.apply(*op, &operands);
+                if *op == Op::Other {
+                    self.note_operator(&operands, &result);
+                }
+                result
             }
             Expr::Other(parts) => {
                 let parts = self.exprs(parts);

@@ -2,6 +2,7 @@
 
 mod cursor;
 mod fixtures;
+mod loads;
 mod operators;
 mod scale;
 mod verifier;
