@@ -2,16 +2,18 @@
 
 #![expect(clippy::too_many_arguments, reason = "the generated bindings follow the WIT")]
 
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use pysolate_config::Limits;
 use wasmtime::component::ResourceTable;
-use wasmtime::{ResourceLimiter, Store, UpdateDeadline};
+use wasmtime::{AsContext, AsContextMut, ResourceLimiter, Store, StoreContext, StoreContextMut, UpdateDeadline};
 use wasmtime_wasi::{I32Exit, WasiCtx, WasiCtxView, WasiView};
 
 use crate::calls::Calls;
 use crate::journal::Tape;
 use crate::packages::Image;
+use crate::prepared::{Arrays, View};
 use crate::scout::Pass;
 use crate::wasi::Files;
 
@@ -23,10 +25,13 @@ wasmtime::component::bindgen!({
         "pysolate:guest/plm.await-any": async | trappable,
         "pysolate:guest/plm.call": async | trappable,
         "pysolate:guest/plm.linearize": async | trappable,
+        "pysolate:guest/arrays.offer": async,
+        "pysolate:guest/arrays.claim": async,
         "pysolate:guest/hints.ask": trappable,
         "pysolate:guest/process.exit": trappable,
     },
     exports: { default: async },
+    with: { "pysolate:guest/memory": crate::prepared::memory },
 });
 
 /// Streams, pollables, descriptors and listings: a few for each file that a run may have open.
@@ -42,7 +47,11 @@ pub(crate) struct HostState {
     pub tape: Option<Arc<Tape>>,
     pub role: Role,
     pub memory: Memory,
+    pub arrays: Arrays,
 }
+
+/// A guest's store. It takes back any pages that the guest was lent before wasmtime can reuse the memory.
+pub(crate) struct Sandbox(ManuallyDrop<Store<HostState>>);
 
 /// Only a run's one real guest can reach its jobs.
 pub(crate) enum Role {
@@ -59,12 +68,13 @@ pub(crate) struct Launch<'a> {
     pub directory: &'a str,
     pub inputs: &'a [u8],
     pub tools: &'a str,
+    pub dataset: Option<&'a View>,
 }
 
 /// Bounds a guest's growth beyond its image.
 pub(crate) struct Memory {
     allowance: usize,
-    image: Option<usize>,
+    pub image: Option<usize>,
     pub refused: bool,
 }
 
@@ -75,18 +85,49 @@ pub(crate) fn store(
     files: Arc<Files>,
     tape: Option<Arc<Tape>>,
     role: Role,
-) -> Store<HostState> {
+    arrays: Arrays,
+) -> Sandbox {
     let allowance = usize::try_from(limits.memory).unwrap_or(usize::MAX);
     let mut table = ResourceTable::new();
     table.set_max_capacity(MAX_RESOURCES);
     let memory = Memory { allowance, image: None, refused: false };
-    let mut store = Store::new(engine, HostState { wasi, table, files, tape, role, memory });
+    let mut store = Store::new(engine, HostState { wasi, table, files, tape, role, memory, arrays });
     store.limiter(|state| &mut state.memory);
     store.set_hostcall_fuel(allowance.saturating_add(COPY_MARGIN));
     store.set_epoch_deadline(1);
     // tokio's own yield lets the scheduler poll for I/O and timers before it comes back.
     store.epoch_deadline_callback(|_| Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now()))));
-    store
+    Sandbox(ManuallyDrop::new(store))
+}
+
+impl Sandbox {
+    pub fn data(&self) -> &HostState {
+        self.0.data()
+    }
+}
+
+impl AsContext for Sandbox {
+    type Data = HostState;
+
+    fn as_context(&self) -> StoreContext<'_, HostState> {
+        self.0.as_context()
+    }
+}
+
+impl AsContextMut for Sandbox {
+    fn as_context_mut(&mut self) -> StoreContextMut<'_, HostState> {
+        self.0.as_context_mut()
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        // SAFETY: the store exists, and the guest cannot be running, since that borrows it.
+        if unsafe { self.data().arrays.loan.recall() }.is_ok() {
+            // SAFETY: this is its last use.
+            unsafe { ManuallyDrop::drop(&mut self.0) }
+        }
+    }
 }
 
 impl ResourceLimiter for Memory {

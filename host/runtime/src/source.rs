@@ -16,6 +16,7 @@ use tokio::time::Instant;
 
 use crate::Runtime;
 use crate::follower::{Labelled, news};
+use crate::prepared::Stager;
 use crate::result::{Ending, LimitReached};
 
 /// A stream may take this many times the run's timeout in all.
@@ -41,6 +42,8 @@ pub(crate) struct Intake<'a> {
     pub planning: Option<&'a Runtime>,
     /// Absent when nothing may start before the seal.
     pub cursor: Option<&'a mut Cursor<JobId>>,
+    /// Absent when no file may be read ahead.
+    pub stager: Option<&'a Stager>,
     /// What the cursor's time counts from.
     pub origin: Instant,
     /// Set to the time of the first byte.
@@ -55,19 +58,26 @@ impl Intake<'_> {
         };
         self.check_size(text.len())?;
         let text = Arc::new(text);
-        let plan = self.planning.filter(|runtime| runtime.0.plans.could_help(&text)).map(|runtime| {
-            match planner.map(|planner| Arc::new(planner.seal())).or_else(|| runtime.0.plans.cached(&text)) {
-                Some(plan) => ready(plan).boxed(),
-                // The guest takes longer to compile a program than this takes to plan it, so the two overlap.
-                None => {
-                    let (runtime, text) = (runtime.clone(), text.clone());
-                    tokio::task::spawn_blocking(move || runtime.0.plans.plan(&text))
-                        .map(Result::unwrap_or_default)
-                        .boxed()
+        let stager = self.stager.filter(|_| Stager::could_help(&text));
+        let plan =
+            self.planning.filter(|runtime| stager.is_some() || runtime.0.plans.could_help(&text)).map(|runtime| {
+                match planner.map(|planner| Arc::new(planner.seal())).or_else(|| runtime.0.plans.cached(&text)) {
+                    Some(plan) => ready(plan).boxed(),
+                    // The guest takes longer to compile a program than this takes to plan it, so the two overlap.
+                    None => {
+                        let (runtime, text) = (runtime.clone(), text.clone());
+                        tokio::task::spawn_blocking(move || runtime.0.plans.plan(&text))
+                            .map(Result::unwrap_or_default)
+                            .boxed()
+                    }
                 }
-            }
-        });
-        Ok(Sealed { text, plan: plan.map(FutureExt::shared) })
+            });
+        let plan = plan.map(FutureExt::shared);
+        // Files are read while the guest starts, so a program that could load one waits for its plan.
+        if let (Some(stager), Some(plan)) = (stager, &plan) {
+            stager.advance(&*plan.clone().await, &text);
+        }
+        Ok(Sealed { text, plan })
     }
 
     fn check_size(&self, bytes: usize) -> Result<(), Ending> {
@@ -108,6 +118,7 @@ impl Intake<'_> {
             };
             if look_again && let (Some(planner), Some(cursor)) = (&planner, &mut self.cursor) {
                 let due = cursor.advance(planner.plan(), self.origin.elapsed(), &Labelled(self.jobs, Origin::Stream));
+                self.stager.iter().for_each(|stager| stager.advance(planner.plan(), &text));
                 wake = due.and_then(|due| self.origin.checked_add(due));
             }
             // A source that is always ready must not keep its own early calls from running.

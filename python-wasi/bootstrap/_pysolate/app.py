@@ -8,7 +8,7 @@ import functools  # noqa: E402
 import sys  # noqa: E402
 from inspect import CO_COROUTINE  # noqa: E402
 
-from _pysolate import shutdown, snapshot  # noqa: E402
+from _pysolate import arrays, shutdown, snapshot  # noqa: E402
 from _pysolate.frames import frameless  # noqa: E402
 from _pysolate.program import Outcome, Program  # noqa: E402
 from _pysolate.scout import run as scouting  # noqa: E402
@@ -66,3 +66,4 @@ class WitWorld:
 
 
 snapshot.take(WitWorld().run)
+arrays.install()

@@ -15,7 +15,7 @@ from typing import Any, cast
 
 from wit_world import Uncaught
 
-from _pysolate import rewrite, tools
+from _pysolate import arrays, rewrite, tools
 from _pysolate.frames import without_ours
 
 Outcome = tuple[int, str | None, Uncaught | None]
@@ -66,6 +66,7 @@ class Program:
             inputs=marshal.loads(inputs),
         )
         tools.install(self.globals, tool_names, self.filename)
+        arrays.bind_dataset(self.globals)
 
     def compile(self, want_value: bool, sinks: list[tuple[int, int]]) -> CodeType:
         """Compiles the source, by way of its tree only if that must be changed."""

@@ -27,6 +27,7 @@ pub(crate) use self::pass::Pass;
 use crate::guest::{self, Launch, Role};
 use crate::journal::Tape;
 use crate::lock;
+use crate::prepared::{Arrays, View};
 use crate::runtime::Tenant;
 use crate::wasi::{self, Files, Output};
 
@@ -169,8 +170,9 @@ impl Lookout {
         let files = Files::new(&mounts, &limits, self.jobs.clone(), None).map_err(|_| UNSTARTED)?;
         let context = wasi::context(None, &Arc::new(Output::new(u64::MAX, false, [false; 2])), Some(&pass.tape));
         let guest = &launch.image.pre;
-        let role = Role::Scout(pass.clone());
-        let mut store = guest::store(guest.engine(), &limits, context, files.into(), Some(pass.tape.clone()), role);
+        let (role, arrays) = (Role::Scout(pass.clone()), Arrays::new(None, launch.dataset.map(View::for_scout)));
+        let mut store =
+            guest::store(guest.engine(), &limits, context, files.into(), Some(pass.tape.clone()), role, arrays);
         let instance = guest.instantiate_async(&mut store).await.map_err(|_| UNSTARTED)?;
 
         let Launch { source, filename, argv, directory, inputs, tools, .. } = launch;

@@ -7,7 +7,7 @@ use std::fmt::{self, Display, Formatter};
 
 use pysolate_jobs::{Fate, LogicalCall, PhysicalCall};
 
-use crate::{RunResult, ScoutReport};
+use crate::{ObjectState, PreparedObject, RunResult, ScoutReport};
 
 const MAX_LINE_CHARS: usize = 200;
 /// In a longer program, only the lines near a call are shown.
@@ -31,6 +31,7 @@ struct Timeline<'a> {
 struct Row<'a> {
     physical: Vec<&'a PhysicalCall>,
     calls: Vec<&'a LogicalCall>,
+    objects: Vec<&'a PreparedObject>,
 }
 
 impl Display for Timeline<'_> {
@@ -89,6 +90,7 @@ impl Timeline<'_> {
         let mut rows = BTreeMap::<usize, Row<'_>>::new();
         self.result.physical.iter().for_each(|work| rows.entry(known(work.line)).or_default().physical.push(work));
         self.result.calls.iter().for_each(|call| rows.entry(known(call.line)).or_default().calls.push(call));
+        self.result.objects.iter().for_each(|object| rows.entry(known(object.line)).or_default().objects.push(object));
 
         for (number, text) in (1..).zip(&lines) {
             let near =
@@ -120,7 +122,11 @@ impl Timeline<'_> {
                 lane.into_iter().try_for_each(|work| self.work(f, work))?;
                 f.write_str("</div>")?;
             }
+            row.objects.iter().try_for_each(|object| self.object(f, object))?;
             f.write_str("<div class=\"lane logical\">")?;
+            for at in row.objects.iter().filter_map(|object| object.claim_ms) {
+                self.bar(f, "wait", (at, at), "claimed")?;
+            }
             row.calls.iter().try_for_each(|call| self.call(f, call))?;
             f.write_str("</div>")?;
         }
@@ -135,6 +141,15 @@ impl Timeline<'_> {
         };
         let facts = format!("{:?} from {:?}, {:?}", work.kind, work.origin, work.fate).to_lowercase();
         self.bar(f, class, (work.start_ms, work.end_ms), &format!("{}: {facts}", work.tool))
+    }
+
+    fn object(&self, f: &mut Formatter<'_>, object: &PreparedObject) -> fmt::Result {
+        let class = if object.state == ObjectState::Claimed { "early" } else { "waste" };
+        let state = format!("{:?}", object.state).to_lowercase();
+        let reason = object.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+        f.write_str("<div class=\"lane\">")?;
+        self.bar(f, class, (object.start_ms, object.end_ms), &format!("{}: {state}{reason}", object.path))?;
+        f.write_str("</div>")
     }
 
     fn call(&self, f: &mut Formatter<'_>, call: &LogicalCall) -> fmt::Result {

@@ -84,6 +84,11 @@ impl Files {
         })
     }
 
+    /// The real file whose contents the program would now read at this path.
+    pub fn real_file(&self, path: &str) -> Option<std::fs::File> {
+        lock(&self.vfs).real_file(path)
+    }
+
     pub fn changes(&self) -> Vec<Change> {
         lock(&self.vfs).changes()
     }
