@@ -18,12 +18,13 @@ use crate::foresight::{Foreseeing, Groundwork};
 use crate::guest::{Launch, Role};
 use crate::journal::{Replay, Start, Tape};
 use crate::packages::Image;
+use crate::prepared::{Arrays, Stager};
 use crate::result::{Ending, LimitReached, Remains};
 use crate::run::Settings;
 use crate::scout::{Meter, Mission};
 use crate::source::{Intake, Sealed, Source, after};
 use crate::wasi::{self, Files, Output, Reader};
-use crate::{Error, Optimizations, Plm, Recording, Run, RunResult, guest};
+use crate::{Error, Optimizations, Package, Plm, Recording, Run, RunResult, guest};
 
 /// How long a stopped run waits for a slow reader to take the rest of its output.
 const DRAIN_GRACE: Duration = Duration::from_secs(2);
@@ -36,6 +37,8 @@ struct Execution {
     jobs: Arc<Jobs>,
     files: Arc<Files>,
     output: Arc<Output>,
+    /// Absent when no file may be read ahead.
+    stager: Option<Stager>,
     replay: Option<Replay>,
     /// The tape of a recording or a replay.
     tape: Option<Arc<Tape>>,
@@ -58,6 +61,7 @@ pub(crate) async fn execute(run: Run) -> Result<RunResult, Error> {
         ending = this.proceed(source, stdin, &mut began) => ending?,
         () = &mut forwarding => unreachable!("forwarding ends only after the output is closed"),
     };
+    let objects = this.stager.as_ref().map(|stager| stager.close(&ending, began)).unwrap_or_default();
     let report = this.jobs.close(began).await;
     let elapsed = began.elapsed();
 
@@ -70,7 +74,9 @@ pub(crate) async fn execute(run: Run) -> Result<RunResult, Error> {
         () = cancelled, if !stopped => {}
     }
     let remains = Remains { output: this.output.take_captured(), files: &this.files, report, elapsed };
-    let result = this.conclude(RunResult::new(ending, remains, &this.settings.limits))?;
+    let dataset = this.settings.member.as_ref().and_then(|member| member.view.report());
+    let result =
+        this.conclude(RunResult { objects, dataset, ..RunResult::new(ending, remains, &this.settings.limits) })?;
     if this.settings.commit { result.commit(this.files.clone()).await } else { Ok(result) }
 }
 
@@ -79,6 +85,9 @@ impl Execution {
         let inputs = Arc::new(settings.inputs.take().unwrap_or(Value::Dict(Vec::new())));
         settings.capture |= settings.record;
         settings.commit &= replay.is_none();
+        if settings.member.is_some() && (settings.record || replay.is_some()) {
+            return Err(Error::Recording("it cannot hold a family's array; load the array from a file".into()));
+        }
         let (tenant, limits, off) = (&settings.runtime.0, &settings.limits, settings.plm == Plm::Off);
         let switches = if off { Optimizations::all(false) } else { settings.optimizations };
         let policy = Policy {
@@ -95,7 +104,10 @@ impl Execution {
         if settings.commit {
             files.prepare_to_commit();
         }
+        // A recording must hold the reads that a claim would replace.
+        let staging = !off && !settings.record && !tenant.prepared.is_empty();
         Ok(Self {
+            stager: staging.then(|| Stager::new(&settings.runtime, limits, &inputs)),
             encoded_inputs: inputs.encode().map_err(Error::Inputs)?,
             files,
             output: Arc::new(Output::new(limits.output, settings.capture, forwarded)),
@@ -112,7 +124,8 @@ impl Execution {
 
     async fn proceed(&self, source: Source, stdin: Option<Reader>, began: &mut Instant) -> Result<Ending, Error> {
         let (runtime, limits, switches) = (&self.settings.runtime, &self.settings.limits, self.switches);
-        let planning = (switches.streaming || switches.hoisting || switches.sinking) && runtime.0.plans.is_useful();
+        let planning = (switches.streaming || switches.hoisting || switches.sinking) && runtime.0.plans.is_useful()
+            || self.stager.is_some();
         let strategy = Strategy { speculate: switches.speculation, just_in_time: switches.just_in_time };
         let new_cursor = || Cursor::new(runtime.0.broker.tools().clone(), strategy, self.inputs.clone());
         let (mut cursor, origin) = (planning.then(new_cursor), *began);
@@ -121,6 +134,7 @@ impl Execution {
             jobs: &self.jobs,
             planning: planning.then_some(runtime),
             cursor: cursor.as_mut().filter(|_| switches.streaming),
+            stager: self.stager.as_ref(),
             origin,
             began,
         };
@@ -130,6 +144,7 @@ impl Execution {
         };
 
         let image = self.image(&sealed).await?;
+        let _turn = if let Some(member) = &self.settings.member { member.turn().await } else { None };
         let deadline = after(limits.timeout);
         let scouting = self.settings.plm == Plm::Full && sealed.plan.is_some();
         let tape = self.tape.clone().or_else(|| scouting.then(|| Tape::writing(false)));
@@ -158,7 +173,10 @@ impl Execution {
             Some(replay) => replay.start.package,
             None => images.choose(&sealed.text, !tenant.mounts.is_empty()),
         };
-        images.get(package).await
+        // A member's dataset needs numpy, whatever the program imports.
+        let for_dataset =
+            || self.settings.member.as_ref().map(|_| images.nearest(Package::Numpy).unwrap_or(Package::Numpy));
+        images.get(package.or_else(for_dataset)).await
     }
 
     /// Runs the sealed source, with whatever looks ahead of it.
@@ -192,6 +210,7 @@ impl Execution {
             directory: recorded.map_or(wasi::working_directory(&runtime.0.mounts), |start| &start.directory),
             inputs: &self.encoded_inputs,
             tools: &runtime.0.tool_names,
+            dataset: self.settings.member.as_ref().map(|member| &member.view),
         };
         let sinks = self.sinks(sealed).await;
         if self.tape.is_some() {
@@ -234,7 +253,9 @@ impl Execution {
         let _vacancy = engine.vacancies.acquire().await.map_err(Error::engine)?;
         let _ticking = engine.ticker.hold();
         let (context, role) = (wasi::context(stdin, &self.output, tape.as_ref()), Role::Real(calls.into()));
-        let mut store = guest::store(guest.engine(), limits, context, self.files.clone(), tape, role);
+        let lane = self.stager.as_ref().and_then(|stager| stager.seal(launch.source));
+        let arrays = Arrays::new(lane, launch.dataset.cloned());
+        let mut store = guest::store(guest.engine(), limits, context, self.files.clone(), tape, role, arrays);
         let instance = guest.instantiate_async(&mut store).await.map_err(Error::engine)?;
 
         let Launch { source, filename, argv, directory, inputs, tools, .. } = launch;

@@ -15,7 +15,7 @@ use wasmtime_wasi::I32Exit;
 use crate::guest::Uncaught;
 use crate::journal::{End, MAX_RECORDED};
 use crate::wasi::{Files, MAX_OPEN_FILES};
-use crate::{Error, Recording, ScoutReport};
+use crate::{DatasetReport, Error, PreparedObject, Recording, ScoutReport};
 
 const STOPPED: u8 = 124;
 const NOT_RUN: u8 = 125;
@@ -51,6 +51,11 @@ pub struct RunResult {
     pub calls: Vec<LogicalCall>,
     /// Every request that reached a tool.
     pub physical: Vec<PhysicalCall>,
+    /// The arrays that were to be read ahead of `np.load`.
+    pub objects: Vec<PreparedObject>,
+    /// How its family's array reached it, if it is a member.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dataset: Option<DatasetReport>,
     /// What the program changed in its overlay mounts.
     pub changes: Vec<Change>,
     /// Whether all of those changes were made in the real folders.
@@ -252,6 +257,8 @@ impl RunResult {
             elapsed_ms: elapsed.as_micros() as f64 / 1000.0,
             calls: report.calls,
             physical: report.physical,
+            objects: Vec::new(),
+            dataset: None,
             changes: files.changes(),
             committed: false,
             scout: None,

@@ -6,6 +6,7 @@ use pysolate_abi::Value;
 use pysolate_config::Limits;
 use tokio::io::{AsyncRead, AsyncWrite};
 
+use crate::prepared::Member;
 use crate::source::Source;
 use crate::wasi::{Reader, Writer};
 use crate::{Error, Recording, RunResult, Runtime, execute};
@@ -77,6 +78,7 @@ pub(crate) struct Settings {
     pub capture: bool,
     pub record: bool,
     pub commit: bool,
+    pub member: Option<Member>,
 }
 
 impl Run {
@@ -92,6 +94,7 @@ impl Run {
             capture: true,
             record: false,
             commit: false,
+            member: None,
         };
         Self { source, settings, stdin: None, writers: [None, None], cancel: None, replay: None }
     }

@@ -11,6 +11,7 @@ use pysolate_jobs::Broker;
 use pysolate_plan::{Explanation, PlanCache, Planner};
 use pysolate_vfs::{Mount, Vfs};
 
+use crate::prepared::Declarations;
 use crate::source::Source;
 use crate::{Engine, Error, Run, wasi};
 
@@ -24,6 +25,7 @@ pub(crate) struct Tenant {
     pub engine: Engine,
     pub limits: Limits,
     pub mounts: Vec<Mount>,
+    pub prepared: Declarations,
     pub broker: Arc<Broker>,
     pub plans: PlanCache,
     /// As the guest takes them.
@@ -39,6 +41,7 @@ impl Runtime {
             engine: engine.clone(),
             limits: config.limits,
             mounts: config.mounts,
+            prepared: Declarations::new(&config.prepared),
             tool_names: tools.iter().map(|tool| &*tool.name).collect::<Vec<_>>().join(" "),
             broker: Arc::new(Broker::new(tools.clone())),
             plans: PlanCache::new(tools),
@@ -72,10 +75,14 @@ impl Runtime {
     }
 }
 
-/// Says when each of a program's tool calls starts, or why it waits. It runs nothing.
+/// Says when each of a program's tool calls and `np.load` reads starts, or why it waits. It runs nothing.
 pub fn explain(config: &Config, source: &[u8]) -> Result<Explanation, Error> {
     let tools = Arc::new(toolset(config)?);
-    Ok(Planner::plan_of(tools.clone(), source).explain(&tools))
+    let plan = Planner::plan_of(tools.clone(), source);
+    let mut explanation = plan.explain(&tools);
+    explanation.sites.extend(crate::prepared::explain(config, &plan));
+    explanation.sites.sort_by_key(|site| site.line);
+    Ok(explanation)
 }
 
 /// All of a configuration's tools, checked.
