@@ -10,6 +10,7 @@ mod overlap;
 mod packages;
 #[path = "../tests/peers/mod.rs"]
 mod peers;
+mod prepared;
 mod scale;
 mod simulated;
 mod startup;
@@ -33,6 +34,9 @@ fn main() -> Result<()> {
         }
         if wanted("agents") {
             agents::run(&engine).await?;
+        }
+        if wanted("prepared") {
+            prepared::run(&engine).await?;
         }
         if wanted("scale") {
             scale::run().await?;

@@ -6,3 +6,4 @@ mod mcp;
 mod packages;
 mod peers;
 mod plm;
+mod prepared;
