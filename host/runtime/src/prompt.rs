@@ -3,7 +3,7 @@
 use pysolate_config::{Config, format_size};
 use pysolate_vfs::Access;
 
-use crate::{Error, wasi};
+use crate::{Error, Package, wasi};
 
 /// Typed Python stubs of the tools, after comments on what the sandbox has and lacks. It is ready for a prompt.
 pub fn stubs(config: &Config) -> Result<String, Error> {
@@ -17,7 +17,14 @@ pub fn stubs(config: &Config) -> Result<String, Error> {
         };
         folders += &format!(", {} ({access})", mount.guest_path().escape_debug());
     }
+    let packages = match &crate::packages().into_iter().map(Package::name).collect::<Vec<_>>()[..] {
+        [] => "It has no other packages, not even numpy or pandas.".into(),
+        names => {
+            format!("It also has {}, with no plotting or memory maps, and no other packages.", names.join(" and "))
+        }
+    };
     let mut text = include_str!("prompt.txt")
+        .replace("{packages}", &packages)
         .replace(
             "{limits}",
             &format!("{:?}, {} of memory, {} tool calls", limits.timeout, format_size(limits.memory), limits.calls),
