@@ -115,7 +115,7 @@ fn mistakes_in_the_file_give_line_cause_and_mend() {
     let cases = [
         ("\n[limit]", 2, "unknown key \"limit\"; did you mean \"limits\"?"),
         ("[servers.shop]", 1, "unknown key \"servers\"; use one of"),
-        ("[[prepared]]", 1, "unknown key \"prepared\""),
+        ("[[prepared]]", 1, "\"path\" is missing"),
         ("[limits]\ntimeuot = 1", 2, "did you mean \"timeout\"?"),
         ("[limits]\nmax_calls = 1", 2, "did you mean \"calls\"?"),
         ("[limits]\ncalls = '5'", 2, "must be an integer, not a string"),
