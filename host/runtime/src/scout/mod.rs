@@ -88,7 +88,7 @@ impl Lookout {
     /// The real run has made a call, which is at `place` in the journal.
     pub fn called(&self, key: Key, place: Option<usize>, job: JobId, line: u32) {
         let foreseen = lock(&self.board).called(key, place, job);
-        lock(&self.pace).called(line, foreseen);
+        lock(&self.pace).called(line, foreseen, self.jobs.broker().latency(key.0));
     }
 
     /// The real run has to wait for its call.
@@ -122,7 +122,11 @@ impl Lookout {
         while stops < MAX_STOPS {
             let due = || lock(&self.pace).is_due(mission.real_cpu.read(), spent.read());
             poll_fn(|_| if due() { Poll::Ready(()) } else { Poll::Pending }).await;
-            tokio::time::sleep(DEBOUNCE).await;
+            if lock(&self.pace).is_first_slow_wait() {
+                tokio::task::yield_now().await;
+            } else {
+                tokio::time::sleep(DEBOUNCE).await;
+            }
             if self.tape.journal().full {
                 return;
             } else if !due() {

@@ -17,6 +17,8 @@ const ALLOWANCE_PER_RESULT: Duration = Duration::from_micros(500);
 const CATCH_UP: Duration = Duration::from_millis(200);
 /// After this many passes in a row that found nothing, each waits for twice as many results as the last.
 const FREE_PASSES: u32 = 2;
+/// A call that takes this long leaves time for a pass.
+const SLOW: Duration = Duration::from_millis(20);
 
 #[derive(Default)]
 pub(super) struct Pace {
@@ -32,6 +34,8 @@ pub(super) struct Pace {
     /// A pass has found calls since a surprise last reset the back-off.
     productive: bool,
     lines: HashSet<u32>,
+    /// The real run's last call is to a tool that has been slow.
+    slow: bool,
 }
 
 impl Pace {
@@ -39,7 +43,8 @@ impl Pace {
         PASS_ALLOWANCE + real_cpu * 2 * SLOWDOWN
     }
 
-    pub fn called(&mut self, line: u32, foreseen: bool) {
+    pub fn called(&mut self, line: u32, foreseen: bool, latency: Option<Duration>) {
+        self.slow = latency.is_some_and(|latency| latency >= SLOW);
         let new_site = self.lines.insert(line);
         self.settled &= foreseen;
         if new_site || !foreseen && std::mem::take(&mut self.productive) {
@@ -53,6 +58,11 @@ impl Pace {
 
     pub fn is_blocked(&self) -> bool {
         self.blocked.is_some()
+    }
+
+    /// Whether a pass has no results to gather first, and no reason to see if the call ends at once.
+    pub fn is_first_slow_wait(&self) -> bool {
+        self.slow && self.seen.is_none() && self.results == 0
     }
 
     pub fn returned(&mut self) {
