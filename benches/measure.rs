@@ -1,9 +1,10 @@
-//! Timing and tables.
+//! Timing, memory and tables.
 
+use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
-use pysolate::{Run, RunResult, Status};
+use pysolate::{Run, RunResult, Runtime, Status};
 
 /// Runs a program that must succeed, and gives its result with the milliseconds that its caller waited.
 pub async fn timed(run: Run) -> Result<(RunResult, f64)> {
@@ -12,6 +13,31 @@ pub async fn timed(run: Run) -> Result<(RunResult, f64)> {
     let ms = elapsed_ms(began);
     ensure!(result.status == Status::Ok, "a benchmark failed: {:?}", result.error);
     Ok((result, ms))
+}
+
+/// The median milliseconds of a batch of runs, each in a fresh guest.
+pub async fn fresh_runs(runtime: &Runtime, source: &str) -> Result<f64> {
+    let mut samples = Vec::new();
+    for _ in 0..50 {
+        samples.push(timed(runtime.run(source)).await?.1);
+    }
+    Ok(median(samples))
+}
+
+/// The milliseconds that a process which must succeed takes.
+pub fn spawn(command: &mut Command) -> Result<f64> {
+    let began = Instant::now();
+    ensure!(command.stdin(Stdio::null()).stdout(Stdio::null()).status()?.success(), "{command:?} failed");
+    Ok(elapsed_ms(began))
+}
+
+/// The sum of these sizes in a file of `/proc/self`. Only Linux tells.
+pub fn proc_mib(file: &str, keys: &[&str]) -> Result<f64> {
+    let text = std::fs::read_to_string(format!("/proc/self/{file}"))?;
+    let sizes: Vec<_> =
+        text.lines().filter_map(|line| line.split_once(':')).filter(|(key, _)| keys.contains(key)).collect();
+    ensure!(sizes.len() == keys.len(), "/proc/self/{file} lacks one of {keys:?}");
+    sizes.iter().map(|(_, size)| Ok(size.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)).sum()
 }
 
 pub fn elapsed_ms(began: Instant) -> f64 {

@@ -1,12 +1,11 @@
 //! What numpy costs a fresh run, beside a run without it and beside native Python.
 
 use std::process::Command;
-use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use pysolate::{Engine, Package};
 
-use crate::measure::{elapsed_ms, median, side_by_side, table, timed};
+use crate::measure::{fresh_runs, side_by_side, spawn, table};
 use crate::peers;
 use crate::simulated::runtime;
 
@@ -24,15 +23,10 @@ pub async fn run(engine: &Engine) -> Result<()> {
     let times: [f64; 2 * PROGRAMS.len()] = side_by_side(20, async |which| {
         let source = PROGRAMS[which / 2].1;
         if which % 2 == 1 {
-            let began = Instant::now();
-            ensure!(Command::new(python).args(["-c", source]).status()?.success(), "native Python failed");
-            return Ok(elapsed_ms(began));
+            spawn(Command::new(python).args(["-c", source]))
+        } else {
+            fresh_runs(&runtime, source).await
         }
-        let mut samples = Vec::new();
-        for _ in 0..50 {
-            samples.push(timed(runtime.run(source)).await?.1);
-        }
-        Ok(median(samples))
     })
     .await?;
 

@@ -2,21 +2,19 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use futures::StreamExt;
 use futures::future::try_join_all;
-use pysolate::tool::{Call, Failure, Reply, Tool, ToolDef, async_trait};
 use pysolate::{
     Access, Config, Engine, Family, FamilyOptions, Mount, ObjectState, Package, Plm, Prepared, Run, RunResult, Runtime,
     Sharing, Status,
 };
 use tempfile::TempDir;
-use tokio::sync::Barrier;
 
-use crate::measure::{elapsed_ms, side_by_side, table, timed};
+use crate::measure::{elapsed_ms, proc_mib, side_by_side, table, timed};
+use crate::simulated::Gate;
 
 const MIB: u64 = 1 << 20;
 /// An unoptimised build only shows that the benchmark runs.
@@ -157,24 +155,11 @@ async fn peak_memory(input: &Input, runtime: &Runtime) -> Result<()> {
     Ok(())
 }
 
-/// Holds each call twice: until all members have made it, and until they have been measured.
-struct Meet(Arc<Barrier>);
-
-#[async_trait]
-impl Tool for Meet {
-    async fn call(&self, _: &Call) -> Result<Reply, Failure> {
-        self.0.wait().await;
-        self.0.wait().await;
-        Ok(Reply::new(true))
-    }
-}
-
 /// Each member sums the array and writes to one item. The time and the memory include making the family.
 async fn families(input: &Input, engine: &Engine, members: usize) -> Result<()> {
     const WORK: &str = "dataset.sum()\ndataset[0, 0] = 1\n";
-    let (mut config, barrier) = (input.config.clone(), Arc::new(Barrier::new(members + 1)));
-    config.tools.push(ToolDef::new("meet", &[], Meet(barrier.clone())));
-    config.tools[0].contract.concurrency = members;
+    let (mut config, (gate, tool)) = (input.config.clone(), Gate::new(members));
+    config.tools.push(tool);
     let runtime = Runtime::new(engine, config.clone())?;
     let runs = |runtime: &Runtime, which: usize, tail: &str| -> Result<Vec<Run>> {
         let Some(&sharing) = [Sharing::CopyOnWrite, Sharing::Copy].get(which) else {
@@ -198,14 +183,7 @@ async fn families(input: &Input, engine: &Engine, members: usize) -> Result<()> 
         let runtime = Runtime::new(&Engine::new()?, config.clone())?;
         timed(runtime.run("import numpy")).await?;
         let before = resident_mib();
-        let measured = async {
-            barrier.wait().await;
-            let during = resident_mib();
-            barrier.wait().await;
-            Ok(during)
-        };
-        let (_, during) =
-            tokio::try_join!(try_join_all(runs(&runtime, which, "meet()")?.into_iter().map(timed)), measured)?;
+        let during = gate.measure(runs(&runtime, which, "wait()")?, resident_mib).await?;
         let held = during.zip(before).map(|(during, before)| format!(", {:.0} MiB", during - before));
         print!(" {ms:.1} ms{} |", held.unwrap_or_default());
     }
@@ -215,9 +193,5 @@ async fn families(input: &Input, engine: &Engine, members: usize) -> Result<()> 
 
 /// Anonymous and shared pages, each counted once, and page tables. Only Linux tells.
 fn resident_mib() -> Option<f64> {
-    let text = fs::read_to_string("/proc/self/smaps_rollup").ok()? + &fs::read_to_string("/proc/self/status").ok()?;
-    let sizes = text
-        .lines()
-        .filter_map(|line| ["Pss_Anon:", "Pss_Shmem:", "VmPTE:"].iter().find_map(|key| line.strip_prefix(key)));
-    sizes.map(|size| Some(size.trim_end_matches("kB").trim().parse::<f64>().ok()? / 1024.0)).sum()
+    Some(proc_mib("smaps_rollup", &["Pss_Anon", "Pss_Shmem"]).ok()? + proc_mib("status", &["VmPTE"]).ok()?)
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use pysolate::{Engine, Plm};
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::measure::{median, table, timed};
+use crate::measure::{median, proc_mib, table, timed};
 use crate::simulated::{free, runtime, work};
 
 const ROUNDS: usize = 3;
@@ -49,7 +49,5 @@ fn cpu_ms() -> f64 {
 }
 
 fn peak_mib() -> Result<f64> {
-    let status = fs::read_to_string("/proc/self/status")?;
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("Linux reports VmHWM")?;
-    Ok(peak.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
+    proc_mib("status", &["VmHWM"])
 }

@@ -1,9 +1,15 @@
-//! In-process tools whose latency is a sleep.
+//! In-process tools whose latency is a sleep or a barrier.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
+use futures::future::try_join_all;
 use pysolate::tool::{Call, Contract, Failure, Reply, Temporal, Tool, ToolDef, async_trait};
-use pysolate::{Config, Engine, Runtime, Value};
+use pysolate::{Config, Engine, Run, Runtime, Value};
+use tokio::sync::Barrier;
+
+use crate::measure::timed;
 
 /// `tool(name, ms)` answers `{"name": name, "n": len(name)}` after that long.
 struct Work;
@@ -33,4 +39,42 @@ pub fn runtime(engine: &Engine, tools: impl IntoIterator<Item = ToolDef>) -> any
     config.tools.extend(tools);
     config.limits.calls = 1_000_000;
     Ok(Runtime::new(engine, config)?)
+}
+
+/// Holds each call twice: until all runs have made it, and until they have been measured.
+#[derive(Clone)]
+pub struct Gate(Arc<Barrier>);
+
+impl Gate {
+    /// A gate for this many runs, and the tool `wait()` by which they reach it.
+    pub fn new(runs: usize) -> (Self, ToolDef) {
+        let gate = Self(Barrier::new(runs + 1).into());
+        let mut tool = ToolDef::new("wait", &[], gate.clone());
+        tool.contract.concurrency = runs;
+        (gate, tool)
+    }
+
+    /// Takes a measure while all the runs are waiting.
+    pub async fn measure<T>(
+        &self,
+        runs: impl IntoIterator<Item = Run>,
+        measure: impl FnOnce() -> T,
+    ) -> anyhow::Result<T> {
+        let measured = self.hold(measure).map(Ok);
+        Ok(tokio::try_join!(try_join_all(runs.into_iter().map(timed)), measured)?.1)
+    }
+
+    async fn hold<T>(&self, meanwhile: impl FnOnce() -> T) -> T {
+        self.0.wait().await;
+        let result = meanwhile();
+        self.0.wait().await;
+        result
+    }
+}
+
+#[async_trait]
+impl Tool for Gate {
+    async fn call(&self, _: &Call) -> Result<Reply, Failure> {
+        Ok(self.hold(|| Reply::new(true)).await)
+    }
 }

@@ -1,16 +1,12 @@
 //! What a run costs before it does anything: time beside native Python, a tool call, and memory.
 
-use std::process::{Command, Stdio};
-use std::sync::Arc;
-use std::time::Instant;
+use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
-use pysolate::tool::{Call, Failure, Reply, Tool, ToolDef, async_trait};
+use anyhow::{Context, Result};
 use pysolate::{Engine, Plm};
-use tokio::sync::Barrier;
 
-use crate::measure::{elapsed_ms, median, side_by_side, table, timed};
-use crate::simulated::{free, runtime, work};
+use crate::measure::{fresh_runs, proc_mib, side_by_side, spawn, table, timed};
+use crate::simulated::{Gate, free, runtime, work};
 
 const CALLS: usize = 5000;
 const WAITING_GUESTS: usize = 500;
@@ -28,21 +24,11 @@ pub async fn run(engine: &Engine) -> Result<()> {
     waiting_memory().await
 }
 
-fn spawn(command: &mut Command) -> Result<f64> {
-    let began = Instant::now();
-    ensure!(command.stdin(Stdio::null()).stdout(Stdio::null()).status()?.success(), "{command:?} failed");
-    Ok(elapsed_ms(began))
-}
-
 async fn fresh_guest(engine: &Engine, python: &str) -> Result<()> {
     let runtimes = [runtime(engine, [])?, runtime(engine, (0..50).map(|n| work(&format!("tool_{n}"), free())))?];
     let [none, fifty, native] = side_by_side(40, async |which| {
         let Some(runtime) = runtimes.get(which) else { return spawn(Command::new(python).args(["-S", "-c", "pass"])) };
-        let mut samples = Vec::new();
-        for _ in 0..50 {
-            samples.push(timed(runtime.run("x = 42")).await?.1);
-        }
-        Ok(median(samples))
+        fresh_runs(runtime, "x = 42").await
     })
     .await?;
     for (tools, ms) in [("no", none), ("50", fifty)] {
@@ -77,41 +63,15 @@ async fn tool_call(engine: &Engine) -> Result<()> {
     Ok(())
 }
 
-/// Holds each call at the barrier twice: until all have arrived, and until they have been measured.
-struct Wait(Arc<Barrier>);
-
-#[async_trait]
-impl Tool for Wait {
-    async fn call(&self, _: &Call) -> Result<Reply, Failure> {
-        self.0.wait().await;
-        self.0.wait().await;
-        Ok(Reply::new(true))
-    }
-}
-
 async fn waiting_memory() -> Result<()> {
-    let barrier = Arc::new(Barrier::new(WAITING_GUESTS + 1));
-    let mut tool = ToolDef::new("wait", &[], Wait(barrier.clone()));
-    tool.contract.concurrency = WAITING_GUESTS;
+    // Anonymous pages and page tables.
+    let private_mib = || proc_mib("status", &["RssAnon", "VmPTE"]);
+    let (gate, tool) = Gate::new(WAITING_GUESTS);
     // A new engine has no slots left warm by other benchmarks.
     let runtime = runtime(&Engine::new()?, [tool])?;
-    let Ok(before) = private_kib() else { return Ok(()) };
-    let runs = (0..WAITING_GUESTS).map(|_| timed(runtime.run("import json\nprint(json.dumps([wait()]))")));
-    let measured = async {
-        barrier.wait().await;
-        let during = private_kib();
-        barrier.wait().await;
-        during
-    };
-    let (_, during) = tokio::try_join!(futures::future::try_join_all(runs), measured)?;
-    let each = (during - before) / 1024.0 / WAITING_GUESTS as f64;
+    let Ok(before) = private_mib() else { return Ok(()) };
+    let runs = (0..WAITING_GUESTS).map(|_| runtime.run("import json\nprint(json.dumps([wait()]))"));
+    let each = (gate.measure(runs, private_mib).await?? - before) / WAITING_GUESTS as f64;
     println!("| private memory of each of {WAITING_GUESTS} waiting guests | {each:.2} MiB | | |");
     Ok(())
-}
-
-/// Anonymous pages and page tables. Only Linux tells.
-fn private_kib() -> Result<f64> {
-    let status = std::fs::read_to_string("/proc/self/status")?;
-    let sizes = status.lines().filter_map(|line| line.strip_prefix("RssAnon:").or(line.strip_prefix("VmPTE:")));
-    sizes.map(|size| Ok(size.trim_end_matches("kB").trim().parse::<f64>()?)).sum()
 }
