@@ -84,7 +84,7 @@ impl Config {
         let mut shared = HttpTools::default();
         let tools = http.into_iter().map(|(name, table)| tools::http(&name, table, &mut shared, env));
         let mut tools = tools.collect::<Result<Vec<_>, _>>()?;
-        tools.extend(adjust::builtins(builtin::read(&root, folder, env)?, &groups)?);
+        tools.extend(adjust::builtins(builtin::read(&groups, folder, env)?, &groups)?);
         Ok(Self {
             limits: root.read("limits", Limits::read)?.unwrap_or_default(),
             mounts: root.read("mounts", |entry| mounts::read(entry, folder))?.unwrap_or_default(),

@@ -59,12 +59,46 @@ impl Arguments {
 impl ToolDef {
     /// Binds positional and keyword arguments as Python would, and checks them against the schema.
     pub fn bind(&self, positional: Vec<Value>, keywords: Vec<(String, Value)>) -> Result<Arguments, BindError> {
+        let mut slots = self.arrange(positional, keywords)?;
+        let mut encoded = Vec::with_capacity(64);
+        for (param, slot) in self.params.iter().zip(&mut slots) {
+            let start = encoded.len();
+            if let Some(value) = slot {
+                value.encode_into(&mut encoded)?;
+                let fault = |schema: &Schema| schema.fault(&param.key, &param.name, value, encoded.len() - start);
+                match self.schema.as_deref().and_then(fault) {
+                    None => continue,
+                    // In Python, this is how a caller says that it has nothing to pass.
+                    Some(_) if *value == Value::None && !param.required => *slot = None,
+                    Some(fault) => return Err(BindError::Schema(format!("{}() {fault}", self.name))),
+                }
+            }
+            encoded.truncate(start);
+            encoded.push(0);
+        }
+        let values = self.params.iter().zip(slots).filter_map(|(param, slot)| Some((param.key.clone(), slot?)));
+        let digest = *blake3::hash(&encoded).as_bytes();
+        Ok(Arguments(Arc::new(Bound { values: values.collect(), digest, size: encoded.len() })))
+    }
+
+    /// Whether a call with this many positional arguments and these keywords fits the parameters, whatever its values.
+    pub fn takes<'a>(&self, positional: usize, keywords: impl Iterator<Item = &'a str>) -> bool {
+        self.arrange(vec![(); positional], keywords.map(|name| (name, ()))).is_ok()
+    }
+
+    /// Puts each argument in its parameter's place.
+    fn arrange<T>(
+        &self,
+        positional: Vec<T>,
+        keywords: impl IntoIterator<Item = (impl AsRef<str>, T)>,
+    ) -> Result<Vec<Option<T>>, BindError> {
         let refuse = |problem: String| BindError::Signature(format!("{}() {problem}", self.name));
         let given = positional.len();
         let mut slots: Vec<_> = positional.into_iter().take(self.params.len()).map(Some).collect();
-        slots.resize(self.params.len(), None);
+        slots.resize_with(self.params.len(), || None);
         for (name, value) in keywords {
-            let Some(index) = self.params.iter().position(|param| *param.name == name || *param.key == name) else {
+            let name = name.as_ref();
+            let Some(index) = self.params.iter().position(|param| &*param.name == name || &*param.key == name) else {
                 return Err(refuse(format!("got an unexpected keyword argument '{name}'")));
             };
             if slots[index].replace(value).is_some() {
@@ -85,26 +119,7 @@ impl ToolDef {
             let count = missing.len();
             return Err(refuse(format!("missing {count} required positional argument{}: {names}", plural(count))));
         }
-
-        let mut encoded = Vec::with_capacity(64);
-        for (param, slot) in self.params.iter().zip(&mut slots) {
-            let start = encoded.len();
-            if let Some(value) = slot {
-                value.encode_into(&mut encoded)?;
-                let fault = |schema: &Schema| schema.fault(&param.key, &param.name, value, encoded.len() - start);
-                match self.schema.as_deref().and_then(fault) {
-                    None => continue,
-                    // In Python, this is how a caller says that it has nothing to pass.
-                    Some(_) if *value == Value::None && !param.required => *slot = None,
-                    Some(fault) => return Err(BindError::Schema(format!("{}() {fault}", self.name))),
-                }
-            }
-            encoded.truncate(start);
-            encoded.push(0);
-        }
-        let values = self.params.iter().zip(slots).filter_map(|(param, slot)| Some((param.key.clone(), slot?)));
-        let digest = *blake3::hash(&encoded).as_bytes();
-        Ok(Arguments(Arc::new(Bound { values: values.collect(), digest, size: encoded.len() })))
+        Ok(slots)
     }
 
     fn too_many(&self, given: usize) -> String {

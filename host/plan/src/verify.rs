@@ -3,8 +3,7 @@
 //! A plan that passes starts only what a contract allows, reads no result before its call, repeats no site, and
 //! can be evaluated without leaving its own bounds.
 
-use pysolate_abi::Value;
-use pysolate_contract::{BindError, Effect, Speculation, ToolDef, Toolset};
+use pysolate_contract::{Effect, Speculation, ToolDef, Toolset};
 
 use crate::plan::{MAX_CHAIN, Node, Plan, Sink, Site, SiteId, Start};
 
@@ -112,7 +111,5 @@ impl Verifier {
 
 /// Whether a site's arguments match its tool's parameters, whatever their values.
 pub(crate) fn fits(site: &Site, tool: &ToolDef) -> bool {
-    let keywords = site.keywords.iter().map(|(name, _)| (name.to_string(), Value::None)).collect();
-    // The stand-ins may well break a schema, which is checked only once the signature fits.
-    !matches!(tool.bind(vec![Value::None; site.positional.len()], keywords), Err(BindError::Signature(_)))
+    tool.takes(site.positional.len(), site.keywords.iter().map(|(name, _)| &**name))
 }

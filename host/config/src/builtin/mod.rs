@@ -1,11 +1,10 @@
 //! Reads `[files.NAME]`, `[git.NAME]` and `[mail.NAME]`. Each gives tools named `NAME.verb`, with their true contracts.
 //!
-//! Invariant: every tool that it returns has passed `ToolDef::check`, and no two tables share a name.
+//! Invariant: every tool that it returns has passed `ToolDef::check`.
 
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use pysolate_contract::ToolDef;
@@ -15,6 +14,7 @@ use pysolate_tools::http::Env;
 use pysolate_tools::mail::{Account, Security};
 
 use crate::error::Fault;
+use crate::sections::Group;
 use crate::table::{Entry, Table};
 
 const KINDS: [(&str, &[&str]); 3] = [
@@ -31,15 +31,11 @@ const SECURITY: [(&str, Security); 3] =
 const MAX_WRITTEN: u64 = 256 << 20;
 
 /// Relative paths start from `folder`.
-pub(crate) fn read(root: &Table<'_>, folder: &Path, env: Env<'_>) -> Result<Vec<ToolDef>, Fault> {
-    let (mut all, mut names, mut writable) = (Vec::new(), HashSet::new(), Vec::new());
+pub(crate) fn read(groups: &[Group<'_>], folder: &Path, env: Env<'_>) -> Result<Vec<ToolDef>, Fault> {
+    let (mut all, mut writable) = (Vec::new(), Vec::new());
     for (kind, keys) in KINDS {
-        let example = format!("[{kind}.NAME] above each one's keys");
-        for entry in root.read(kind, |entry| entry.table(&example))?.map(|table| table.entries).unwrap_or_default() {
-            let (name, table) = (entry.key, entry.table(&example)?.only(keys)?);
-            if !names.insert(name) {
-                return Err(entry.fault("another table of files, Git or mail has this name; rename one"));
-            }
+        for Group { entry, .. } in groups.iter().filter(|group| group.kind == kind) {
+            let (name, table) = (entry.key, entry.table(&format!("[{kind}.NAME] above its keys"))?.only(keys)?);
             let mut tools = match kind {
                 "files" => files(name, &table, folder, &mut writable)?,
                 "git" => git(name, &table, folder, &writable)?,

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use pysolate_abi::Value;
 
-use super::{Schema, item_schemas, items, properties, python_type, target, type_names};
+use super::{Schema, choices, item_schemas, items, properties, python_type, target, type_names};
 
 /// Steps for one argument: this many, and a few more for each of its bytes.
 const BASE_STEPS: usize = 10_000;
@@ -101,7 +101,7 @@ impl Checker<'_> {
         if *value == Value::None && names.contains(&"null") {
             return Ok(());
         }
-        let choices = schema.get("const").map_or(items(schema, "enum"), std::slice::from_ref);
+        let choices = choices(schema);
         self.spend(choices.len() / 16)?;
         let same = |choice: &Value| {
             choice == value

@@ -88,6 +88,11 @@ fn properties(schema: &Value) -> impl Iterator<Item = (&str, &Value)> {
     entries.iter().filter_map(|(key, schema)| Some((key.as_str()?, schema)))
 }
 
+/// The values that `const` or `enum` allows.
+fn choices(schema: &Value) -> &[Value] {
+    schema.get("const").map_or(items(schema, "enum"), std::slice::from_ref)
+}
+
 /// The names in `type`, with OpenAPI's `nullable`.
 fn type_names(schema: &Value) -> Vec<&str> {
     let single = schema.get("type").and_then(Value::as_str);

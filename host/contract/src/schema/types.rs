@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use pysolate_abi::Value;
 
-use super::{item_schemas, items, properties, python_type, target, type_names};
+use super::{choices, item_schemas, items, properties, python_type, target, type_names};
 use crate::names::{is_identifier, python_name};
 
 /// One annotation looks at this many schemas at most. The rest is `Any`.
@@ -19,7 +19,7 @@ pub struct Types {
     taken: HashSet<String>,
     /// By the address of the object's schema, which ends a recursion.
     seen: HashMap<usize, String>,
-    /// By their title and text, so that a model which many tools use is written once.
+    /// By their hint and text, so that a model which many tools use is written once.
     shared: HashMap<String, String>,
     definitions: Vec<String>,
     steps: usize,
@@ -37,7 +37,7 @@ impl Types {
         std::mem::take(&mut self.definitions)
     }
 
-    /// The annotation for `schema`, a part of `root`. `hint` names an object that has no title.
+    /// The annotation for `schema`, a part of `root`. `hint` names an object that no `$ref` names.
     pub(crate) fn annotation(&mut self, root: &Value, schema: &Value, hint: &str) -> String {
         self.steps = 0;
         self.union(root, schema, hint, 0)
@@ -53,7 +53,7 @@ impl Types {
 
     fn members(&mut self, root: &Value, schema: &Value, hint: &str, depth: usize, found: &mut Vec<String>) {
         self.steps += 1;
-        let choices = schema.get("const").map_or(items(schema, "enum"), std::slice::from_ref);
+        let choices = choices(schema);
         let literal = |choice: &Value| matches!(choice, Value::Str(_) | Value::Int(_) | Value::Bool(_) | Value::None);
         let alternatives = [items(schema, "anyOf"), items(schema, "oneOf"), items(schema, "allOf")];
         let mut names = type_names(schema);

@@ -115,7 +115,7 @@ impl Family {
     /// Makes a run a member. It keeps its own source, limits, tools and mounts, which may be any runtime's.
     pub fn member(&self, mut run: Run) -> Result<Run, FamilyError> {
         let tools = run.settings.runtime.0.broker.tools();
-        if run.settings.member.is_some() || tools.find(DATASET).is_some() || tools.is_namespace(DATASET) {
+        if run.settings.member.is_some() || !tools.members(DATASET).is_empty() {
             return Err(FamilyError::NameTaken);
         }
         let (dataset, members) = &mut *lock(&self.0.roll);

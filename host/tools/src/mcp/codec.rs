@@ -143,6 +143,6 @@ pub(super) fn error(error: &ErrorData) -> Option<Failure> {
 }
 
 fn member(carrier: &Json, key: &str) -> Option<Value> {
-    let Value::Dict(members) = Value::from_json(carrier[VERBATIM].as_str()?.as_bytes()).ok()? else { return None };
-    members.into_iter().rev().find(|(name, _)| name.as_str() == Some(key)).map(|(_, value)| value)
+    let mut message = Value::from_json(carrier[VERBATIM].as_str()?.as_bytes()).ok()?;
+    super::results::member(&mut message, key).map(std::mem::take)
 }

@@ -97,7 +97,7 @@ fn decoded(mut blocks: Vec<Value>) -> Result<Value, Failure> {
     Ok(Value::List(blocks))
 }
 
-fn member<'a>(object: &'a mut Value, key: &str) -> Option<&'a mut Value> {
+pub(super) fn member<'a>(object: &'a mut Value, key: &str) -> Option<&'a mut Value> {
     let Value::Dict(members) = object else { return None };
     members.iter_mut().rev().find(|(name, _)| name.as_str() == Some(key)).map(|(_, value)| value)
 }
