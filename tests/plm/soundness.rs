@@ -47,7 +47,8 @@ async fn a_write_to_a_mount_stales_a_leased_candidate() {
     for (access, served) in [(Access::ReadWrite, Served::Direct), (Access::Overlay, Served::Adopted)] {
         let (folder, mut config) = (tempfile::tempdir().unwrap(), Config::default());
         config.mounts.push(Mount::open(folder.path(), "/data", access).unwrap());
-        let source = "work('a')\nwith open('/data/note', 'w') as note:\n    note.write('x')\nleased('drift')";
+        // The read lands first. If both landed at once, the news could restart it after the write, which is sound too.
+        let source = "work('a')\nwith open('/data/note', 'w') as note:\n    note.write('x')\nleased('drift', 100)";
         let result = Shop::open(config).1.run(source).await.unwrap();
         assert_eq!(result.calls[1].served, served);
         assert_eq!(result.value, if served == Served::Direct { "new" } else { "old" }.into());

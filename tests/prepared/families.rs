@@ -119,9 +119,11 @@ async fn each_member_has_its_own_grants_files_and_limits() {
 async fn only_so_many_are_active_and_waiting_costs_a_member_none_of_its_time() {
     let mut workspace = Workspace::new(Access::ReadOnly);
     workspace.config.limits.timeout = Duration::from_secs(15);
+    // The guest's own sleep is shortened by the real time that passes as it begins.
+    workspace.config.tools.push(tool("slow", |x| tokio::time::sleep(Duration::from_secs(10)).map(|()| x).boxed()));
     let (family, runtime) = (family(&[1], |options| options.max_active = 2), workspace.runtime());
     run(&family, &runtime, "pass").await;
-    let results = join_all((0..5).map(|_| run(&family, &runtime, "import time\ntime.sleep(10)"))).await;
+    let results = join_all((0..5).map(|_| run(&family, &runtime, "slow(0)"))).await;
     let ends: Vec<_> = results.iter().map(|result| (result.status, (result.elapsed_ms / 1000.0) as u32)).collect();
     assert_eq!(ends, [10, 10, 20, 20, 30].map(|seconds| (Status::Ok, seconds)));
 }
