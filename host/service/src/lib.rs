@@ -1,0 +1,1 @@
+//! Pysolate over HTTP, for many tenants.
