@@ -6,6 +6,7 @@
 mod adjust;
 mod builtin;
 mod error;
+mod identity;
 mod limits;
 mod mcp;
 mod mounts;
@@ -74,6 +75,14 @@ impl Config {
     pub async fn connect(mut self) -> Result<Self, ConfigError> {
         self.tools.extend(self.servers.connect().await?);
         Ok(self)
+    }
+
+    /// Takes over the MCP servers of `previous` whose sections and variables are unchanged, so that they need not start
+    /// again for a reload. Call it before [`connect`](Self::connect).
+    #[must_use]
+    pub fn reusing(mut self, previous: &Self) -> Self {
+        self.servers.reuse(&previous.servers);
+        self
     }
 
     fn read(text: &str, path: &Path, env: Env<'_>) -> Result<Self, Fault> {

@@ -13,6 +13,7 @@ use pysolate_tools::http::{Env, HttpTools};
 use pysolate_tools::mcp::{Address, Offer, Options, Protocol, Server, StartError};
 
 use crate::error::{ConfigError, Fault};
+use crate::identity::{self, Identity};
 use crate::sections::{Group, Sections};
 use crate::table::{Entry, Table};
 use crate::{source, tools};
@@ -35,6 +36,7 @@ struct Member {
     name: String,
     server: Server,
     timeout: Duration,
+    identity: Identity,
 }
 
 impl Servers {
@@ -61,6 +63,16 @@ impl Servers {
         let members: Vec<_> = members.collect::<Result<_, _>>()?;
         let pending = (!members.is_empty()).then(|| Arc::new((path.to_owned(), text.to_owned())));
         Ok(Self { members, pending })
+    }
+
+    pub(crate) fn reuse(&mut self, previous: &Self) {
+        for member in &mut self.members {
+            if let Some(old) =
+                previous.members.iter().find(|it| it.name == member.name && it.identity == member.identity)
+            {
+                member.server = old.server.clone();
+            }
+        }
     }
 
     pub(crate) async fn connect(&mut self) -> Result<Vec<ToolDef>, ConfigError> {
@@ -93,6 +105,7 @@ impl Servers {
             let verbs: Vec<_> = offers.iter().map(Offer::name).collect();
             tools.extend(group.adjust(&verbs, |index, name, layers| {
                 let mut tool = offers[index].define(name, layers.timeout()?.unwrap_or(member.timeout));
+                tool.identity = Some(identity::of_member(&member.identity, verbs[index]));
                 if offers[index].claims_read_only() && layers.get("effect").is_none() {
                     let advice = format!(
                         "Its server calls it read-only. To let it start early, add [tools.{:?}] \
@@ -123,7 +136,7 @@ impl Member {
             .map_err(|error| table.fault(Some(error.key), format!("server {:?}: {error}", group.entry.key)))?;
         let timeout = table.read("timeout", Entry::timeout)?.unwrap_or(tools::TIMEOUT);
         group.proofread()?;
-        Ok(Self { name: group.name.clone(), server, timeout })
+        Ok(Self { name: group.name.clone(), server, timeout, identity: identity::of(&table, Some(folder), env) })
     }
 }
 

@@ -102,6 +102,11 @@ impl<'a> Entry<'a> {
         self.value.as_str().ok_or_else(|| self.mismatch("a string", "put it in quotes"))
     }
 
+    /// A value that is no list or table, as text.
+    pub(crate) fn scalar(self) -> String {
+        self.value.as_str().map_or_else(|| format!("{:?}", self.value), str::to_owned)
+    }
+
     pub(crate) fn names(self) -> Result<Vec<&'a str>, Fault> {
         let name = |item: Self| {
             let problem = || format!("{:?} holds {}; list only names, in quotes", self.key, item.kind());

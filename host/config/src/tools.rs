@@ -69,6 +69,7 @@ pub(crate) fn http(name: &str, table: Table<'_>, http: &mut HttpTools, env: Env<
         }
     })?;
     table.set("description", &mut tool.description, |entry| Ok(entry.text()?.trim().to_owned()))?;
+    tool.identity = Some(crate::identity::of(&table, None, env));
     tool.timeout = Some(table.read("timeout", Entry::timeout)?.unwrap_or(TIMEOUT));
     tool.check().map_err(|error| {
         // Without `params`, the parameters come from these.

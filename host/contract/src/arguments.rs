@@ -45,6 +45,11 @@ impl Arguments {
         self.0.values.iter().map(|(name, value)| (&**name, value))
     }
 
+    /// A dict from the parameters' keys to the arguments.
+    pub fn to_dict(&self) -> Value {
+        Value::dict(self.iter().map(|(name, value)| (name, value.clone())))
+    }
+
     /// Equal for two calls exactly when the tool receives the same thing: `1`, `1.0` and `True` differ.
     pub fn digest(&self) -> [u8; 32] {
         self.0.digest

@@ -50,6 +50,9 @@ pub struct ToolDef {
     pub timeout: Option<Duration>,
     /// What does the work.
     pub tool: Arc<dyn Tool>,
+    /// A digest of where its calls go and whose credentials they carry. A reload keeps the tool's shared results if
+    /// this is set and the same as before, or if `tool` is the very same object.
+    pub identity: Option<[u8; 32]>,
 }
 
 /// Why a tool cannot be offered.
@@ -78,6 +81,7 @@ impl ToolDef {
             contract: Contract::default(),
             timeout: None,
             tool: Arc::new(tool),
+            identity: None,
         }
     }
 

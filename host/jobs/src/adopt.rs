@@ -5,8 +5,8 @@
 
 use pysolate_contract::{Authority, Contract, Effect, FailureKind, FailurePolicy, Temporal};
 
-use crate::broker::{Grant, Miss};
 use crate::flight::{Flight, Landing, Product};
+use crate::lane::{Grant, Miss};
 use crate::ledger::Fate;
 use crate::work::Moment;
 
@@ -16,6 +16,8 @@ pub(crate) struct Site<'a> {
     pub contract: &'a Contract,
     pub moment: Moment,
     pub grant: Grant,
+    /// The edition of the tool that `contract` is from.
+    pub edition: u64,
     /// See [`crate::effects::Effects::barrier`].
     pub barrier: u64,
     /// What the tool's snapshots describe: its group, or else its own name.
@@ -33,7 +35,8 @@ impl Site<'_> {
     /// The checks that need no result, so that nobody waits for work that cannot be adopted.
     pub fn screen(&self, flight: &Flight) -> Result<(), Fate> {
         let renewed = flight.grant.epoch != self.grant.epoch && self.contract.authority != Authority::Prepare;
-        if self.grant.revoked || flight.grant.revocations != self.grant.revocations || renewed {
+        let redefined = flight.grant.edition != self.edition || self.grant.edition != self.edition;
+        if self.grant.revoked || flight.grant.revocations != self.grant.revocations || renewed || redefined {
             return Err(Fate::Revoked);
         }
         let Some(sent) = self.sent_before(flight) else { return Ok(()) };

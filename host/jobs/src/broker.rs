@@ -1,85 +1,61 @@
-//! What all of one tenant's runs share: the tools, their grants, their slots and their shared results.
+//! What all of one tenant's runs share: the tools, their lanes and their shared results.
 //!
-//! Invariant: every request to a tool passes through [`Broker::perform`], which checks the grant as it sends.
+//! Invariant: a broker's tools never change. A reload makes a new broker, which shares with the old one the lanes of
+//! the tools that both can use, so that a revocation reaches the runs of both.
 
-use std::panic::AssertUnwindSafe;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
-use futures::FutureExt;
-use futures::future::Abortable;
 use pysolate_abi::ToolId;
-use pysolate_contract::{Failure, FailureKind, Toolset};
-use tokio::time::Instant;
+use pysolate_contract::{Revision, Toolset};
 
-use crate::lock;
+use crate::lane::Lane;
 use crate::share::SharedFlights;
-use crate::slots::Slots;
-use crate::work::{Moment, Priority, Ticket, Work};
-
-/// How long a tool gets no early work after its provider asks for fewer calls.
-const COOL_DOWN: Duration = Duration::from_secs(10);
+use crate::work::Order;
 
 /// One tenant's access to a set of tools.
-#[derive(Debug)]
 pub struct Broker {
     tools: Arc<Toolset>,
-    lanes: Vec<Lane>,
-    order: AtomicU64,
-    pub(crate) shared: SharedFlights,
-}
-
-#[derive(Debug)]
-struct Lane {
-    slots: Slots,
-    state: Mutex<LaneState>,
-}
-
-#[derive(Debug, Default)]
-struct LaneState {
-    grant: Grant,
-    latency: Option<Duration>,
-    cooling_until: Option<Instant>,
-}
-
-/// A tool's grant at one moment.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Grant {
-    pub revoked: bool,
-    /// Rises with each revocation.
-    pub revocations: u64,
-    /// Rises with each revocation or renewal.
-    pub epoch: u64,
-}
-
-/// Why a request has no result.
-#[derive(Clone, Debug)]
-pub(crate) enum Miss {
-    Failed(Failure),
-    /// The Host stopped it, which says nothing about the tool.
-    Interrupted,
-}
-
-impl Miss {
-    pub fn into_failure(self) -> Failure {
-        match self {
-            Self::Failed(failure) => failure,
-            Self::Interrupted => Failure::new(FailureKind::Unknown, "the Host interrupted the call"),
-        }
-    }
-}
-
-pub(crate) fn revoked() -> Failure {
-    Failure::new(FailureKind::Transient, "this run's access to the tool was revoked; ask the operator to grant it")
+    /// Each with the edition of the tool that this broker holds.
+    lanes: Vec<(Arc<Lane>, u64)>,
+    pub(crate) order: Order,
+    pub(crate) shared: Arc<SharedFlights>,
 }
 
 impl Broker {
     /// Grants every tool in the set.
     pub fn new(tools: Arc<Toolset>) -> Self {
-        let lane = |limit| Lane { slots: Slots::new(limit), state: Mutex::default() };
-        let lanes = tools.iter().map(|tool| lane(tool.contract.concurrency)).collect();
-        Self { tools, lanes, order: AtomicU64::new(1), shared: SharedFlights::default() }
+        let order = Order::default();
+        let lanes = tools.iter().map(|tool| (Lane::new(tool, &order, false), 0)).collect();
+        Self { tools, lanes, order, shared: Arc::default() }
+    }
+
+    /// The broker for new runs. This one's runs lose the tools that are gone or incompatible, and reach those that
+    /// have changed only at their call sites. A revoked tool stays revoked.
+    #[must_use]
+    pub fn reload(&self, tools: Arc<Toolset>) -> Self {
+        let lanes = tools.iter().map(|tool| {
+            let Some(old) = self.tools.find(&tool.name) else { return Lane::new(tool, &self.order, false) };
+            let lane = self.lane(old).clone();
+            match tool.revises(&self.tools[old]) {
+                Revision::Same => lane.redefine(tool, false),
+                Revision::Compatible => {
+                    lane.redefine(tool, true);
+                    self.shared.forget_lane(lane.id);
+                }
+                Revision::Incompatible => {
+                    let successor = Lane::new(tool, &self.order, lane.grant().revoked);
+                    self.revoke(old);
+                    return successor;
+                }
+            }
+            lane
+        });
+        let lanes = lanes.map(|lane| (lane.clone(), lane.grant().edition)).collect();
+        let removed = (0..).map(ToolId).zip(self.tools.iter()).filter(|(_, old)| tools.find(&old.name).is_none());
+        removed.for_each(|(old, _)| self.revoke(old));
+        Self { tools, lanes, order: self.order.clone(), shared: self.shared.clone() }
     }
 
     /// The tools.
@@ -89,107 +65,41 @@ impl Broker {
 
     /// Withdraws a tool from every run, including those under way, and stops its early work.
     pub fn revoke(&self, tool: ToolId) {
-        let lane = self.lane(tool);
-        {
-            let grant = &mut lock(&lane.state).grant;
-            *grant = Grant { revoked: true, revocations: grant.revocations + 1, epoch: grant.epoch + 1 };
-        }
-        lane.slots.interrupt_early();
-        self.shared.forget_tool(tool);
+        self.lane(tool).revoke();
+        self.shared.forget_lane(self.lane(tool).id);
     }
 
     /// Grants a tool again, or renews its grant. Either begins a new epoch.
     pub fn grant(&self, tool: ToolId) {
-        let grant = &mut lock(&self.lane(tool).state).grant;
-        *grant = Grant { revoked: false, epoch: grant.epoch + 1, ..*grant };
+        self.lane(tool).renew();
     }
 
     /// A moving average of how long the tool's calls have taken.
     pub fn latency(&self, tool: ToolId) -> Option<Duration> {
-        lock(&self.lane(tool).state).latency
+        self.lane(tool).latency()
     }
 
-    fn lane(&self, tool: ToolId) -> &Lane {
-        &self.lanes[tool.index()]
+    /// Whether the tool is granted, is not overloaded, and still has the contract that this broker knows.
+    pub fn accepts_early_work(&self, tool: ToolId) -> bool {
+        self.is_current(tool) && self.lane(tool).accepts_early_work()
     }
 
-    pub(crate) fn current_grant(&self, tool: ToolId) -> Grant {
-        lock(&self.lane(tool).state).grant
+    pub(crate) fn is_current(&self, tool: ToolId) -> bool {
+        let (lane, edition) = &self.lanes[tool.index()];
+        lane.grant().edition == *edition
     }
 
-    pub(crate) fn accepts_early_work(&self, tool: ToolId) -> bool {
-        let state = lock(&self.lane(tool).state);
-        !state.grant.revoked && state.cooling_until.is_none_or(|until| until <= Instant::now())
+    pub(crate) fn edition(&self, tool: ToolId) -> u64 {
+        self.lanes[tool.index()].1
     }
 
-    pub(crate) fn now(&self) -> Moment {
-        Moment { at: Instant::now(), order: self.order.fetch_add(1, Ordering::SeqCst) }
-    }
-
-    pub(crate) fn ticket(&self, priority: Priority) -> Ticket {
-        Ticket::new(self.order.fetch_add(1, Ordering::SeqCst), priority)
-    }
-
-    pub(crate) fn promote(&self, tool: ToolId, work: &Work, priority: Priority) {
-        self.lane(tool).slots.promote(work, priority);
-    }
-
-    /// Folds a finished call's duration into the tool's latency.
-    pub(crate) fn observe(&self, tool: ToolId, work: &Work) {
-        if let (Some(sent), Some((ended, true))) = (work.sent.get(), work.ended.get()) {
-            let took = *ended - sent.at;
-            let latency = &mut lock(&self.lane(tool).state).latency;
-            *latency = Some(latency.map_or(took, |average| (average * 3 + took) / 4));
-        }
-    }
-
-    /// Runs one request in one of the tool's slots, under its timeout.
-    pub(crate) async fn perform<T>(
-        &self,
-        tool: ToolId,
-        ticket: Ticket,
-        request: impl Future<Output = Result<T, Failure>>,
-    ) -> Result<T, Miss> {
-        let (lane, work) = (self.lane(tool), &ticket.work);
-        let attempt = async {
-            let _slot = lane.slots.acquire(work).await;
-            if work.priority() < Priority::Demand && !self.accepts_early_work(tool) {
-                return Err(Miss::Interrupted);
-            }
-            if self.current_grant(tool).revoked {
-                return Err(Miss::Failed(revoked()));
-            }
-            work.sent.get_or_init(|| self.now());
-            let _unanswered = EndOnDrop(work);
-            let result = guarded(self.tools[tool].timeout, request).await;
-            work.ended.get_or_init(|| (Instant::now(), true));
-            if result.as_ref().is_err_and(|failure| failure.kind == FailureKind::Throttled) {
-                lock(&lane.state).cooling_until = Some(Instant::now() + COOL_DOWN);
-            }
-            result.map_err(Miss::Failed)
-        };
-        Abortable::new(attempt, ticket.interrupts).await.unwrap_or(Err(Miss::Interrupted))
+    pub(crate) fn lane(&self, tool: ToolId) -> &Arc<Lane> {
+        &self.lanes[tool.index()].0
     }
 }
 
-struct EndOnDrop<'a>(&'a Work);
-
-impl Drop for EndOnDrop<'_> {
-    fn drop(&mut self) {
-        self.0.ended.get_or_init(|| (Instant::now(), false));
+impl fmt::Debug for Broker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Broker").field("tools", &self.tools).finish_non_exhaustive()
     }
-}
-
-/// Turns a timeout or a panic into a failure.
-async fn guarded<T>(limit: Option<Duration>, request: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-    let unknown = |message| Err(Failure::new(FailureKind::Unknown, message));
-    let request = AssertUnwindSafe(request).catch_unwind();
-    let caught = match limit {
-        None => request.await,
-        Some(limit) => match tokio::time::timeout(limit, request).await {
-            Ok(caught) => caught,
-            Err(_) => return unknown(format!("no answer within {limit:?}; try again, or raise the tool's timeout")),
-        },
-    };
-    caught.unwrap_or_else(|_| unknown("the tool crashed".into()))
 }

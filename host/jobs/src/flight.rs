@@ -5,10 +5,12 @@ use std::sync::{Arc, Mutex};
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared, WeakShared};
 use pysolate_abi::{ToolId, Value};
-use pysolate_contract::{Call, Effect, Failure, Reply, Staged, Temporal};
+use pysolate_contract::{Call, Failure, Reply, Staged, Temporal, Tool};
 
-use crate::broker::{Broker, Grant, Miss};
-use crate::work::{Priority, Work};
+use crate::broker::Broker;
+use crate::lane::{Grant, Lane, Miss};
+use crate::ledger::WorkKind;
+use crate::work::{Priority, Ticket, Work};
 
 /// A result, ready for the guest.
 #[derive(Debug)]
@@ -56,7 +58,7 @@ impl Landing {
 
 #[derive(Clone)]
 pub(crate) struct Flight<F = Shared<BoxFuture<'static, Landing>>> {
-    pub tool: ToolId,
+    lane: Arc<Lane>,
     pub grant: Grant,
     /// The read or the staging.
     pub work: Arc<Work>,
@@ -69,32 +71,33 @@ pub(crate) type WeakFlight = Flight<WeakShared<BoxFuture<'static, Landing>>>;
 
 impl Flight {
     /// Describes the silent part of a call: a read, or the staging of an effect. Nothing starts until it is polled.
-    pub fn new(broker: &Arc<Broker>, tool: ToolId, mut call: Call, priority: Priority) -> Self {
-        let unbound = broker.tools()[tool].contract.temporal == Temporal::Snapshot && call.snapshot.is_none();
-        let snapshot_ticket = unbound.then(|| broker.ticket(priority));
-        let ticket = broker.ticket(priority);
+    pub fn new(broker: &Broker, tool: ToolId, mut call: Call, priority: Priority) -> Self {
+        let (contract, lane) = (&broker.tools()[tool].contract, broker.lane(tool).clone());
+        let unbound = contract.temporal == Temporal::Snapshot && call.snapshot.is_none();
+        let snapshot_ticket = unbound.then(|| Ticket::new(&broker.order, priority));
+        let ticket = Ticket::new(&broker.order, priority);
         let (work, snapshot_work) = (ticket.work.clone(), snapshot_ticket.as_ref().map(|ticket| ticket.work.clone()));
-        let (grant, broker) = (broker.current_grant(tool), broker.clone());
+        let (grant, kind) = (lane.grant(), WorkKind::silent_part(contract));
         let landing = async move {
-            let (definition, work) = (&broker.tools()[tool], ticket.work.clone());
             if let Some(ticket) = snapshot_ticket {
-                match broker.perform(tool, ticket, async { definition.tool.snapshot().await }).await {
+                match lane.perform(ticket, WorkKind::Snapshot, async |tool| tool.snapshot().await).await {
                     Ok(snapshot) => call.snapshot = Some(snapshot),
                     Err(_) => return Landing { snapshot: None, result: Err(Miss::Interrupted) },
                 }
             }
-            let request = async {
-                Ok(if definition.contract.effect == Effect::PrepareCommit {
-                    Product::Staged(Arc::new(Mutex::new(Some(definition.tool.stage(&call).await?))))
+            let request = async |tool: Arc<dyn Tool>| {
+                Ok(if kind == WorkKind::Stage {
+                    Product::Staged(Arc::new(Mutex::new(Some(tool.stage(&call).await?))))
                 } else {
-                    Product::Read(Delivery::new(definition.tool.call(&call).await?, &call)?)
+                    Product::Read(Delivery::new(tool.call(&call).await?, &call)?)
                 })
             };
-            let result = broker.perform(tool, ticket, request).await;
-            broker.observe(tool, &work);
+            let work = ticket.work.clone();
+            let result = lane.perform(ticket, kind, request).await;
+            lane.observe(&work);
             Landing { snapshot: call.snapshot, result }
         };
-        Self { tool, grant, work, snapshot_work, landing: landing.boxed().shared() }
+        Self { lane: broker.lane(tool).clone(), grant, work, snapshot_work, landing: landing.boxed().shared() }
     }
 
     pub async fn land(&self) -> Landing {
@@ -110,9 +113,9 @@ impl Flight {
         self.snapshot_work.iter().chain([&self.work])
     }
 
-    pub fn promote(&self, broker: &Broker, priority: Priority) {
+    pub fn promote(&self, priority: Priority) {
         for work in self.works() {
-            broker.promote(self.tool, work, priority);
+            self.lane.slots.promote(work, priority);
         }
     }
 
@@ -130,6 +133,6 @@ impl WeakFlight {
 impl<F> Flight<F> {
     fn with<G>(&self, landing: G) -> Flight<G> {
         let (work, snapshot_work) = (self.work.clone(), self.snapshot_work.clone());
-        Flight { tool: self.tool, grant: self.grant, work, snapshot_work, landing }
+        Flight { lane: self.lane.clone(), grant: self.grant, work, snapshot_work, landing }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::task::Poll;
 use std::time::Duration;
 
@@ -13,11 +13,14 @@ use pysolate_contract::{Arguments, Call, Effect, Failure, Share, Speculation, Ta
 use tokio::sync::{Notify, oneshot};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::Instant;
+use tracing::Instrument;
+use tracing::field::Empty;
 
 use crate::adopt::Site;
+use crate::approval::Approver;
 use crate::broker::Broker;
 use crate::flight::{Delivery, Flight};
-use crate::ledger::{Fate, Origin, Physical, Report, WorkKind};
+use crate::ledger::{Fate, Origin, Physical, Report, Served, WorkKind};
 use crate::lock;
 use crate::resolve::Resolver;
 use crate::share::{Key, SharedFlights};
@@ -92,6 +95,7 @@ pub(crate) struct Run {
     pub broker: Arc<Broker>,
     pub policy: Policy,
     pub table: Mutex<Table>,
+    pub approver: OnceLock<Approver>,
     shared: SharedFlights,
     landed: Notify,
     tally: Tally,
@@ -100,9 +104,14 @@ pub(crate) struct Run {
 impl Jobs {
     /// An empty table.
     pub fn new(broker: Arc<Broker>, policy: Policy) -> Self {
-        let (table, shared, landed, tally) = Default::default();
-        let run = Run { broker, policy, table, shared, landed, tally };
+        let (table, approver, shared, landed, tally) = Default::default();
+        let run = Run { broker, policy, table, approver, shared, landed, tally };
         Self { run: Arc::new(run), tasks: Mutex::default() }
+    }
+
+    /// Has each call that is not a silent read approved first. A run has one such hook.
+    pub fn ask_before_effects(&self, approver: Approver) {
+        self.run.approver.get_or_init(|| approver);
     }
 
     /// The tenant's tools.
@@ -120,7 +129,7 @@ impl Jobs {
         }
         let mut table = lock(&self.run.table);
         let (mut call, scouted) = (self.run.call(hint.args), hint.origin == Origin::Scout);
-        if !scouted && let Some(id) = table.take_over(Key::new(hint.tool, &call)) {
+        if !scouted && let Some(id) = table.take_over(Key::new(broker.lane(hint.tool), &call)) {
             return Some(id);
         }
         let site = self.run.site(&table, hint.tool);
@@ -135,7 +144,7 @@ impl Jobs {
         let mut candidate = self.run.launch(&mut table, &site, hint.tool, call, priority, hint.origin, hint.line);
         let id = JobId(table.jobs.len());
         let (run, flight) = (self.run.clone(), candidate.flight.clone());
-        candidate.watcher = Some(self.spawn(async move { run.watch(id, flight).await }));
+        candidate.watcher = Some(self.spawn(async move { run.watch(id, flight).await }.in_current_span()));
         candidate.charged = !candidate.joined;
         (candidate.held_bytes, candidate.scouted) = (held_bytes, scouted);
         table.attempts += 1;
@@ -156,7 +165,7 @@ impl Jobs {
             && self.run.broker.accepts_early_work(tool);
         if allowed && table.warmed < self.run.policy.speculative {
             table.warmed += 1;
-            let tool = definition.tool.clone();
+            let tool = self.run.broker.lane(tool).handler();
             self.spawn(async move { tokio::time::timeout(WARM_TIMEOUT, tool.warm()).await.unwrap_or_default() });
         }
     }
@@ -164,7 +173,7 @@ impl Jobs {
     /// Raises a guessed candidate's priority, now that its call is sure to be reached.
     pub fn confirm(&self, id: JobId) {
         if let Some(candidate) = &lock(&self.run.table).jobs[id.0].candidate {
-            candidate.flight.promote(&self.run.broker, self.run.priority(true));
+            candidate.flight.promote(self.run.priority(true));
         }
     }
 
@@ -184,7 +193,7 @@ impl Jobs {
 
     /// The candidate that a call would take, if `ahead` equal calls were made before it.
     pub fn candidate(&self, tool: ToolId, args: &Arguments, ahead: usize) -> Option<JobId> {
-        let key = Key::new(tool, &self.run.call(args.clone()));
+        let key = Key::new(self.run.broker.lane(tool), &self.run.call(args.clone()));
         lock(&self.run.table).queues.get(&key)?.get(ahead).copied()
     }
 
@@ -192,8 +201,8 @@ impl Jobs {
     pub fn discard_if_stale(&self, id: JobId) -> bool {
         let _dropped_after_the_lock;
         let mut table = lock(&self.run.table);
-        let Some(Candidate { flight, .. }) = &table.jobs[id.0].candidate else { return false };
-        let Err(fate) = self.run.site(&table, flight.tool).screen(flight) else { return false };
+        let Some(Candidate { tool, flight, .. }) = &table.jobs[id.0].candidate else { return false };
+        let Err(fate) = self.run.site(&table, *tool).screen(flight) else { return false };
         _dropped_after_the_lock = table.cancel(id, Some(fate));
         true
     }
@@ -201,8 +210,8 @@ impl Jobs {
     /// Whether a candidate is leased, and a call made at `time` could adopt it if the run has no effect meanwhile.
     pub fn is_leased_until(&self, id: JobId, time: Instant) -> bool {
         let table = lock(&self.run.table);
-        let Some(Candidate { flight, .. }) = &table.jobs[id.0].candidate else { return false };
-        let mut site = self.run.site(&table, flight.tool);
+        let Some(Candidate { tool, flight, .. }) = &table.jobs[id.0].candidate else { return false };
+        let mut site = self.run.site(&table, *tool);
         site.moment.at = time;
         matches!(site.contract.temporal, Temporal::Leased(_)) && site.screen(flight).is_ok()
     }
@@ -219,7 +228,7 @@ impl Jobs {
 
     /// Records a write to the Host's files, which may change what any tool reads.
     pub fn wrote_file(&self) {
-        lock(&self.run.table).effects.wrote_file(self.run.broker.now().order);
+        lock(&self.run.table).effects.wrote_file(self.run.broker.order.now().order);
     }
 
     /// Makes a logical call: it takes the oldest matching candidate to judge, or else starts the tool.
@@ -236,10 +245,14 @@ impl Jobs {
         }
         table.open_calls += 1;
         let record = table.ledger.call(tool, &call.args, line, Instant::now());
-        let id = table.queues.get_mut(&Key::new(tool, &call)).and_then(VecDeque::pop_front).unwrap_or_else(|| {
-            table.jobs.push(Job { state: JobState::Created, candidate: None, call: None });
-            JobId(table.jobs.len() - 1)
-        });
+        let id = table
+            .queues
+            .get_mut(&Key::new(self.run.broker.lane(tool), &call))
+            .and_then(VecDeque::pop_front)
+            .unwrap_or_else(|| {
+                table.jobs.push(Job { state: JobState::Created, candidate: None, call: None });
+                JobId(table.jobs.len() - 1)
+            });
         table.step(id, Event::Linearize);
         table.jobs[id.0].call = Some(OpenCall { record, outcome: maybe_done(outcome) });
         let candidate = table.take_candidate(id);
@@ -247,7 +260,10 @@ impl Jobs {
 
         let resolver = Resolver { run: self.run.clone(), id, record, tool, line };
         // An answer that needs no waiting, such as a finished candidate's, skips the scheduler.
-        let mut resolving = Box::pin(async move { drop(done.send(resolver.resolve(call, candidate).await)) });
+        let name = &*self.run.broker.tools()[tool].name;
+        let span = tracing::info_span!("pysolate.call", tool = name, line, served = Empty, failed = Empty);
+        let resolving = async move { drop(done.send(resolver.resolve(call, candidate).await)) };
+        let mut resolving = Box::pin(resolving.instrument(span));
         if resolving.as_mut().now_or_never().is_none() {
             self.spawn(resolving);
         }
@@ -279,6 +295,11 @@ impl Jobs {
         Ok(outcome?)
     }
 
+    /// How the run's nth logical call was served, and the error that it raised, once it has been materialized.
+    pub fn outcome_of(&self, index: usize) -> Option<(Served, Option<String>)> {
+        lock(&self.run.table).ledger.calls.get(index).map(|call| (call.served, call.error.clone()))
+    }
+
     /// Stops all work, waits until it has let go of its resources, and reports with times counted from `began`.
     pub async fn close(&self, began: Instant) -> Report {
         let mut tasks = std::mem::take(&mut *lock(&self.tasks));
@@ -303,7 +324,8 @@ impl Run {
         let (contract, snapshot_group) = (&definition.contract, definition.tool.snapshot_group());
         let world = snapshot_group.unwrap_or(&definition.name);
         let barrier = table.effects.barrier(&contract.footprint, self.broker.tools());
-        Site { contract, moment: self.broker.now(), grant: self.broker.current_grant(tool), barrier, world }
+        let (grant, edition) = (self.broker.lane(tool).grant(), self.broker.edition(tool));
+        Site { contract, moment: self.broker.order.now(), grant, edition, barrier, world }
     }
 
     fn call(&self, args: Arguments) -> Call {
@@ -323,7 +345,7 @@ impl Run {
     pub fn shared(&self, tool: ToolId) -> Option<&SharedFlights> {
         match self.broker.tools()[tool].contract.share {
             Share::Run if self.policy.sharing => Some(&self.shared),
-            Share::Tenant if self.policy.sharing => Some(&self.broker.shared),
+            Share::Tenant if self.policy.sharing && self.broker.is_current(tool) => Some(&self.broker.shared),
             _ => None,
         }
     }
@@ -340,7 +362,7 @@ impl Run {
         origin: Origin,
         line: u32,
     ) -> Candidate {
-        let key = Key::new(tool, &call);
+        let key = Key::new(self.broker.lane(tool), &call);
         let new = || Flight::new(&self.broker, tool, call, priority);
         let usable = |flight: &Flight| site.screen(flight).is_ok() && flight.landed().is_none_or(|l| l.result.is_ok());
         let (flight, is_new) = match self.shared(tool) {
@@ -350,17 +372,18 @@ impl Run {
         let first = table.ledger.physical.len();
         // A flight that is still queued may be sent after the run that made it has reported.
         if flight.work.sent.get().is_none() {
-            let kind = if site.contract.effect == Effect::PrepareCommit { WorkKind::Stage } else { WorkKind::Call };
+            let kind = WorkKind::silent_part(site.contract);
             let fate = if origin == Origin::Demand { Fate::Direct } else { Fate::Unused };
             let works =
                 flight.snapshot_work.iter().map(|work| (work, WorkKind::Snapshot)).chain([(&flight.work, kind)]);
             let records = works.map(|(work, kind)| Physical { tool, work: work.clone(), origin, kind, line, fate });
             table.ledger.physical.extend(records);
         }
-        flight.promote(&self.broker, priority);
+        flight.promote(priority);
         let records = first..table.ledger.physical.len();
         let shareable = self.shared(tool).is_some();
         Candidate {
+            tool,
             key,
             flight,
             records,
@@ -380,7 +403,7 @@ impl Run {
         let Some(candidate) = table.jobs.get_mut(id.0).and_then(|job| job.candidate.as_mut()) else { return };
         let size = landing.delivery().map_or(0, |delivery| delivery.encoded.len() as u64);
         candidate.held_bytes += size;
-        let (key, records) = (candidate.key, candidate.records.clone());
+        let (tool, key, records) = (candidate.tool, candidate.key, candidate.records.clone());
         table.held_bytes += size;
         table.step(id, if landing.result.is_ok() { Event::Finish } else { Event::Fail });
         if landing.result.is_err() {
@@ -389,7 +412,7 @@ impl Run {
         if table.held_bytes > self.policy.result_bytes.saturating_mul(EARLY_RESULTS_HELD) {
             table.cancel(id, None);
         }
-        if let Some(shared) = self.shared(key.tool) {
+        if let Some(shared) = self.shared(tool) {
             shared.keep(key, &flight);
         }
         self.landed.notify_one();

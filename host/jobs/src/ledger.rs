@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use pysolate_abi::{ToolId, Value};
-use pysolate_contract::{Arguments, Toolset};
+use pysolate_contract::{Arguments, Contract, Effect, Toolset};
 use serde::Serialize;
 use tokio::time::Instant;
 
@@ -44,6 +44,13 @@ pub enum WorkKind {
     Stage,
     /// Publishing a staged effect.
     Commit,
+}
+
+impl WorkKind {
+    /// What a call's read or staging asks of a tool with this contract.
+    pub(crate) fn silent_part(contract: &Contract) -> Self {
+        if contract.effect == Effect::PrepareCommit { Self::Stage } else { Self::Call }
+    }
 }
 
 /// What became of a piece of physical work.
@@ -179,7 +186,7 @@ impl Ledger {
         let calls = self.calls.into_iter().map(|call| LogicalCall {
             tool: tools[call.tool].name.clone(),
             args: match call.args {
-                Ok(args) => Value::dict(args.iter().map(|(name, value)| (name, value.clone()))),
+                Ok(args) => args.to_dict(),
                 Err(size) => format!("<{size} bytes>").into(),
             },
             line: call.line,

@@ -4,11 +4,14 @@
 //! candidate, be it the planner or a hostile guest, can waste budget but cannot change a result.
 
 mod adopt;
+mod approval;
 mod broker;
 mod effects;
 mod flight;
 mod handles;
 mod jobs;
+mod lane;
+mod latency;
 mod ledger;
 mod resolve;
 mod share;
@@ -21,6 +24,7 @@ mod work;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use approval::{Approver, Proposal};
 pub use broker::Broker;
 pub use flight::Delivery;
 pub use handles::Handles;

@@ -7,14 +7,15 @@ use pysolate_abi::ToolId;
 use pysolate_contract::{Authority, Call, Effect, Failure, FailureKind, Reply, Temporal, Tool, Validation};
 
 use crate::adopt::{Site, Verdict};
-use crate::broker::{Miss, revoked};
+use crate::approval::{self, Proposal};
 use crate::flight::{Delivery, Flight, Product};
 use crate::jobs::{JobId, Outcome, Run};
+use crate::lane::{Miss, revoked};
 use crate::ledger::{Fate, Origin, Physical, Served, WorkKind};
 use crate::lock;
 use crate::state::Event;
 use crate::table::Candidate;
-use crate::work::{Priority, Work};
+use crate::work::{Priority, Ticket, Work};
 
 pub(crate) struct Resolver {
     pub run: Arc<Run>,
@@ -29,9 +30,14 @@ type Made = Result<Product, Failure>;
 
 impl Resolver {
     /// The first poll happens at the call site, and fixes the facts that candidates are judged by.
+    /// For an effect that has to be approved, the approval does.
     pub async fn resolve(self, mut call: Call, candidate: Option<Candidate>) -> Outcome {
+        let approved = self.approval(&call).await;
         let site = self.run.site(&lock(&self.run.table), self.tool);
-        let (made, served) = self.make(&site, &mut call, candidate).await;
+        let (made, served) = match approved {
+            Ok(()) => self.make(&site, &mut call, candidate).await,
+            Err(refusal) => (Some(Err(refusal)), Served::Direct),
+        };
         {
             let mut table = lock(&self.run.table);
             table.step(self.id, if served == Served::Adopted { Event::Adopt } else { Event::Reject });
@@ -39,20 +45,32 @@ impl Resolver {
                 record.served = served;
             }
         }
-        match made {
-            Some(made) => self.finish(&site, &call, made?).await,
-            None => self.effect(WorkKind::Call, &call, async { self.handler().call(&call).await }).await,
-        }
+        let outcome = match made {
+            Some(Ok(product)) => self.finish(&site, &call, product).await,
+            Some(Err(failure)) => Err(failure),
+            None => self.effect(WorkKind::Call, &call, async |tool| tool.call(&call).await).await,
+        };
+        let served = if served == Served::Adopted { "adopted" } else { "direct" };
+        tracing::Span::current().record("served", served).record("failed", outcome.is_err());
+        outcome
     }
 
-    fn handler(&self) -> &dyn Tool {
-        &*self.run.broker.tools()[self.tool].tool
+    async fn approval(&self, call: &Call) -> Result<(), Failure> {
+        let (broker, tool) = (&self.run.broker, &self.run.broker.tools()[self.tool]);
+        match self.run.approver.get().filter(|_| tool.contract.effect != Effect::SilentRead) {
+            Some(_) if broker.lane(self.tool).grant().revoked => Err(revoked()),
+            Some(approver) => {
+                let proposal = Proposal { tool: tool.name.clone(), args: call.args.to_dict(), line: self.line };
+                approval::ask(approver, proposal).await
+            }
+            None => Ok(()),
+        }
     }
 
     /// Does the call's silent part. A non-stageable call has none.
     async fn make(&self, site: &Site<'_>, call: &mut Call, candidate: Option<Candidate>) -> (Option<Made>, Served) {
         if let Some(candidate) = &candidate {
-            candidate.flight.promote(&self.run.broker, Priority::Demand);
+            candidate.flight.promote(Priority::Demand);
         }
         let admitted = if site.grant.revoked { Err(revoked()) } else { self.bind_snapshot(site, call).await };
         if let Err(failure) = admitted {
@@ -105,7 +123,7 @@ impl Resolver {
         }
         call.snapshot = lock(&self.run.table).bound_snapshot(site);
         if call.snapshot.is_none() {
-            let name = self.demand(WorkKind::Snapshot, async { self.handler().snapshot().await }).await?;
+            let name = self.demand(WorkKind::Snapshot, async |tool| tool.snapshot().await).await?;
             let mut table = lock(&self.run.table);
             // Another open call may have bound one meanwhile.
             call.snapshot = table.bound_snapshot(site).or_else(|| {
@@ -128,7 +146,7 @@ impl Resolver {
             Verdict::Adopt => (Fate::Adopted, None),
             Verdict::Refuse(fate) => (fate, None),
             Verdict::Check(version) => {
-                match self.demand(WorkKind::Check, async { self.handler().validate(call, &version).await }).await {
+                match self.demand(WorkKind::Check, async |tool| tool.validate(call, &version).await).await {
                     Ok(Validation::Confirmed) => (Fate::Adopted, None),
                     Ok(Validation::Replaced(reply)) => (Fate::Stale, Some(reply)),
                     _ => (Fate::Stale, None),
@@ -158,7 +176,7 @@ impl Resolver {
 
     /// Checks the grant once more, and then hands over a read or publishes a staged effect.
     async fn finish(&self, site: &Site<'_>, call: &Call, product: Product) -> Outcome {
-        let grant = self.run.broker.current_grant(self.tool);
+        let grant = self.run.broker.lane(self.tool).grant();
         let renewed = site.contract.authority == Authority::Commit && grant.epoch != site.grant.epoch;
         if grant.revocations != site.grant.revocations {
             return Err(revoked());
@@ -172,33 +190,37 @@ impl Resolver {
             Product::Read(delivery) => Ok(delivery),
             Product::Staged(slot) => {
                 let staged = lock(&slot).take().ok_or_else(|| Miss::Interrupted.into_failure())?;
-                self.effect(WorkKind::Commit, call, async { staged.commit().await }).await
+                self.effect(WorkKind::Commit, call, async |_| staged.commit().await).await
             }
         }
     }
 
-    async fn effect(
+    async fn effect<F: Future<Output = Result<Reply, Failure>>>(
         &self,
         kind: WorkKind,
         call: &Call,
-        request: impl Future<Output = Result<Reply, Failure>>,
+        request: impl FnOnce(Arc<dyn Tool>) -> F,
     ) -> Outcome {
         lock(&self.run.table).effects.begin(self.tool);
         let reply = self.demand(kind, request).await;
         if !reply.as_ref().is_err_and(|failure| failure.kind == FailureKind::Unknown) {
-            lock(&self.run.table).effects.settle(self.tool, self.run.broker.now().order);
+            lock(&self.run.table).effects.settle(self.tool, self.run.broker.order.now().order);
         }
         Delivery::new(reply?, call)
     }
 
     /// Performs a request that the program is waiting for.
-    async fn demand<T>(&self, kind: WorkKind, request: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-        let ticket = self.run.broker.ticket(Priority::Demand);
+    async fn demand<T, F: Future<Output = Result<T, Failure>>>(
+        &self,
+        kind: WorkKind,
+        request: impl FnOnce(Arc<dyn Tool>) -> F,
+    ) -> Result<T, Failure> {
+        let (lane, ticket) = (self.run.broker.lane(self.tool), Ticket::new(&self.run.broker.order, Priority::Demand));
         let work = ticket.work.clone();
         self.enter(work.clone(), kind);
-        let result = self.run.broker.perform(self.tool, ticket, request).await;
+        let result = lane.perform(ticket, kind, request).await;
         if kind == WorkKind::Call {
-            self.run.broker.observe(self.tool, &work);
+            lane.observe(&work);
         }
         result.map_err(Miss::into_failure)
     }

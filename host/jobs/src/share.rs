@@ -3,13 +3,12 @@
 //! Invariant: the table never keeps work running, and vouches for nothing. Each adopter applies its own checks.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fmt;
 use std::sync::Mutex;
 
-use pysolate_abi::ToolId;
 use pysolate_contract::Call;
 
 use crate::flight::{Flight, WeakFlight};
+use crate::lane::Lane;
 use crate::lock;
 
 const MAX_ENTRIES: usize = 4096;
@@ -18,14 +17,14 @@ const MAX_BYTES: usize = 64 << 20;
 /// Everything that the tool sees of a call, apart from its snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Key {
-    pub tool: ToolId,
+    lane: u64,
     digest: [u8; 32],
     max_result_bytes: u64,
 }
 
 impl Key {
-    pub fn new(tool: ToolId, call: &Call) -> Self {
-        Self { tool, digest: call.args.digest(), max_result_bytes: call.max_result_bytes }
+    pub fn new(lane: &Lane, call: &Call) -> Self {
+        Self { lane: lane.id, digest: call.args.digest(), max_result_bytes: call.max_result_bytes }
     }
 }
 
@@ -81,9 +80,9 @@ impl SharedFlights {
         lock(&self.0).remove_flight(key, flight);
     }
 
-    pub fn forget_tool(&self, tool: ToolId) {
+    pub fn forget_lane(&self, lane: u64) {
         let mut table = lock(&self.0);
-        let keys: Vec<_> = table.entries.keys().filter(|key| key.tool == tool).copied().collect();
+        let keys: Vec<_> = table.entries.keys().filter(|key| key.lane == lane).copied().collect();
         for key in keys {
             table.remove(key);
         }
@@ -119,11 +118,5 @@ impl Table {
 impl Entry {
     fn size(&self) -> usize {
         self.kept.as_ref().map_or(0, |(_, size)| *size)
-    }
-}
-
-impl fmt::Debug for SharedFlights {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("SharedFlights").finish_non_exhaustive()
     }
 }

@@ -1,7 +1,7 @@
 //! A tool's concurrency. Slots go by priority and then by age, and early work gives its slot up to demand.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use tokio::sync::oneshot;
@@ -11,7 +11,6 @@ use crate::work::{Priority, Work};
 
 #[derive(Debug)]
 pub(crate) struct Slots {
-    limit: usize,
     occupants: Mutex<Occupants>,
 }
 
@@ -20,6 +19,9 @@ type Rank = (Reverse<Priority>, u64);
 
 #[derive(Debug, Default)]
 struct Occupants {
+    limit: usize,
+    /// The work, running or queued, that a program is waiting for.
+    demanded: HashSet<u64>,
     running: BTreeMap<u64, Arc<Work>>,
     queued: BTreeMap<Rank, (Arc<Work>, oneshot::Sender<()>)>,
 }
@@ -32,14 +34,30 @@ pub(crate) struct Place<'a> {
 
 impl Slots {
     pub fn new(limit: usize) -> Self {
-        Self { limit, occupants: Mutex::default() }
+        Self { occupants: Occupants { limit, ..Occupants::default() }.into() }
+    }
+
+    /// Work that is running beyond a lower limit is left to finish.
+    pub fn resize(&self, limit: usize) {
+        let mut occupants = lock(&self.occupants);
+        occupants.limit = limit;
+        occupants.admit();
+    }
+
+    /// How many requests programs are waiting for, and how many slots there are.
+    pub fn demand(&self) -> (usize, usize) {
+        let occupants = lock(&self.occupants);
+        (occupants.demanded.len(), occupants.limit)
     }
 
     pub async fn acquire(&self, work: &Arc<Work>) -> Place<'_> {
         let place = Place { slots: self, work: work.clone() };
         let turn = {
             let mut occupants = lock(&self.occupants);
-            if occupants.running.len() < self.limit {
+            if work.priority() == Priority::Demand {
+                occupants.demanded.insert(work.id);
+            }
+            if occupants.running.len() < occupants.limit {
                 occupants.running.insert(work.id, work.clone());
                 return place;
             }
@@ -57,6 +75,9 @@ impl Slots {
         if priority > work.priority() {
             let waiting = occupants.queued.remove(&(Reverse(work.rank()), work.id));
             work.set_priority(priority);
+            if priority == Priority::Demand && (waiting.is_some() || occupants.running.contains_key(&work.id)) {
+                occupants.demanded.insert(work.id);
+            }
             if let Some((work, wake)) = waiting {
                 occupants.enqueue(work, wake);
             }
@@ -72,6 +93,16 @@ impl Slots {
 }
 
 impl Occupants {
+    fn admit(&mut self) {
+        while self.running.len() < self.limit
+            && let Some((_, (next, wake))) = self.queued.pop_first()
+        {
+            self.running.insert(next.id, next);
+            // If the waiter is gone, its own place frees the slot.
+            let _ = wake.send(());
+        }
+    }
+
     fn enqueue(&mut self, work: Arc<Work>, wake: oneshot::Sender<()>) {
         if work.priority() == Priority::Demand {
             let early = self.running.values().filter(|work| work.rank() < Priority::Demand);
@@ -87,12 +118,10 @@ impl Occupants {
 impl Drop for Place<'_> {
     fn drop(&mut self) {
         let mut occupants = lock(&self.slots.occupants);
+        occupants.demanded.remove(&self.work.id);
         if occupants.running.remove(&self.work.id).is_none() {
             occupants.queued.remove(&(Reverse(self.work.rank()), self.work.id));
-        } else if let Some((_, (next, wake))) = occupants.queued.pop_first() {
-            occupants.running.insert(next.id, next);
-            // If the waiter is gone, its own place frees the slot.
-            let _ = wake.send(());
         }
+        occupants.admit();
     }
 }

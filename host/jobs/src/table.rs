@@ -4,6 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
 
 use futures::future::MaybeDone;
+use pysolate_abi::ToolId;
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 
@@ -44,6 +45,7 @@ pub(crate) struct Job {
 
 /// Work that a job may adopt.
 pub(crate) struct Candidate {
+    pub tool: ToolId,
     pub key: Key,
     pub flight: Flight,
     /// Its entries in the ledger. There are none if the flight had been sent when it was joined.

@@ -1,6 +1,6 @@
 //! One physical request to a tool: its priority, its times, and the means to interrupt it.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use futures::future::{AbortHandle, AbortRegistration};
@@ -26,6 +26,20 @@ pub(crate) struct Moment {
     pub order: u64,
 }
 
+/// Numbers all that happens in one tenant.
+#[derive(Clone, Default)]
+pub(crate) struct Order(Arc<AtomicU64>);
+
+impl Order {
+    pub fn next(&self) -> u64 {
+        self.0.fetch_add(1, Ordering::SeqCst) + 1
+    }
+
+    pub fn now(&self) -> Moment {
+        Moment { at: Instant::now(), order: self.next() }
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Work {
     pub id: u64,
@@ -47,10 +61,10 @@ pub(crate) struct Ticket {
 }
 
 impl Ticket {
-    pub fn new(id: u64, priority: Priority) -> Self {
+    pub fn new(order: &Order, priority: Priority) -> Self {
         let (interrupt, interrupts) = AbortHandle::new_pair();
         let (sent, ended, adopted, reported) = Default::default();
-        let work = Work { id, sent, ended, adopted, reported, priority: priority.into(), interrupt };
+        let work = Work { id: order.next(), sent, ended, adopted, reported, priority: priority.into(), interrupt };
         Self { work: Arc::new(work), interrupts }
     }
 }

@@ -1,9 +1,9 @@
 //! Sealed plans by the digest of their source. A cache belongs to one tenant and one set of tools.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use pysolate_contract::{Speculation, Toolset};
+use pysolate_contract::{Speculation, ToolDef, Toolset};
 
 use crate::plan::Plan;
 use crate::planner::Planner;
@@ -23,9 +23,16 @@ pub struct PlanCache {
 
 #[derive(Debug, Default)]
 struct Kept {
-    plans: HashMap<blake3::Hash, Arc<Plan>>,
+    plans: HashMap<blake3::Hash, Entry>,
     order: VecDeque<blake3::Hash>,
     bytes: usize,
+}
+
+#[derive(Clone, Debug)]
+struct Entry {
+    plan: Arc<Plan>,
+    /// Its words tell which tools the plan depends on.
+    source: Arc<[u8]>,
 }
 
 impl PlanCache {
@@ -45,23 +52,55 @@ impl PlanCache {
 
     /// Whether a program names a tool that a plan could do something for.
     pub fn could_help(&self, source: &[u8]) -> bool {
-        let text = source.strip_prefix(b"\xef\xbb\xbf").unwrap_or(source);
-        let mut words = text.split(|&byte| !is_word(byte)).filter(|word| !word.is_empty());
         let plannable = |word| self.tools.members(word).iter().any(|tool| self.plannable[tool.index()]);
-        words.any(|word| str::from_utf8(word).is_ok_and(plannable))
+        words(source).any(|word| str::from_utf8(word).is_ok_and(plannable))
     }
 
     /// A program's plan, if it is kept.
     pub fn cached(&self, source: &[u8]) -> Option<Arc<Plan>> {
         let digest = blake3::hash(source);
-        self.kept().plans.get(&digest).cloned()
+        self.kept().plans.get(&digest).map(|entry| entry.plan.clone())
     }
 
     /// Plans a program, and keeps the plan.
     pub fn plan(&self, source: &[u8]) -> Arc<Plan> {
         let (digest, plan) = (blake3::hash(source), Arc::new(Planner::plan_of(self.tools.clone(), source)));
-        self.kept().insert(digest, &plan);
+        self.kept().insert(digest, Entry { plan: plan.clone(), source: source.into() });
         plan
+    }
+
+    /// Takes over the plans that the difference between the two sets of tools does not touch.
+    /// It gives their number, and that of the others.
+    pub fn inherit(&self, previous: &Self) -> (usize, usize) {
+        let (old, new) = (&*previous.tools, &*self.tools);
+        let unmatched =
+            |tool: &&ToolDef, other: &Toolset| !other.find(&tool.name).is_some_and(|id| other[id].plans_like(tool));
+        let different: Vec<_> = old
+            .iter()
+            .filter(|tool| unmatched(tool, new))
+            .chain(new.iter().filter(|tool| unmatched(tool, old)))
+            .collect();
+        let untouched = |Entry { plan, source }: &Entry| {
+            let words: HashSet<_> = words(source).collect();
+            let named = |name: &str| words.contains(name.as_bytes());
+            // A program that names a namespace may reach any of its tools by passing it around.
+            let whole = |global| !plan.escaped.is_empty() || old.is_namespace(global) != new.is_namespace(global);
+            !different
+                .iter()
+                .any(|tool| named(tool.global()) && (whole(tool.global()) || tool.name.split('.').all(named)))
+        };
+        let entries: Vec<_> = {
+            let kept = previous.kept();
+            kept.order.iter().filter_map(|digest| Some((*digest, kept.plans.get(digest)?.clone()))).collect()
+        };
+        let mut inherited = 0;
+        for (digest, entry) in entries.iter().filter(|(_, entry)| different.is_empty() || untouched(entry)) {
+            if let Some(plan) = entry.plan.renumbered(|id| new.find(&old[id].name)) {
+                self.kept().insert(*digest, Entry { plan: plan.into(), source: entry.source.clone() });
+                inherited += 1;
+            }
+        }
+        (inherited, entries.len() - inherited)
     }
 
     fn kept(&self) -> MutexGuard<'_, Kept> {
@@ -70,15 +109,27 @@ impl PlanCache {
 }
 
 impl Kept {
-    fn insert(&mut self, digest: blake3::Hash, plan: &Arc<Plan>) {
-        if self.plans.insert(digest, plan.clone()).is_none() {
+    fn insert(&mut self, digest: blake3::Hash, entry: Entry) {
+        let weight = entry.weight();
+        if self.plans.insert(digest, entry).is_none() {
             self.order.push_back(digest);
-            self.bytes += plan.weight + ENTRY_BYTES;
+            self.bytes += weight;
         }
         while self.bytes > MAX_BYTES
             && let Some(oldest) = self.order.pop_front().and_then(|digest| self.plans.remove(&digest))
         {
-            self.bytes -= oldest.weight + ENTRY_BYTES;
+            self.bytes -= oldest.weight();
         }
     }
+}
+
+impl Entry {
+    fn weight(&self) -> usize {
+        self.plan.weight + self.source.len() + ENTRY_BYTES
+    }
+}
+
+fn words(source: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let text = source.strip_prefix(b"\xef\xbb\xbf").unwrap_or(source);
+    text.split(|&byte| !is_word(byte)).filter(|word| !word.is_empty())
 }

@@ -139,7 +139,7 @@ pub(crate) enum Unreadable {
 }
 
 /// What the planner found in a program. It never changes once the source is sealed.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Plan {
     pub(crate) nodes: Vec<Node>,
     pub(crate) sites: Vec<Site>,
@@ -176,6 +176,21 @@ impl Plan {
     /// Whether the sealed program may make calls that could start early, and that this plan will not start.
     pub fn needs_scout(&self) -> bool {
         self.needs_scout
+    }
+
+    /// The same plan for a set in which its tools have other ids, if they all have one.
+    pub(crate) fn renumbered(&self, id: impl Fn(ToolId) -> Option<ToolId>) -> Option<Self> {
+        let ids = |tools: &HashSet<ToolId>| tools.iter().map(|tool| id(*tool)).collect::<Option<_>>();
+        let place = |(tool, line): &(ToolId, u32)| Some((id(*tool)?, *line));
+        let site = |site: &Site| Some(Site { tool: id(site.tool)?, ..site.clone() });
+        Some(Self {
+            sites: self.sites.iter().map(site).collect::<Option<_>>()?,
+            unordered: self.unordered.iter().map(|(at, site)| Some((place(at)?, *site))).collect::<Option<_>>()?,
+            by_line: self.by_line.iter().map(|(at, sites)| Some((place(at)?, sites.clone()))).collect::<Option<_>>()?,
+            unordered_tools: ids(&self.unordered_tools)?,
+            escaped: ids(&self.escaped)?,
+            ..self.clone()
+        })
     }
 
     /// Whether it has no call site.

@@ -8,18 +8,22 @@ use std::time::Duration;
 use futures::FutureExt;
 use pysolate_abi::{ToolId, Value};
 use pysolate_contract::{Arguments, Toolset};
-use pysolate_jobs::{self as jobs, Handles, JobId, Jobs, MAX_OPEN_CALLS};
+use pysolate_jobs::{self as jobs, Handles, JobId, Jobs, MAX_OPEN_CALLS, Served};
 use pysolate_plan::SiteId;
 
+use crate::Event;
 use crate::foresight::{Foreseeing, Foresight};
 use crate::guest::pysolate::guest::plm::Refusal;
 use crate::journal::Tape;
 use crate::source::after;
+use crate::wasi::Output;
 
 pub(crate) struct Calls {
     pub jobs: Arc<Jobs>,
     foreseeing: Foreseeing,
     tape: Option<Arc<Tape>>,
+    output: Arc<Output>,
+    made: usize,
     pub max_argument_bytes: u64,
     pub candidates: Handles<JobId>,
     pub open: Handles<OpenCall>,
@@ -28,6 +32,8 @@ pub(crate) struct Calls {
 /// A call that is linearized and not yet materialized.
 pub(crate) struct OpenCall {
     job: JobId,
+    /// Among the run's logical calls.
+    index: usize,
     tool: ToolId,
     site: Option<SiteId>,
     /// In the journal.
@@ -36,8 +42,15 @@ pub(crate) struct OpenCall {
 }
 
 impl Calls {
-    pub fn new(jobs: Arc<Jobs>, foreseeing: Foreseeing, tape: Option<Arc<Tape>>, max_argument_bytes: u64) -> Self {
-        Self { jobs, foreseeing, tape, max_argument_bytes, candidates: Handles::default(), open: Handles::default() }
+    pub fn new(
+        jobs: Arc<Jobs>,
+        foreseeing: Foreseeing,
+        tape: Option<Arc<Tape>>,
+        output: Arc<Output>,
+        max_argument_bytes: u64,
+    ) -> Self {
+        let (candidates, open) = Default::default();
+        Self { jobs, foreseeing, tape, output, made: 0, max_argument_bytes, candidates, open }
     }
 
     pub fn tools(&self) -> &Toolset {
@@ -46,7 +59,7 @@ impl Calls {
 
     /// The outer error ends a replay that has left its recording.
     pub async fn linearize(
-        &self,
+        &mut self,
         tool: ToolId,
         args: Arguments,
         line: u32,
@@ -65,7 +78,12 @@ impl Calls {
         if let Some(lookout) = &foresight.lookout {
             lookout.called((tool, args.digest()), place, job, line);
         }
-        Ok(Ok(OpenCall { job, tool, site, place, foresight }))
+        let index = self.made;
+        self.made += 1;
+        self.output
+            .tell(|| Event::Call { index, tool: self.tools()[tool].name.clone(), args: args.to_dict(), line })
+            .await;
+        Ok(Ok(OpenCall { job, index, tool, site, place, foresight }))
     }
 
     /// The position of a call that has its outcome. One that this run does not have open counts as such.
@@ -89,7 +107,7 @@ impl Calls {
 
     /// The outer error ends a replay of a run that never had this call's outcome.
     pub async fn materialize(&self, call: OpenCall) -> wasmtime::Result<Result<Vec<u8>, Refusal>> {
-        let OpenCall { job, tool, site, place, foresight } = call;
+        let OpenCall { job, index, tool, site, place, foresight } = call;
         if let (Some(tape), Some(place)) = (&self.tape, place) {
             tape.expect_outcome(place)?;
         }
@@ -107,6 +125,11 @@ impl Calls {
             tape.end_call(place, encoded.as_deref().map_err(Vec::as_slice));
         }
         foresight.lookout.iter().for_each(|lookout| lookout.returned());
+        let returned = || {
+            let (served, error) = self.jobs.outcome_of(index).unwrap_or((Served::Direct, None));
+            Event::Return { index, tool: self.tools()[tool].name.clone(), served, error }
+        };
+        self.output.tell(returned).await;
         Ok(encoded.map_err(Refusal::ToolError))
     }
 

@@ -29,6 +29,7 @@ pub(crate) struct Loaded {
     pub images: Arc<Images>,
     pub ticker: Ticker,
     pub vacancies: Semaphore,
+    pub processors: usize,
     max_guests: usize,
 }
 
@@ -88,7 +89,8 @@ impl<'a> EngineBuilder<'a> {
         let images = Images::new(linker, &plain, self.cache_folders).map_err(Error::engine)?.into();
         let ticker = Ticker::start(engine).map_err(Error::engine)?;
         let max_guests = self.max_guests as usize;
-        Ok(Engine(Arc::new(Loaded { images, ticker, vacancies: Semaphore::new(max_guests), max_guests })))
+        let processors = std::thread::available_parallelism().map_or(1, usize::from);
+        Ok(Engine(Arc::new(Loaded { images, ticker, vacancies: Semaphore::new(max_guests), processors, max_guests })))
     }
 }
 

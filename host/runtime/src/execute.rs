@@ -12,6 +12,8 @@ use pysolate_abi::Value;
 use pysolate_jobs::{Jobs, Policy};
 use pysolate_plan::{Cursor, Strategy};
 use tokio::time::Instant;
+use tracing::Instrument;
+use tracing::field::{Empty, debug};
 
 use crate::calls::Calls;
 use crate::foresight::{Foreseeing, Groundwork};
@@ -23,8 +25,8 @@ use crate::result::{Ending, LimitReached, Remains};
 use crate::run::Settings;
 use crate::scout::{Meter, Mission};
 use crate::source::{Intake, Sealed, Source, after};
-use crate::wasi::{self, Files, Output, Reader};
-use crate::{Error, Optimizations, Package, Plm, Recording, Run, RunResult, guest};
+use crate::wasi::{self, Audience, Files, Output, Reader};
+use crate::{Error, Event, Optimizations, Package, Plm, Recording, Run, RunResult, guest};
 
 /// How long a stopped run waits for a slow reader to take the rest of its output.
 const DRAIN_GRACE: Duration = Duration::from_secs(2);
@@ -48,16 +50,27 @@ struct Execution {
 }
 
 pub(crate) async fn execute(run: Run) -> Result<RunResult, Error> {
+    let span = tracing::info_span!("pysolate.run", plm = ?run.settings.plm, status = Empty, calls = Empty);
+    let result = carry(run).instrument(span.clone()).await?;
+    span.record("status", debug(result.status)).record("calls", result.calls.len());
+    Ok(result)
+}
+
+async fn carry(run: Run) -> Result<RunResult, Error> {
     let mut began = Instant::now();
-    let Run { source, mut settings, stdin, writers, cancel, replay } = run;
+    let Run { source, mut settings, stdin, writers, events, approver, cancel, replay } = run;
     let replay = replay.map(|recording| Replay::set_up(recording, &mut settings)).transpose()?;
-    let this = Execution::new(settings, replay, writers.each_ref().map(Option::is_some))?;
+    let approver = approver.filter(|_| replay.is_none());
+    let audience = Audience { writers, events };
+    let this = Execution::new(settings, replay, &audience)?;
+    approver.into_iter().for_each(|approver| this.jobs.ask_before_effects(approver));
 
     let mut cancelled = pin!(async { if let Some(signal) = cancel { signal.await } else { pending().await } }.fuse());
-    let mut forwarding = pin!(this.output.forward(writers).fuse());
+    let mut forwarding = pin!(this.output.forward(audience).fuse());
     let ending = tokio::select! {
         biased;
         () = &mut cancelled => Ending::Cancelled,
+        () = this.settings.tenant.lost_a_mount() => Ending::Unmounted,
         ending = this.proceed(source, stdin, &mut began) => ending?,
         () = &mut forwarding => unreachable!("forwarding ends only after the output is closed"),
     };
@@ -66,13 +79,16 @@ pub(crate) async fn execute(run: Run) -> Result<RunResult, Error> {
     let elapsed = began.elapsed();
 
     this.output.close();
-    let stopped = matches!(ending, Ending::Stopped(_) | Ending::Cancelled);
+    let stopped = matches!(ending, Ending::Stopped(_) | Ending::Cancelled | Ending::Unmounted);
     tokio::select! {
         biased;
         () = forwarding => {}
         () = async { tokio::time::sleep(DRAIN_GRACE).await }, if stopped => {}
         () = cancelled, if !stopped => {}
     }
+    // A slow reader may have held the run until after a reload.
+    let unmounted = this.settings.commit && this.settings.tenant.lost_a_mount().now_or_never().is_some();
+    let ending = if unmounted && !stopped { Ending::Unmounted } else { ending };
     let remains = Remains { output: this.output.take_captured(), files: &this.files, report, elapsed };
     let dataset = this.settings.member.as_ref().and_then(|member| member.view.report());
     let result =
@@ -81,14 +97,14 @@ pub(crate) async fn execute(run: Run) -> Result<RunResult, Error> {
 }
 
 impl Execution {
-    fn new(mut settings: Settings, replay: Option<Replay>, forwarded: [bool; 2]) -> Result<Self, Error> {
+    fn new(mut settings: Settings, replay: Option<Replay>, audience: &Audience) -> Result<Self, Error> {
         let inputs = Arc::new(settings.inputs.take().unwrap_or(Value::Dict(Vec::new())));
         settings.capture |= settings.record;
         settings.commit &= replay.is_none();
         if settings.member.is_some() && (settings.record || replay.is_some()) {
             return Err(Error::Recording("it cannot hold a family's array; load the array from a file".into()));
         }
-        let (tenant, limits, off) = (&settings.runtime.0, &settings.limits, settings.plm == Plm::Off);
+        let (tenant, limits, off) = (&settings.tenant, &settings.limits, settings.plm == Plm::Off);
         let switches = if off { Optimizations::all(false) } else { settings.optimizations };
         let policy = Policy {
             calls: limits.calls,
@@ -107,10 +123,10 @@ impl Execution {
         // A recording must hold the reads that a claim would replace.
         let staging = !off && !settings.record && !tenant.prepared.is_empty();
         Ok(Self {
-            stager: staging.then(|| Stager::new(&settings.runtime, limits, &inputs)),
+            stager: staging.then(|| Stager::new(tenant, limits, &inputs)),
             encoded_inputs: inputs.encode().map_err(Error::Inputs)?,
             files,
-            output: Arc::new(Output::new(limits.output, settings.capture, forwarded)),
+            output: Arc::new(Output::new(limits.output, settings.capture, audience)),
             foreseeing: OnceLock::new(),
             start: OnceLock::new(),
             settings,
@@ -123,16 +139,16 @@ impl Execution {
     }
 
     async fn proceed(&self, source: Source, stdin: Option<Reader>, began: &mut Instant) -> Result<Ending, Error> {
-        let (runtime, limits, switches) = (&self.settings.runtime, &self.settings.limits, self.switches);
-        let planning = (switches.streaming || switches.hoisting || switches.sinking) && runtime.0.plans.is_useful()
+        let (tenant, limits, switches) = (&self.settings.tenant, &self.settings.limits, self.switches);
+        let planning = (switches.streaming || switches.hoisting || switches.sinking) && tenant.plans.is_useful()
             || self.stager.is_some();
         let strategy = Strategy { speculate: switches.speculation, just_in_time: switches.just_in_time };
-        let new_cursor = || Cursor::new(runtime.0.broker.tools().clone(), strategy, self.inputs.clone());
+        let new_cursor = || Cursor::new(tenant.broker.tools().clone(), strategy, self.inputs.clone());
         let (mut cursor, origin) = (planning.then(new_cursor), *began);
         let intake = Intake {
             limits,
             jobs: &self.jobs,
-            planning: planning.then_some(runtime),
+            planning: planning.then_some(tenant),
             cursor: cursor.as_mut().filter(|_| switches.streaming),
             stager: self.stager.as_ref(),
             origin,
@@ -143,6 +159,7 @@ impl Execution {
             Err(ending) => return Ok(ending),
         };
 
+        self.output.tell(|| Event::Sealed).await;
         let image = self.image(&sealed).await?;
         let _turn = if let Some(member) = &self.settings.member { member.turn().await } else { None };
         let deadline = after(limits.timeout);
@@ -167,7 +184,7 @@ impl Execution {
 
     /// The guest that has the program's packages. A replay gets the one that was recorded.
     async fn image(&self, sealed: &Sealed) -> Result<&Image, Error> {
-        let tenant = &self.settings.runtime.0;
+        let tenant = &self.settings.tenant;
         let images = &tenant.engine.0.images;
         let package = match &self.replay {
             Some(replay) => replay.start.package,
@@ -188,7 +205,7 @@ impl Execution {
         stdin: Option<Reader>,
         tape: Option<Arc<Tape>>,
     ) -> Result<Ending, Error> {
-        let Settings { runtime, limits, filename, args, .. } = &self.settings;
+        let Settings { tenant, limits, filename, args, .. } = &self.settings;
         let planned = sealed.plan.clone().zip(groundwork);
         let foreseeing = async move {
             let Some((planning, groundwork)) = planned else { return Arc::default() };
@@ -207,9 +224,9 @@ impl Execution {
             source: &sealed.text,
             filename,
             argv: &argv,
-            directory: recorded.map_or(wasi::working_directory(&runtime.0.mounts), |start| &start.directory),
+            directory: recorded.map_or(wasi::working_directory(&tenant.mounts), |start| &start.directory),
             inputs: &self.encoded_inputs,
-            tools: &runtime.0.tool_names,
+            tools: &tenant.tool_names,
             dataset: self.settings.member.as_ref().map(|member| &member.view),
         };
         let sinks = self.sinks(sealed).await;
@@ -217,9 +234,10 @@ impl Execution {
             self.start.get_or_init(|| Start::new(&launch, &sinks, &self.settings));
         }
 
-        let calls = Calls::new(self.jobs.clone(), foreseeing.clone(), tape.clone(), limits.arguments);
+        let calls =
+            Calls::new(self.jobs.clone(), foreseeing.clone(), tape.clone(), self.output.clone(), limits.arguments);
         let real_cpu = Meter::default();
-        let mission = Mission { tenant: &runtime.0, limits, launch: &launch, files: &self.files, real_cpu: &real_cpu };
+        let mission = Mission { tenant, limits, launch: &launch, files: &self.files, real_cpu: &real_cpu };
         tokio::select! {
             biased;
             ending = real_cpu.measure(self.interpret(&launch, &sinks, stdin, tape, calls)) => ending,
@@ -248,8 +266,8 @@ impl Execution {
         tape: Option<Arc<Tape>>,
         calls: Calls,
     ) -> Result<Ending, Error> {
-        let Settings { runtime, limits, capture, .. } = &self.settings;
-        let (engine, guest) = (&runtime.0.engine.0, &launch.image.pre);
+        let Settings { tenant, limits, capture, .. } = &self.settings;
+        let (engine, guest) = (&tenant.engine.0, &launch.image.pre);
         let _vacancy = engine.vacancies.acquire().await.map_err(Error::engine)?;
         let _ticking = engine.ticker.hold();
         let (context, role) = (wasi::context(stdin, &self.output, tape.as_ref()), Role::Real(calls.into()));
@@ -259,8 +277,9 @@ impl Execution {
         let instance = guest.instantiate_async(&mut store).await.map_err(Error::engine)?;
 
         let Launch { source, filename, argv, directory, inputs, tools, .. } = launch;
-        let returned =
-            instance.call_run(&mut store, source, filename, argv, directory, inputs, tools, *capture, sinks).await;
+        let slice = store.take_turns();
+        let running = instance.call_run(&mut store, source, filename, argv, directory, inputs, tools, *capture, sinks);
+        let returned = tenant.turns.run(&slice, running).await;
         Ok(if self.output.overflowed() {
             Ending::Stopped(LimitReached::output(limits))
         } else {

@@ -15,6 +15,7 @@ use crate::journal::Tape;
 use crate::packages::Image;
 use crate::prepared::{Arrays, View};
 use crate::scout::Pass;
+use crate::turns::Slice;
 use crate::wasi::Files;
 
 wasmtime::component::bindgen!({
@@ -101,6 +102,14 @@ pub(crate) fn store(
 }
 
 impl Sandbox {
+    /// Leaves it to [`Turns`](crate::turns::Turns) when the guest goes on after a tick.
+    pub fn take_turns(&mut self) -> Slice {
+        let slice = Slice::default();
+        let ticked = slice.clone();
+        self.0.epoch_deadline_callback(move |_| Ok(ticked.tick()));
+        slice
+    }
+
     pub fn data(&self) -> &HostState {
         self.0.data()
     }

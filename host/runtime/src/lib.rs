@@ -2,22 +2,18 @@
 //! Slow tool calls in ordinary synchronous code start early, and the program cannot tell.
 //!
 //! ```no_run
-//! use pysolate::tool::{Call, Contract, Failure, Reply, Temporal, Tool, ToolDef, async_trait};
-//! use pysolate::{Config, Engine, Runtime, Value};
+//! use pysolate::tool::{self, Contract, Temporal};
+//! use pysolate::{Config, Engine, Runtime};
 //!
-//! struct Shout;
-//!
-//! #[async_trait]
-//! impl Tool for Shout {
-//!     async fn call(&self, call: &Call) -> Result<Reply, Failure> {
-//!         let text = call.args.get("text").and_then(Value::as_str).ok_or(Failure::definite("text must be a str"))?;
-//!         Ok(Reply::new(text.to_uppercase()))
-//!     }
+//! #[derive(serde::Deserialize, schemars::JsonSchema)]
+//! struct Shout {
+//!     text: String,
 //! }
 //!
 //! # async fn example() -> Result<(), pysolate::Error> {
+//! let shout = tool::function("shout", async |Shout { text }| Ok(text.to_uppercase()));
 //! let mut config = Config::default();
-//! config.tools.push(ToolDef::new("shout", &["text"], Shout).contract(Contract::read(Temporal::Immutable)));
+//! config.tools.push(shout.contract(Contract::read(Temporal::Immutable)));
 //! let runtime = Runtime::new(&Engine::new()?, config)?;
 //! let result = runtime.run("shout('a') + shout('b')").await?;
 //! assert_eq!(result.value, "AB".into());
@@ -29,9 +25,11 @@ mod cache;
 mod calls;
 mod engine;
 mod error;
+mod events;
 mod execute;
 mod follower;
 mod foresight;
+mod function;
 mod guest;
 mod journal;
 mod packages;
@@ -43,21 +41,24 @@ mod run;
 mod runtime;
 mod scout;
 mod source;
+mod tenant;
 mod ticker;
 mod timeline;
+mod turns;
 mod wasi;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use engine::{Engine, EngineBuilder};
 pub use error::Error;
+pub use events::Event;
 pub use journal::Recording;
 pub use packages::{Package, packages};
 pub use prepared::{DatasetReport, Family, FamilyError, FamilyOptions, Sharing};
 pub use prompt::stubs;
 pub use pysolate_abi::{JsonError, Value, WireError};
 pub use pysolate_config::{Config, ConfigError, Limits, Servers, UnitError, parse_duration, parse_size};
-pub use pysolate_jobs::{Fate, LogicalCall, Origin, PhysicalCall, Served, WorkKind};
+pub use pysolate_jobs::{Fate, LogicalCall, Origin, PhysicalCall, Proposal, Served, WorkKind};
 pub use pysolate_plan::{Explanation, SiteExplanation};
 pub use pysolate_prepared::{Dtype, NpyError, ObjectState, Prepared, PreparedObject, PreparedPathError, Schema};
 pub use pysolate_vfs::{Access, Change, ChangeKind, Kind, Mount, MountError};
@@ -65,6 +66,7 @@ pub use result::{LimitReached, ProgramError, RunResult, Status};
 pub use run::{Optimizations, Plm, Run};
 pub use runtime::{Runtime, explain};
 pub use scout::ScoutReport;
+pub use tenant::Reloaded;
 
 /// What it takes to write a tool.
 pub mod tool {
@@ -74,9 +76,11 @@ pub mod tool {
         Hooks, Param, Reply, Schema, Share, Speculation, Staged, Tally, Temporal, Tool, ToolDef, Validation,
         python_name,
     };
+
+    pub use crate::function::function;
 }
 
-/// Each of these locks guards one run's state, which nothing reads after a panic has ended that run.
+/// Each of these locks guards a value that is swapped whole, or one run's state, which a panic leaves nobody to read.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

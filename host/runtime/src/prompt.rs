@@ -7,7 +7,7 @@ use crate::{Error, Package, wasi};
 
 /// Typed Python stubs of the tools, after comments on what the sandbox has and lacks. It is ready for a prompt.
 pub fn stubs(config: &Config) -> Result<String, Error> {
-    let tools = crate::runtime::toolset(config)?;
+    let tools = crate::tenant::toolset(config)?;
     let limits = &config.limits;
     let mut folders = String::from("/tmp (private, emptied after the run)");
     for mount in &config.mounts {

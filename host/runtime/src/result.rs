@@ -151,9 +151,16 @@ impl LimitReached {
 
 /// How a run's own work ended.
 pub(crate) enum Ending {
-    Exited { status: u8, value: Option<String>, error: Option<ProgramError>, out_of_memory: bool },
+    Exited {
+        status: u8,
+        value: Option<String>,
+        error: Option<ProgramError>,
+        out_of_memory: bool,
+    },
     Stopped(LimitReached),
     Cancelled,
+    /// A reload took one of its mounts away.
+    Unmounted,
     BrokenStream(io::Error),
 }
 
@@ -299,6 +306,10 @@ impl RunResult {
                     INTERRUPTED,
                     ProgramError::of_host("Cancelled", "the run was cancelled"),
                 );
+            }
+            Ending::Unmounted => {
+                let message = "the operator withdrew one of the run's folders; run the program again";
+                result.fail(Status::Cancelled, INTERRUPTED, ProgramError::of_host("Cancelled", message));
             }
             Ending::BrokenStream(error) => {
                 let message = format!("the source broke off, so nothing ran: {error}; send it again");

@@ -1,15 +1,20 @@
 //! A run before it starts: what it is given, and how it is observed.
 
+use std::sync::Arc;
+
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use pysolate_abi::Value;
 use pysolate_config::Limits;
+use pysolate_jobs::{Approver, Proposal};
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::sync::mpsc;
 
 use crate::prepared::Member;
 use crate::source::Source;
+use crate::tenant::Tenant;
 use crate::wasi::{Reader, Writer};
-use crate::{Error, Recording, RunResult, Runtime, execute};
+use crate::{Error, Event, Recording, RunResult, execute};
 
 /// How much may start early. No mode changes what a program can observe.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -63,12 +68,14 @@ pub struct Run {
     pub(crate) settings: Settings,
     pub(crate) stdin: Option<Reader>,
     pub(crate) writers: [Option<Writer>; 2],
+    pub(crate) events: Option<mpsc::Sender<Event>>,
+    pub(crate) approver: Option<Approver>,
     pub(crate) cancel: Option<BoxFuture<'static, ()>>,
     pub(crate) replay: Option<Recording>,
 }
 
 pub(crate) struct Settings {
-    pub runtime: Runtime,
+    pub tenant: Arc<Tenant>,
     pub limits: Limits,
     pub filename: Option<String>,
     pub args: Vec<String>,
@@ -82,10 +89,10 @@ pub(crate) struct Settings {
 }
 
 impl Run {
-    pub(crate) fn new(runtime: Runtime, source: Source) -> Self {
+    pub(crate) fn new(tenant: Arc<Tenant>, source: Source) -> Self {
         let settings = Settings {
-            limits: runtime.0.limits.clone(),
-            runtime,
+            limits: tenant.limits.clone(),
+            tenant,
             filename: None,
             args: Vec::new(),
             inputs: None,
@@ -96,7 +103,16 @@ impl Run {
             commit: false,
             member: None,
         };
-        Self { source, settings, stdin: None, writers: [None, None], cancel: None, replay: None }
+        Self {
+            source,
+            settings,
+            stdin: None,
+            writers: [None, None],
+            events: None,
+            approver: None,
+            cancel: None,
+            replay: None,
+        }
     }
 
     /// The program's name in tracebacks, `__file__` and `sys.argv[0]`. The default is `main.py`.
@@ -150,6 +166,23 @@ impl Run {
     /// Receives the program's standard error as it is written.
     pub fn stderr(mut self, writer: impl AsyncWrite + Send + 'static) -> Self {
         self.writers[1] = Some(Box::pin(writer));
+        self
+    }
+
+    /// Receives the run's events as they happen. Poll the receiver while awaiting the run: the run waits for a slow
+    /// one, and ends only once its last event is in the channel. Dropping the receiver does not stop the run.
+    pub fn events(mut self, sender: mpsc::Sender<Event>) -> Self {
+        self.events = Some(sender);
+        self
+    }
+
+    /// Asks `hook` at each call of a tool that is not a silent read, before the effect is sent or committed.
+    /// A refusal raises `ToolError` with the reason. The wait counts against the run's time limit.
+    pub fn approve<F>(mut self, hook: impl Fn(Proposal) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<(), String>> + Send + 'static,
+    {
+        self.approver = Some(Box::new(move |proposal| hook(proposal).boxed()));
         self
     }
 

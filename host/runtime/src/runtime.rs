@@ -1,77 +1,86 @@
 //! Tools, mounts and limits, ready to run programs.
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use futures::{Stream, StreamExt};
 use pysolate_abi::ToolId;
 use pysolate_config::{Config, Limits};
-use pysolate_contract::Toolset;
 use pysolate_jobs::Broker;
-use pysolate_plan::{Explanation, PlanCache, Planner};
-use pysolate_vfs::{Mount, Vfs};
+use pysolate_plan::{Explanation, Planner};
 
-use crate::prepared::Declarations;
 use crate::source::Source;
-use crate::{Engine, Error, Run, wasi};
+use crate::tenant::{Tenant, toolset};
+use crate::{Engine, Error, Reloaded, Run, lock};
 
 /// One tenant's authority. Its runs share tool slots, plans and shared results with each other, and with no other
-/// `Runtime`. Cloning it is cheap.
+/// `Runtime`. Cloning it is cheap, and the clones are the same tenant.
 #[derive(Clone, Debug)]
-pub struct Runtime(pub(crate) Arc<Tenant>);
+pub struct Runtime(Arc<State>);
 
 #[derive(Debug)]
-pub(crate) struct Tenant {
-    pub engine: Engine,
-    pub limits: Limits,
-    pub mounts: Vec<Mount>,
-    pub prepared: Declarations,
-    pub broker: Arc<Broker>,
-    pub plans: PlanCache,
-    /// As the guest takes them.
-    pub tool_names: String,
+struct State {
+    tenant: Mutex<Arc<Tenant>>,
+    /// Held while authority changes. A new run never waits for it.
+    changing: Mutex<()>,
 }
 
 impl Runtime {
     /// Checks a configuration, and grants all of its tools.
     pub fn new(engine: &Engine, config: Config) -> Result<Self, Error> {
-        Vfs::new(&config.mounts, wasi::quota(&config.limits))?;
-        let tools = Arc::new(toolset(&config)?);
-        Ok(Self(Arc::new(Tenant {
-            engine: engine.clone(),
-            limits: config.limits,
-            mounts: config.mounts,
-            prepared: Declarations::new(&config.prepared),
-            tool_names: tools.iter().map(|tool| &*tool.name).collect::<Vec<_>>().join(" "),
-            broker: Arc::new(Broker::new(tools.clone())),
-            plans: PlanCache::new(tools),
-        })))
+        let tenant = Arc::new(Tenant::new(engine, config)?);
+        Ok(Self(Arc::new(State { tenant: tenant.into(), changing: Mutex::default() })))
     }
 
     /// A run of a whole program. Await it, within a tokio runtime that has timers.
     pub fn run(&self, source: impl Into<Vec<u8>>) -> Run {
-        Run::new(self.clone(), Source::Whole(source.into()))
+        Run::new(self.tenant(), Source::Whole(source.into()))
     }
 
     /// A run of a program that is still being written. Chunks may be cut anywhere, and calls start as their
     /// statements close. The end of the stream is the seal; an error in it ends the run before any Python runs.
     pub fn stream<C: Into<Vec<u8>>>(&self, chunks: impl Stream<Item = io::Result<C>> + Send + 'static) -> Run {
-        Run::new(self.clone(), Source::Stream(chunks.map(|chunk| chunk.map(Into::into)).boxed()))
+        Run::new(self.tenant(), Source::Stream(chunks.map(|chunk| chunk.map(Into::into)).boxed()))
     }
 
     /// Withdraws a tool, also from runs under way. Its early work stops, and its calls raise `ToolError`.
     pub fn revoke(&self, tool: &str) -> Result<(), Error> {
-        self.find(tool).map(|tool| self.0.broker.revoke(tool))
+        self.change(tool, Broker::revoke)
     }
 
     /// Grants a revoked tool again, or renews its grant. Early work from before is dropped as its contract's
     /// `authority` says.
     pub fn grant(&self, tool: &str) -> Result<(), Error> {
-        self.find(tool).map(|tool| self.0.broker.grant(tool))
+        self.change(tool, Broker::grant)
     }
 
-    fn find(&self, tool: &str) -> Result<ToolId, Error> {
-        self.0.broker.tools().find(tool).ok_or_else(|| Error::NoSuchTool(tool.to_owned()))
+    /// Replaces the configuration, and drops only the plans and shared results that depend on what changed.
+    /// After an error, nothing has changed.
+    ///
+    /// A run that was made before keeps its limits, and gains nothing. It loses a tool that is gone, or whose
+    /// parameters or effects differ; calls any other changed tool in its new form, never early; and is cancelled if
+    /// one of its mounts is gone or changed. A revoked tool stays revoked.
+    pub fn reload(&self, config: Config) -> Result<Reloaded, Error> {
+        let _changing = lock(&self.0.changing);
+        let previous = self.tenant();
+        let (next, reloaded) = previous.succeed(config)?;
+        *lock(&self.0.tenant) = Arc::new(next);
+        Ok(reloaded)
+    }
+
+    /// The limits that a new run gets.
+    pub fn limits(&self) -> Limits {
+        self.tenant().limits.clone()
+    }
+
+    fn tenant(&self) -> Arc<Tenant> {
+        lock(&self.0.tenant).clone()
+    }
+
+    fn change(&self, tool: &str, change: fn(&Broker, ToolId)) -> Result<(), Error> {
+        let (_changing, broker) = (lock(&self.0.changing), &self.tenant().broker);
+        change(broker, broker.tools().find(tool).ok_or_else(|| Error::NoSuchTool(tool.to_owned()))?);
+        Ok(())
     }
 }
 
@@ -83,12 +92,4 @@ pub fn explain(config: &Config, source: &[u8]) -> Result<Explanation, Error> {
     explanation.sites.extend(crate::prepared::explain(config, &plan));
     explanation.sites.sort_by_key(|site| site.line);
     Ok(explanation)
-}
-
-/// All of a configuration's tools, checked.
-pub(crate) fn toolset(config: &Config) -> Result<Toolset, Error> {
-    match config.servers.unconnected() {
-        Some(server) => Err(Error::NotConnected(server.to_owned())),
-        None => Ok(Toolset::new(config.tools.clone())?),
-    }
 }

@@ -14,10 +14,10 @@ use pysolate_jobs::{JobId, Jobs, Origin};
 use pysolate_plan::{Cursor, Plan, Planner};
 use tokio::time::Instant;
 
-use crate::Runtime;
 use crate::follower::{Labelled, news};
 use crate::prepared::Stager;
 use crate::result::{Ending, LimitReached};
+use crate::tenant::Tenant;
 
 /// A stream may take this many times the run's timeout in all.
 const STREAM_TIMEOUTS: u32 = 10;
@@ -39,7 +39,7 @@ pub(crate) struct Intake<'a> {
     pub limits: &'a Limits,
     pub jobs: &'a Jobs,
     /// Absent when nothing is to be planned.
-    pub planning: Option<&'a Runtime>,
+    pub planning: Option<&'a Arc<Tenant>>,
     /// Absent when nothing may start before the seal.
     pub cursor: Option<&'a mut Cursor<JobId>>,
     /// Absent when no file may be read ahead.
@@ -59,19 +59,16 @@ impl Intake<'_> {
         self.check_size(text.len())?;
         let text = Arc::new(text);
         let stager = self.stager.filter(|_| Stager::could_help(&text));
-        let plan =
-            self.planning.filter(|runtime| stager.is_some() || runtime.0.plans.could_help(&text)).map(|runtime| {
-                match planner.map(|planner| Arc::new(planner.seal())).or_else(|| runtime.0.plans.cached(&text)) {
-                    Some(plan) => ready(plan).boxed(),
-                    // The guest takes longer to compile a program than this takes to plan it, so the two overlap.
-                    None => {
-                        let (runtime, text) = (runtime.clone(), text.clone());
-                        tokio::task::spawn_blocking(move || runtime.0.plans.plan(&text))
-                            .map(Result::unwrap_or_default)
-                            .boxed()
-                    }
+        let plan = self.planning.filter(|tenant| stager.is_some() || tenant.plans.could_help(&text)).map(|tenant| {
+            match planner.map(|planner| Arc::new(planner.seal())).or_else(|| tenant.plans.cached(&text)) {
+                Some(plan) => ready(plan).boxed(),
+                // The guest takes longer to compile a program than this takes to plan it, so the two overlap.
+                None => {
+                    let (tenant, text) = (tenant.clone(), text.clone());
+                    tokio::task::spawn_blocking(move || tenant.plans.plan(&text)).map(Result::unwrap_or_default).boxed()
                 }
-            });
+            }
+        });
         let plan = plan.map(FutureExt::shared);
         // Files are read while the guest starts, so a program that could load one waits for its plan.
         if let (Some(stager), Some(plan)) = (stager, &plan) {

@@ -145,6 +145,14 @@ impl Mount {
         self.access
     }
 
+    /// Whether both give the same access to the same real folder, at the same place.
+    #[doc(hidden)]
+    pub fn grants_the_same_as(&self, other: &Self) -> bool {
+        let folder = |mount: &Self| rustix::fs::fstat(&*mount.dir).ok().map(|stat| (stat.st_dev, stat.st_ino));
+        (&self.guest, self.access) == (&other.guest, other.access)
+            && folder(self).is_some_and(|ours| Some(ours) == folder(other))
+    }
+
     /// The same mount for a run whose writes must be dropped: `rw` becomes `overlay`.
     #[must_use]
     pub fn shadowed(&self) -> Self {

@@ -14,6 +14,7 @@ use pysolate_tools::http::Env;
 use pysolate_tools::mail::{Account, Security};
 
 use crate::error::Fault;
+use crate::identity;
 use crate::sections::Group;
 use crate::table::{Entry, Table};
 
@@ -42,7 +43,9 @@ pub(crate) fn read(groups: &[Group<'_>], folder: &Path, env: Env<'_>) -> Result<
                 _ => vec![mail(name, &table, env)?],
             };
             let (about, timeout) = (table.read("description", Entry::text)?, table.read("timeout", Entry::timeout)?);
+            let group = identity::of(&table, Some(folder), env);
             for tool in &mut tools {
+                tool.identity = Some(identity::of_member(&group, &tool.name));
                 tool.check().map_err(|error| entry.fault(error.to_string()))?;
                 tool.timeout = timeout.or(tool.timeout);
             }

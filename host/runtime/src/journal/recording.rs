@@ -98,7 +98,7 @@ pub(crate) struct End {
 
 impl Start {
     pub fn new(launch: &Launch<'_>, sinks: &[(u32, u32)], settings: &Settings) -> Self {
-        let tools = settings.runtime.0.broker.tools().iter().map(ToolSignature::of);
+        let tools = settings.tenant.broker.tools().iter().map(ToolSignature::of);
         let Limits { memory, calls, arguments, result, .. } = settings.limits;
         Self {
             package: launch.image.package,

@@ -12,7 +12,8 @@ use pysolate_contract::{Call, Failure, Reply, Tool};
 
 use super::{CallOutcome, End, Recording, Start, Tape};
 use crate::run::Settings;
-use crate::{Error, Plm, RunResult, Runtime, Status, lock};
+use crate::tenant::Tenant;
+use crate::{Error, Plm, RunResult, Status, lock};
 
 /// A replay of a run that was stopped gets twice that run's time, and this much more.
 const STOPPED_MARGIN: Duration = Duration::from_secs(1);
@@ -65,7 +66,7 @@ impl Replay {
         let answers = Recorded(Arc::new(Mutex::new(journal.calls.iter().map(|call| call.outcome.clone()).collect())));
         let mut config = Config::default();
         config.tools = start.tools.iter().map(|tool| tool.define(answers.clone())).collect();
-        settings.runtime = Runtime::new(&settings.runtime.0.engine, config)?;
+        settings.tenant = Tenant::new(&settings.tenant.engine, config)?.into();
         (settings.plm, settings.capture) = (Plm::Off, true);
         (settings.filename, settings.args, settings.inputs) =
             (Some(start.filename.clone()), start.args.clone(), Some(inputs));

@@ -114,7 +114,7 @@ impl Family {
 
     /// Makes a run a member. It keeps its own source, limits, tools and mounts, which may be any runtime's.
     pub fn member(&self, mut run: Run) -> Result<Run, FamilyError> {
-        let tools = run.settings.runtime.0.broker.tools();
+        let tools = run.settings.tenant.broker.tools();
         if run.settings.member.is_some() || !tools.members(DATASET).is_empty() {
             return Err(FamilyError::NameTaken);
         }

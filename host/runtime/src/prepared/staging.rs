@@ -16,9 +16,10 @@ use pysolate_prepared::{
 use pysolate_vfs::Vfs;
 use tokio::time::Instant;
 
+use crate::lock;
 use crate::result::Ending;
+use crate::tenant::Tenant;
 use crate::wasi::{self, Files};
-use crate::{Runtime, lock};
 
 /// What the staged files of all the runs in a process may hold at once.
 static HOST_BUDGET: LazyLock<Arc<Budget>> = LazyLock::new(|| Budget::new(256, 2 << 30));
@@ -54,7 +55,7 @@ type Reads = HashMap<ObjectId, Shared<BoxFuture<'static, ()>>>;
 
 /// One run's staging. Dropping it cancels whatever has not ended.
 pub(crate) struct Stager {
-    runtime: Runtime,
+    tenant: Arc<Tenant>,
     objects: Arc<Objects>,
     progress: std::sync::Mutex<(Loads, Reads)>,
 }
@@ -66,10 +67,10 @@ pub(crate) struct Lane {
 }
 
 impl Stager {
-    pub fn new(runtime: &Runtime, limits: &Limits, inputs: &Arc<Value>) -> Self {
-        let loads = Loads::new(inputs.clone(), wasi::working_directory(&runtime.0.mounts));
+    pub fn new(tenant: &Arc<Tenant>, limits: &Limits, inputs: &Arc<Value>) -> Self {
+        let loads = Loads::new(inputs.clone(), wasi::working_directory(&tenant.mounts));
         let objects = Objects::new(limits.memory, HOST_BUDGET.clone(), || Instant::now().into_std());
-        Self { runtime: runtime.clone(), objects, progress: (loads, Reads::new()).into() }
+        Self { tenant: tenant.clone(), objects, progress: (loads, Reads::new()).into() }
     }
 
     /// Whether a program may call `numpy.load`.
@@ -81,7 +82,7 @@ impl Stager {
     pub fn advance(&self, plan: &Plan, source: &[u8]) {
         let (loads, reads) = &mut *lock(&self.progress);
         for load in loads.advance(plan).into_iter().filter(|load| !load.mapped) {
-            let declared = load.path.and_then(|path| self.runtime.0.prepared.get(&path));
+            let declared = load.path.and_then(|path| self.tenant.prepared.get(&path));
             let Some(id) = declared.and_then(|declared| self.objects.plan(declared, load.line, source)) else {
                 continue;
             };
@@ -89,7 +90,7 @@ impl Stager {
                 self.objects.orphan(id);
                 continue;
             }
-            let (objects, Runtime(tenant)) = (self.objects.clone(), self.runtime.clone());
+            let (objects, tenant) = (self.objects.clone(), self.tenant.clone());
             let open = move |path: &str| Vfs::new(&tenant.mounts, wasi::quota(&tenant.limits)).ok()?.real_file(path);
             reads.insert(id, tokio::task::spawn_blocking(move || objects.stage(id, open)).map(drop).boxed().shared());
         }

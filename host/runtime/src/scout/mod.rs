@@ -7,6 +7,7 @@ mod board;
 mod meter;
 mod pace;
 mod pass;
+mod seat;
 
 use std::pin::pin;
 use std::sync::{Arc, Mutex};
@@ -24,15 +25,18 @@ pub(crate) use self::board::Key;
 pub(crate) use self::meter::Meter;
 use self::pace::Pace;
 pub(crate) use self::pass::Pass;
+use self::seat::Seat;
 use crate::guest::{self, Launch, Role};
 use crate::journal::Tape;
 use crate::lock;
 use crate::prepared::{Arrays, View};
-use crate::runtime::Tenant;
-use crate::wasi::{self, Files, Output};
+use crate::tenant::Tenant;
+use crate::wasi::{self, Audience, Files, Output};
 
 /// Results that were asked for together arrive together, so a pass waits this long for the rest of them.
 const DEBOUNCE: Duration = Duration::from_millis(1);
+/// A pass that is held up by load looks again at least this often.
+const MAX_PATIENCE: Duration = Duration::from_millis(32);
 const MAX_MEMORY: u64 = 128 << 20;
 const MAX_DISK: u64 = 64 << 20;
 /// After this many passes have been stopped, the run goes on without a scout.
@@ -88,7 +92,7 @@ impl Lookout {
     /// The real run has made a call, which is at `place` in the journal.
     pub fn called(&self, key: Key, place: Option<usize>, job: JobId, line: u32) {
         let foreseen = lock(&self.board).called(key, place, job);
-        lock(&self.pace).called(line, foreseen, self.jobs.broker().latency(key.0));
+        lock(&self.pace).called(key.0, line, foreseen, self.jobs.broker().latency(key.0));
     }
 
     /// The real run has to wait for its call.
@@ -118,7 +122,8 @@ impl Lookout {
     ///
     /// It registers no waker for the real run's progress, so it must be polled in the real guest's task, after it.
     pub async fn scout(self: &Arc<Self>, mission: Mission<'_>) {
-        let (mut code, mut stops, spent) = (None, 0, Meter::default());
+        let (mut code, mut stops, spent) = (None, 0, &Meter::default());
+        let mut patience = DEBOUNCE;
         while stops < MAX_STOPS {
             let due = || lock(&self.pace).is_due(mission.real_cpu.read(), spent.read());
             poll_fn(|_| if due() { Poll::Ready(()) } else { Poll::Pending }).await;
@@ -131,7 +136,12 @@ impl Lookout {
                 return;
             } else if !due() {
                 continue;
+            } else if !Seat::is_free() || !self.has_takers() {
+                tokio::time::sleep(patience).await;
+                patience = MAX_PATIENCE.min(patience * 2);
+                continue;
             }
+            patience = DEBOUNCE;
             lock(&self.pace).begin_pass();
             let engine = &mission.tenant.engine.0;
             let Some(_vacancy) = engine.spare_vacancy() else { continue };
@@ -140,10 +150,13 @@ impl Lookout {
             let pass = Arc::new(Pass::new(self.clone(), &mission));
             let cap = spent.read() + Pace::cap(mission.real_cpu.read());
             let mut guest = pin!(spent.measure(self.guest(&mission, &pass, &mut code)));
-            let ended = poll_fn(|context| {
+            let mut seat = None;
+            let ended = poll_fn(move |context| {
                 if !lock(&self.pace).is_blocked() {
+                    seat = None;
                     return Poll::Pending;
                 }
+                seat.get_or_insert_with(Seat::take);
                 let polled = guest.as_mut().poll(context);
                 lock(&self.report).cpu_ms = spent.read().as_micros() as f64 / 1000.0;
                 if polled.is_pending() && spent.read() > cap { Poll::Ready(Err("it used up its time")) } else { polled }
@@ -159,6 +172,13 @@ impl Lookout {
         }
     }
 
+    /// Whether a hint could start anything now for the tool that the real run is waiting for, if one ever could.
+    fn has_takers(&self) -> bool {
+        let broker = self.jobs.broker();
+        let awaited = lock(&self.pace).awaited().filter(|tool| broker.tools()[*tool].contract.starts_early());
+        awaited.is_none_or(|tool| broker.accepts_early_work(tool))
+    }
+
     /// One pass. If it ran to the program's end, it says whether there may be calls that it could not see.
     async fn guest(
         &self,
@@ -172,7 +192,8 @@ impl Lookout {
         (limits.memory, limits.disk) = (limits.memory.min(MAX_MEMORY), limits.disk.min(MAX_DISK));
         let mounts: Vec<_> = tenant.mounts.iter().map(Mount::shadowed).collect();
         let files = Files::new(&mounts, &limits, self.jobs.clone(), None).map_err(|_| UNSTARTED)?;
-        let context = wasi::context(None, &Arc::new(Output::new(u64::MAX, false, [false; 2])), Some(&pass.tape));
+        let context =
+            wasi::context(None, &Arc::new(Output::new(u64::MAX, false, &Audience::default())), Some(&pass.tape));
         let guest = &launch.image.pre;
         let (role, arrays) = (Role::Scout(pass.clone()), Arrays::new(None, launch.dataset.map(View::for_scout)));
         let mut store =

@@ -5,6 +5,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use pysolate_abi::ToolId;
 use tokio::time::Instant;
 
 /// Rewritten code takes about this many times as long as the program's own.
@@ -34,7 +35,9 @@ pub(super) struct Pace {
     /// A pass has found calls since a surprise last reset the back-off.
     productive: bool,
     lines: HashSet<u32>,
-    /// The real run's last call is to a tool that has been slow.
+    /// The tool of the real run's last call.
+    awaited: Option<ToolId>,
+    /// That tool has been slow.
     slow: bool,
 }
 
@@ -43,7 +46,8 @@ impl Pace {
         PASS_ALLOWANCE + real_cpu * 2 * SLOWDOWN
     }
 
-    pub fn called(&mut self, line: u32, foreseen: bool, latency: Option<Duration>) {
+    pub fn called(&mut self, tool: ToolId, line: u32, foreseen: bool, latency: Option<Duration>) {
+        self.awaited = Some(tool);
         self.slow = latency.is_some_and(|latency| latency >= SLOW);
         let new_site = self.lines.insert(line);
         self.settled &= foreseen;
@@ -54,6 +58,10 @@ impl Pace {
 
     pub fn blocked(&mut self) {
         self.blocked = Some(Instant::now());
+    }
+
+    pub fn awaited(&self) -> Option<ToolId> {
+        self.awaited
     }
 
     pub fn is_blocked(&self) -> bool {

@@ -14,7 +14,7 @@ use wasmtime_wasi::{WasiCtx, WasiCtxBuilder};
 
 pub(crate) use self::files::{Files, MAX_OPEN_FILES, quota};
 pub(crate) use self::input::Reader;
-pub(crate) use self::output::{Output, Writer};
+pub(crate) use self::output::{Audience, Output, Writer};
 use crate::guest::HostState;
 use crate::journal::Tape;
 

@@ -1,4 +1,5 @@
 //! Standard output and error: one limit and one order for both, kept for the result and passed on as they come.
+//! A run's other events take their places in that order.
 
 use std::collections::VecDeque;
 use std::pin::Pin;
@@ -6,11 +7,12 @@ use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, mpsc};
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
 
-use crate::lock;
+use crate::events::Decoder;
+use crate::{Event, lock};
 
 /// A program waits for a slow reader once this much memory holds its output.
 const MAX_BACKLOG: usize = 32 << 20;
@@ -19,9 +21,23 @@ const PIECE_OVERHEAD: usize = 64;
 
 pub(crate) type Writer = Pin<Box<dyn AsyncWrite + Send>>;
 
+/// Whoever follows a run as it happens.
+#[derive(Default)]
+pub(crate) struct Audience {
+    pub writers: [Option<Writer>; 2],
+    pub events: Option<mpsc::Sender<Event>>,
+}
+
+enum Piece {
+    Written(usize, Vec<u8>),
+    /// With the memory that it holds.
+    Told(Event, usize),
+}
+
 /// Everything indexed here has standard output at 0 and standard error at 1.
 pub(crate) struct Output {
     state: Mutex<State>,
+    wants_events: bool,
     written: Notify,
     drained: Notify,
 }
@@ -33,7 +49,7 @@ struct State {
     captured: Option<[Vec<u8>; 2]>,
     forwarded: [bool; 2],
     broken: [bool; 2],
-    backlog: VecDeque<(usize, Vec<u8>)>,
+    backlog: VecDeque<Piece>,
     backlog_bytes: usize,
     closed: bool,
 }
@@ -42,9 +58,11 @@ struct State {
 pub(super) struct Channel(Arc<Output>, usize);
 
 impl Output {
-    pub fn new(limit: u64, capture: bool, forwarded: [bool; 2]) -> Self {
+    pub fn new(limit: u64, capture: bool, audience: &Audience) -> Self {
+        let wants_events = audience.events.is_some();
+        let forwarded = audience.writers.each_ref().map(|writer| wants_events || writer.is_some());
         let state = State { remaining: limit, captured: capture.then(Default::default), forwarded, ..State::default() };
-        Self { state: state.into(), written: Notify::new(), drained: Notify::new() }
+        Self { state: state.into(), wants_events, written: Notify::new(), drained: Notify::new() }
     }
 
     pub(super) fn channel(self: &Arc<Self>, stream: usize) -> Channel {
@@ -65,26 +83,68 @@ impl Output {
         self.written.notify_one();
     }
 
-    pub async fn forward(&self, mut writers: [Option<Writer>; 2]) {
+    /// Passes an event on, if anybody wants it, and waits while the backlog is full.
+    pub async fn tell(&self, event: impl FnOnce() -> Event) {
+        if self.wants_events {
+            let event = event();
+            let weight = event.weight() + PIECE_OVERHEAD;
+            {
+                let mut state = lock(&self.state);
+                state.backlog_bytes += weight;
+                state.backlog.push_back(Piece::Told(event, weight));
+            }
+            self.written.notify_one();
+            self.room().await;
+        }
+    }
+
+    pub async fn forward(&self, mut audience: Audience) {
+        let mut decoder = Decoder::default();
         loop {
             let (piece, closed) = {
                 let mut state = lock(&self.state);
                 (state.backlog.pop_front(), state.closed)
             };
-            match piece {
-                None if closed => return,
-                None => self.written.notified().await,
-                Some((stream, bytes)) => {
-                    if let Some(writer) = &mut writers[stream]
+            let (event, weight) = match piece {
+                None if closed => return Audience::send(&audience.events, decoder.finish()).await,
+                None => {
+                    self.written.notified().await;
+                    continue;
+                }
+                Some(Piece::Told(event, weight)) => (Some(event), weight),
+                Some(Piece::Written(stream, bytes)) => {
+                    if let Some(writer) = &mut audience.writers[stream]
                         && (writer.write_all(&bytes).await.is_err() || writer.flush().await.is_err())
                     {
-                        writers[stream] = None;
+                        audience.writers[stream] = None;
                         lock(&self.state).broken[stream] = true;
                     }
-                    lock(&self.state).backlog_bytes -= bytes.len() + PIECE_OVERHEAD;
-                    self.drained.notify_waiters();
+                    (self.wants_events.then(|| decoder.feed(stream, &bytes)).flatten(), bytes.len() + PIECE_OVERHEAD)
                 }
+            };
+            Audience::send(&audience.events, event).await;
+            lock(&self.state).backlog_bytes -= weight;
+            self.drained.notify_waiters();
+        }
+    }
+
+    async fn room(&self) {
+        loop {
+            let drained = self.drained.notified();
+            if lock(&self.state).backlog_bytes < MAX_BACKLOG {
+                return;
             }
+            drained.await;
+        }
+    }
+}
+
+impl Audience {
+    async fn send(sender: &Option<mpsc::Sender<Event>>, events: impl IntoIterator<Item = Event>) {
+        let Some(sender) = sender else { return };
+        for event in events {
+            // A receiver that has gone wants no more.
+            let _ = sender.send(event).await;
         }
     }
 }
@@ -92,13 +152,7 @@ impl Output {
 #[async_trait::async_trait]
 impl Pollable for Channel {
     async fn ready(&mut self) {
-        loop {
-            let drained = self.0.drained.notified();
-            if lock(&self.0.state).backlog_bytes < MAX_BACKLOG {
-                return;
-            }
-            drained.await;
-        }
+        self.0.room().await;
     }
 }
 
@@ -123,10 +177,10 @@ impl OutputStream for Channel {
         if state.forwarded[stream] && !kept.is_empty() {
             state.backlog_bytes += kept.len();
             match state.backlog.back_mut() {
-                Some((last, piece)) if *last == stream => piece.extend_from_slice(kept),
+                Some(Piece::Written(last, piece)) if *last == stream => piece.extend_from_slice(kept),
                 _ => {
                     state.backlog_bytes += PIECE_OVERHEAD;
-                    state.backlog.push_back((stream, kept.to_vec()));
+                    state.backlog.push_back(Piece::Written(stream, kept.to_vec()));
                     self.0.written.notify_one();
                 }
             }

@@ -1,0 +1,200 @@
+//! One tool of one tenant, for as long as it is offered: its handler, its grant and its slots.
+//!
+//! Invariant: every request to a tool passes through [`Lane::perform`], which checks the grant as it sends.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::Abortable;
+use pysolate_contract::{Failure, FailureKind, Tool, ToolDef};
+use tokio::time::Instant;
+use tracing::Instrument;
+
+use crate::latency::Latency;
+use crate::ledger::WorkKind;
+use crate::lock;
+use crate::slots::Slots;
+use crate::work::{Order, Priority, Ticket, Work};
+
+/// How long a tool gets no early work after its provider asks for fewer calls.
+const COOL_DOWN: Duration = Duration::from_secs(10);
+
+pub(crate) struct Lane {
+    /// Unique within its tenant.
+    pub id: u64,
+    name: Arc<str>,
+    order: Order,
+    pub slots: Slots,
+    state: Mutex<State>,
+}
+
+struct State {
+    handler: Arc<dyn Tool>,
+    timeout: Option<Duration>,
+    grant: Grant,
+    latency: Latency,
+    cooling_until: Option<Instant>,
+}
+
+/// A tool's grant at one moment.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Grant {
+    pub revoked: bool,
+    /// Rises with each revocation.
+    pub revocations: u64,
+    /// Rises with each change of the tool's definition.
+    pub edition: u64,
+    /// Rises with either of those, and with each renewal.
+    pub epoch: u64,
+}
+
+/// Why a request has no result.
+#[derive(Clone, Debug)]
+pub(crate) enum Miss {
+    Failed(Failure),
+    /// The Host stopped it, which says nothing about the tool.
+    Interrupted,
+}
+
+impl Miss {
+    pub fn into_failure(self) -> Failure {
+        match self {
+            Self::Failed(failure) => failure,
+            Self::Interrupted => Failure::new(FailureKind::Unknown, "the Host interrupted the call"),
+        }
+    }
+}
+
+pub(crate) fn revoked() -> Failure {
+    Failure::new(FailureKind::Transient, "this run's access to the tool was revoked; ask the operator to grant it")
+}
+
+impl Lane {
+    pub fn new(tool: &ToolDef, order: &Order, revoked: bool) -> Arc<Self> {
+        let state = State {
+            handler: tool.tool.clone(),
+            timeout: tool.timeout,
+            grant: Grant { revoked, ..Grant::default() },
+            latency: Latency::default(),
+            cooling_until: None,
+        };
+        let slots = Slots::new(tool.contract.concurrency);
+        Arc::new(Self { id: order.next(), name: tool.name.clone(), order: order.clone(), slots, state: state.into() })
+    }
+
+    pub fn handler(&self) -> Arc<dyn Tool> {
+        lock(&self.state).handler.clone()
+    }
+
+    pub fn grant(&self) -> Grant {
+        lock(&self.state).grant
+    }
+
+    pub fn latency(&self) -> Option<Duration> {
+        lock(&self.state).latency.recent()
+    }
+
+    pub fn revoke(&self) {
+        {
+            let grant = &mut lock(&self.state).grant;
+            *grant = Grant { revoked: true, revocations: grant.revocations + 1, epoch: grant.epoch + 1, ..*grant };
+        }
+        self.slots.interrupt_early();
+    }
+
+    pub fn renew(&self) {
+        let grant = &mut lock(&self.state).grant;
+        *grant = Grant { revoked: false, epoch: grant.epoch + 1, ..*grant };
+    }
+
+    /// Sends later requests to `tool`. If that is a change, no work from before can be adopted.
+    pub fn redefine(&self, tool: &ToolDef, changed: bool) {
+        let _dropped_after_the_lock;
+        {
+            let state = &mut *lock(&self.state);
+            _dropped_after_the_lock = std::mem::replace(&mut state.handler, tool.tool.clone());
+            state.timeout = tool.timeout;
+            if changed {
+                state.grant.edition += 1;
+                state.grant.epoch += 1;
+                state.latency = Latency::default();
+            }
+        }
+        if changed {
+            self.slots.interrupt_early();
+        }
+        self.slots.resize(tool.contract.concurrency);
+    }
+
+    /// Early work is the first thing to go when a tool is overloaded: when the calls that programs wait for nearly
+    /// fill its slots, or when several programs wait and its answers have slowed.
+    pub fn accepts_early_work(&self) -> bool {
+        let (demand, limit) = self.slots.demand();
+        let state = lock(&self.state);
+        let overloaded = demand > 1 && (demand * 4 >= limit.saturating_mul(3) || state.latency.is_congested());
+        !state.grant.revoked && !overloaded && state.cooling_until.is_none_or(|until| until <= Instant::now())
+    }
+
+    /// Folds a finished call's duration into the tool's latency.
+    pub fn observe(&self, work: &Work) {
+        if let (Some(sent), Some((ended, true))) = (work.sent.get(), work.ended.get()) {
+            let uncontended = self.slots.demand().0 <= 1;
+            lock(&self.state).latency.observe(*ended - sent.at, uncontended);
+        }
+    }
+
+    /// Makes one request of the tool's present handler, in one of its slots and under its timeout.
+    pub async fn perform<T, F: Future<Output = Result<T, Failure>>>(
+        &self,
+        ticket: Ticket,
+        kind: WorkKind,
+        request: impl FnOnce(Arc<dyn Tool>) -> F,
+    ) -> Result<T, Miss> {
+        let work = &ticket.work;
+        let attempt = async {
+            let _slot = self.slots.acquire(work).await;
+            let early = work.priority() < Priority::Demand;
+            if early && !self.accepts_early_work() {
+                return Err(Miss::Interrupted);
+            }
+            let (handler, timeout) = match &*lock(&self.state) {
+                state if state.grant.revoked => return Err(Miss::Failed(revoked())),
+                state => (state.handler.clone(), state.timeout),
+            };
+            work.sent.get_or_init(|| self.order.now());
+            let _unanswered = EndOnDrop(work);
+            let span = tracing::info_span!("pysolate.request", tool = &*self.name, ?kind, early);
+            let result = guarded(timeout, async { request(handler).await }).instrument(span).await;
+            work.ended.get_or_init(|| (Instant::now(), true));
+            if result.as_ref().is_err_and(|failure| failure.kind == FailureKind::Throttled) {
+                lock(&self.state).cooling_until = Some(Instant::now() + COOL_DOWN);
+            }
+            result.map_err(Miss::Failed)
+        };
+        Abortable::new(attempt, ticket.interrupts).await.unwrap_or(Err(Miss::Interrupted))
+    }
+}
+
+struct EndOnDrop<'a>(&'a Work);
+
+impl Drop for EndOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.ended.get_or_init(|| (Instant::now(), false));
+    }
+}
+
+/// Turns a timeout or a panic into a failure.
+async fn guarded<T>(limit: Option<Duration>, request: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    let unknown = |message| Err(Failure::new(FailureKind::Unknown, message));
+    let request = AssertUnwindSafe(request).catch_unwind();
+    let caught = match limit {
+        None => request.await,
+        Some(limit) => match tokio::time::timeout(limit, request).await {
+            Ok(caught) => caught,
+            Err(_) => return unknown(format!("no answer within {limit:?}; try again, or raise the tool's timeout")),
+        },
+    };
+    caught.unwrap_or_else(|_| unknown("the tool crashed".into()))
+}
