@@ -7,6 +7,7 @@ mod analysis;
 mod mcp;
 mod measure;
 mod overlap;
+mod overload;
 mod packages;
 #[path = "../tests/peers/mod.rs"]
 mod peers;
@@ -40,6 +41,9 @@ fn main() -> Result<()> {
         }
         if wanted("scale") {
             scale::run().await?;
+        }
+        if wanted("overload") {
+            overload::run(&engine).await?;
         }
         if wanted("mcp") {
             mcp::run(&engine).await?;

@@ -2,6 +2,7 @@
 
 mod capabilities;
 mod cli;
+mod library;
 mod mcp;
 mod packages;
 mod peers;

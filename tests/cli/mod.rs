@@ -15,3 +15,4 @@ pub mod server;
 pub mod support;
 mod tools;
 mod tracebacks;
+mod watch;

@@ -7,5 +7,5 @@ mod lifetime;
 mod listing;
 mod published;
 mod server;
-mod support;
+pub mod support;
 mod values;

@@ -5,7 +5,7 @@ mod namespaces;
 mod overlap;
 mod replay;
 mod scout;
-mod shop;
+pub mod shop;
 mod sinking;
 mod soundness;
 mod streaming;
@@ -16,7 +16,8 @@ use std::sync::LazyLock;
 
 use pysolate::{Engine, RunResult};
 
-static ENGINE: LazyLock<Engine> = LazyLock::new(|| Engine::builder().max_guests(32).build().expect("the guest loads"));
+pub static ENGINE: LazyLock<Engine> =
+    LazyLock::new(|| Engine::builder().max_guests(32).build().expect("the guest loads"));
 
 /// All that a program, or whoever reads its result, can observe.
 fn observed(result: &RunResult) -> String {

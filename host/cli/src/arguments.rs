@@ -72,6 +72,9 @@ pub struct RunArguments {
     /// Repeat a recorded run, with no tool, mount or configuration
     #[arg(long, value_name = "FILE", conflicts_with = "record")]
     pub replay: Option<PathBuf>,
+    /// Run again whenever the program or the configuration is saved
+    #[arg(long, conflicts_with = "replay")]
+    pub watch: bool,
     /// The program's own arguments
     #[arg(last = true)]
     pub args: Vec<String>,

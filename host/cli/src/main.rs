@@ -8,6 +8,7 @@ mod run;
 mod setup;
 mod sheet;
 mod streams;
+mod watch;
 
 use std::io::{self, Write};
 use std::process;
@@ -43,7 +44,8 @@ fn main() {
 
 fn dispatch(command: Command) -> Result<u8> {
     match command {
-        Command::Run(arguments) => return run::run(*arguments),
+        Command::Run(arguments) if arguments.watch => return watch::run(&arguments),
+        Command::Run(arguments) => return run::run(&arguments),
         Command::Explain { file, config } => {
             let config = setup::config(config.as_deref())?;
             let source = setup::whole_source(&file, &config.limits)?;

@@ -80,10 +80,11 @@ async fn carry(run: Run) -> Result<RunResult, Error> {
 
     this.output.close();
     let stopped = matches!(ending, Ending::Stopped(_) | Ending::Cancelled | Ending::Unmounted);
+    let patience = if stopped { DRAIN_GRACE } else { this.settings.limits.timeout };
     tokio::select! {
         biased;
         () = forwarding => {}
-        () = async { tokio::time::sleep(DRAIN_GRACE).await }, if stopped => {}
+        () = async { tokio::time::sleep_until(after(patience)).await }, if stopped || this.output.wants_events => {}
         () = cancelled, if !stopped => {}
     }
     // A slow reader may have held the run until after a reload.

@@ -170,7 +170,8 @@ impl Run {
     }
 
     /// Receives the run's events as they happen. Poll the receiver while awaiting the run: the run waits for a slow
-    /// one, and ends only once its last event is in the channel. Dropping the receiver does not stop the run.
+    /// one. After the program's end it waits as long as its time limit again, and then drops the events that are left.
+    /// Dropping the receiver does not stop the run.
     pub fn events(mut self, sender: mpsc::Sender<Event>) -> Self {
         self.events = Some(sender);
         self

@@ -3,6 +3,7 @@
 mod adoption;
 mod authority;
 mod budgets;
+mod overload;
 mod scheduling;
 mod sharing;
 
@@ -81,6 +82,7 @@ impl Tool for Provider {
         let (state, failure) = (self.note("call", call), self.script().failures.pop_front());
         match call.args.get("key").and_then(Value::as_str).unwrap() {
             "panic" => panic!("a bug in the tool"),
+            "slow" => wait(600).await,
             "hang" => std::future::pending().await,
             big if big.starts_with("big") => return Ok(Reply::new("x".repeat(3 << 20))),
             _ => wait(100).await,

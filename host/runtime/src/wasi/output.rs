@@ -37,7 +37,7 @@ enum Piece {
 /// Everything indexed here has standard output at 0 and standard error at 1.
 pub(crate) struct Output {
     state: Mutex<State>,
-    wants_events: bool,
+    pub wants_events: bool,
     written: Notify,
     drained: Notify,
 }

@@ -1,0 +1,32 @@
+use futures::future::join_all;
+
+use super::*;
+
+#[tokio::test(start_paused = true)]
+async fn a_tool_whose_slots_are_nearly_full_of_demand_gets_no_early_work() {
+    let rig = Rig::new(with(immutable(), |it| it.concurrency = 8));
+    let others: Vec<_> = (0..6).map(|_| rig.sibling()).collect();
+    let waiting = |count| join_all(others[..count].iter().map(|other| other.call("k")));
+    assert!(tokio::join!(biased; waiting(5), async { rig.hint("a", true) }).1.is_some());
+    assert!(tokio::join!(biased; waiting(6), async { rig.hint("b", true) }).1.is_none());
+    assert!(rig.hint("c", true).is_some());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_tool_that_slows_while_several_runs_wait_gets_no_early_work_until_that_passes() {
+    let rig = Rig::new(immutable());
+    let others: Vec<_> = (0..4).map(|_| rig.sibling()).collect();
+    let hint_among = async |key| {
+        let hint = async {
+            wait(50).await;
+            rig.hint("guess", false)
+        };
+        tokio::join!(join_all(others.iter().map(|other| other.call(key))), hint).1
+    };
+    assert!(hint_among("k").await.is_some());
+    assert!(hint_among("slow").await.is_some());
+    assert!(hint_among("k").await.is_none());
+    assert!(rig.hint("alone", false).is_some());
+    hint_among("k").await;
+    assert!(hint_among("k").await.is_some());
+}
