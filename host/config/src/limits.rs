@@ -54,10 +54,15 @@ impl Default for Limits {
 
 impl Limits {
     pub(crate) fn read(entry: Entry<'_>) -> Result<Self, Fault> {
+        Self::default().overridden(entry)
+    }
+
+    /// These limits, with what the table says instead.
+    pub(crate) fn overridden(&self, entry: Entry<'_>) -> Result<Self, Fault> {
         const KEYS: [&str; 10] =
             ["timeout", "memory", "output", "disk", "files", "calls", "source", "arguments", "result", "speculative"];
         let table = entry.table("[limits] above its keys")?.only(&KEYS)?;
-        let mut limits = Self::default();
+        let mut limits = self.clone();
         table.set("timeout", &mut limits.timeout, Entry::timeout)?;
         table.set("memory", &mut limits.memory, Entry::size)?;
         table.set("output", &mut limits.output, Entry::size)?;

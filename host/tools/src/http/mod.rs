@@ -28,6 +28,7 @@ use self::origin::Origin;
 use self::secrets::Secrets;
 use self::template::Template;
 use self::tool::HttpTool;
+pub use self::variables::expand;
 
 /// Looks a variable up in the Host's environment.
 pub type Env<'a> = &'a dyn Fn(&str) -> Option<String>;

@@ -37,6 +37,16 @@ pub(crate) fn split<'a>(mut text: &'a str, env: Env<'_>) -> Result<Vec<Piece<'a>
     Ok(pieces)
 }
 
+/// `text` with the value of each `${NAME}` in its place, or else the cause and the mend.
+pub fn expand(text: &str, env: Env<'_>) -> Result<String, String> {
+    let pieces = split(text, env)?;
+    let parts = pieces.iter().map(|piece| match piece {
+        Piece::Text(text) => *text,
+        Piece::Variable { value, .. } => value,
+    });
+    Ok(parts.collect())
+}
+
 /// Whether `text` can name a variable or a placeholder.
 pub(crate) fn is_name(text: &str) -> bool {
     text.starts_with(|first: char| !first.is_ascii_digit())
