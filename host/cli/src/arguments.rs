@@ -34,6 +34,8 @@ pub enum Command {
     },
     /// Build and cache the guest ahead of the first run
     Setup(crate::packages::Arguments),
+    /// Run programs for many tenants, over HTTP
+    Serve(crate::serve::Arguments),
     /// Offer `run_python` to an MCP client, over standard input and output
     Mcp(crate::mcp::Arguments),
 }

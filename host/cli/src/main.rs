@@ -5,6 +5,7 @@ mod mcp;
 mod packages;
 mod progress;
 mod run;
+mod serve;
 mod setup;
 mod sheet;
 mod streams;
@@ -59,6 +60,7 @@ fn dispatch(command: Command) -> Result<u8> {
             }
         }
         Command::Setup(arguments) => packages::run(arguments)?,
+        Command::Serve(arguments) => serve::run(arguments)?,
         Command::Mcp(arguments) => return mcp::run(arguments),
     }
     Ok(0)

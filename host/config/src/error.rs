@@ -28,6 +28,11 @@ impl Fault {
         Self { at, problem: problem.into() }
     }
 
+    /// The same fault, with whom it concerns in front.
+    pub(crate) fn about(self, subject: &str) -> Self {
+        Self { problem: format!("{subject}: {}", self.problem), ..self }
+    }
+
     pub(crate) fn locate(self, file: &Path, text: impl AsRef<[u8]>) -> ConfigError {
         let line = 1 + text.as_ref().iter().take(self.at).filter(|&&byte| byte == b'\n').count();
         ConfigError { file: file.to_owned(), line, problem: self.problem }

@@ -1,4 +1,4 @@
-//! Pysolate's configuration file: limits, mounts and tools.
+//! Pysolate's configuration file: limits, mounts, tools and tenants.
 //!
 //! Invariant: loading opens the folders, reads the variables and checks the tools, but makes no connection and starts
 //! no program. The tools of MCP servers are missing until [`Config::connect`], and a configuration says so.
@@ -12,6 +12,7 @@ mod mcp;
 mod mounts;
 mod prepared;
 mod sections;
+mod service;
 mod source;
 mod spelling;
 mod table;
@@ -30,6 +31,7 @@ use pysolate_contract::ToolDef;
 use pysolate_prepared::Prepared;
 use pysolate_tools::http::{Env, HttpTools};
 use pysolate_vfs::Mount;
+pub use service::{Quota, Rate, ServiceConfig, ServiceOptions, TenantConfig};
 pub use units::{UnitError, format_size, parse_duration, parse_size};
 
 use crate::error::Fault;
@@ -56,8 +58,7 @@ impl Config {
     /// Reads a configuration file, taking `${NAME}` from the process's environment.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
         let path = path.as_ref();
-        let env = |name: &str| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned());
-        Self::parse(&source::read(path)?, path, env)
+        Self::parse(&source::read(path)?, path, variable)
     }
 
     /// Reads `text` as if it were the file at `path`, taking `${NAME}` from `env`.
@@ -86,20 +87,42 @@ impl Config {
     }
 
     fn read(text: &str, path: &Path, env: Env<'_>) -> Result<Self, Fault> {
-        let (document, folder) = (source::parse(text)?, path.parent().unwrap_or(Path::new("")));
-        let root =
-            Table::root(&document).only(&["limits", "mounts", "prepared", "tools", "mcp", "files", "git", "mail"])?;
-        let Sections { http, groups } = Sections::read(&root)?;
-        let mut shared = HttpTools::default();
-        let tools = http.into_iter().map(|(name, table)| tools::http(&name, table, &mut shared, env));
-        let mut tools = tools.collect::<Result<Vec<_>, _>>()?;
-        tools.extend(adjust::builtins(builtin::read(&groups, folder, env)?, &groups)?);
+        let document = source::parse(text)?;
+        let root = root(&document)?;
+        service::proofread(&root)?;
+        let sections = Sections::read(&root)?;
+        Self::without_tools(&root, folder(path))?.with_tools(sections, text, path, env)
+    }
+
+    fn without_tools(root: &Table<'_>, folder: &Path) -> Result<Self, Fault> {
         Ok(Self {
             limits: root.read("limits", Limits::read)?.unwrap_or_default(),
             mounts: root.read("mounts", |entry| mounts::read(entry, folder))?.unwrap_or_default(),
             prepared: root.read("prepared", prepared::read)?.unwrap_or_default(),
-            tools,
-            servers: Servers::read(&groups, path, text, &mut shared, env)?,
+            ..Self::default()
         })
     }
+
+    /// Defines the tools of these sections, which then share connections with each other and with no others.
+    fn with_tools(self, sections: Sections<'_>, text: &str, path: &Path, env: Env<'_>) -> Result<Self, Fault> {
+        let (Sections { http, groups }, mut shared) = (sections, HttpTools::default());
+        let tools = http.into_iter().map(|(name, table)| tools::http(&name, table, &mut shared, env));
+        let mut tools = tools.collect::<Result<Vec<_>, _>>()?;
+        tools.extend(adjust::builtins(builtin::read(&groups, folder(path), env)?, &groups)?);
+        Ok(Self { tools, servers: Servers::read(&groups, path, text, &mut shared, env)?, ..self })
+    }
+}
+
+fn root<'a>(document: &'a toml::de::DeTable<'a>) -> Result<Table<'a>, Fault> {
+    let known = ["limits", "mounts", "prepared", "tools", "mcp", "files", "git", "mail", "service", "tenants"];
+    Table::root(document).only(&known)
+}
+
+/// Where a file's relative paths start.
+fn folder(file: &Path) -> &Path {
+    file.parent().unwrap_or(Path::new(""))
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var_os(name).map(|value| value.to_string_lossy().into_owned())
 }

@@ -95,7 +95,9 @@ impl Servers {
     ) -> Result<Vec<ToolDef>, Fault> {
         let document = source::parse(text)?;
         let sections = Sections::read(&Table::root(&document))?;
-        let groups: Vec<_> = servers(&sections.groups).collect();
+        // A tenant has only some of the file's servers.
+        let is_member = |group: &&Group<'_>| self.members.iter().any(|member| member.name == group.name);
+        let groups: Vec<_> = servers(&sections.groups).filter(is_member).collect();
         let listings = listings.map_err(|(index, error)| {
             let entry = groups[index].entry;
             entry.fault(format!("the MCP server {:?} cannot be used: {error}", entry.key))

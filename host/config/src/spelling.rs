@@ -10,7 +10,8 @@ pub(crate) fn suggest(word: &str, known: &[&str]) -> String {
     let near = known.iter().filter(|_| word.len() <= 40).filter_map(|known| {
         let distance = distance(word.as_bytes(), known.as_bytes());
         let shares_start = word.len().min(known.len()) >= 3 && (known.starts_with(word) || word.starts_with(known));
-        (distance <= known.len().div_ceil(3).min(known.len().saturating_sub(2)) || shares_start).then_some((distance, known))
+        (distance <= known.len().div_ceil(3).min(known.len().saturating_sub(2)) || shares_start)
+            .then_some((distance, known))
     });
     match near.min_by_key(|(distance, _)| *distance) {
         Some((_, known)) => format!("did you mean {known:?}?"),

@@ -1,0 +1,138 @@
+//! Reads a file as `serve` does: `[service]`, and a [`Config`] for each of `[tenants.NAME]`.
+//!
+//! Invariant: each tenant's tools are defined anew, so no two tenants hold the same connection, server or secret.
+
+mod folders;
+mod grants;
+mod options;
+mod tenant;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::path::Path;
+
+pub use options::ServiceOptions;
+use pysolate_tools::http::Env;
+pub use tenant::{Quota, Rate, TenantConfig};
+
+use self::folders::Folders;
+use self::tenant::Section;
+use crate::error::{ConfigError, Fault};
+use crate::sections::Sections;
+use crate::table::Table;
+use crate::{Config, source};
+
+/// What a service is given. The default has one anonymous tenant, with no mounts and no tools.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct ServiceConfig {
+    /// The keys of `[service]`.
+    pub options: ServiceOptions,
+    /// The file's tenants. If it names none, there is one with no token, which has all that the file describes.
+    pub tenants: Vec<TenantConfig>,
+    /// What is allowed, but is probably a mistake.
+    pub warnings: Vec<String>,
+}
+
+/// A parsed file, and where its variables come from.
+struct File<'a> {
+    path: &'a Path,
+    text: &'a str,
+    root: Table<'a>,
+    env: Env<'a>,
+}
+
+impl File<'_> {
+    fn folder(&self) -> &Path {
+        crate::folder(self.path)
+    }
+}
+
+impl Default for ServiceConfig {
+    fn default() -> Self {
+        Self::anonymous(ServiceOptions::default(), Config::default())
+    }
+}
+
+impl ServiceConfig {
+    /// Reads a configuration file, taking `${NAME}` from the process's environment.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
+        Self::parse(&source::read(path.as_ref())?, path, crate::variable)
+    }
+
+    /// Reads `text` as if it were the file at `path`, taking `${NAME}` from `env`.
+    pub fn parse(
+        text: &str,
+        path: impl AsRef<Path>,
+        env: impl Fn(&str) -> Option<String>,
+    ) -> Result<Self, ConfigError> {
+        let (path, text) = (path.as_ref(), source::tidy(text));
+        let read = || {
+            let document = source::parse(&text)?;
+            Self::read(&File { path, text: &text, root: crate::root(&document)?, env: &env })
+        };
+        read().map_err(|fault| fault.locate(path, &*text))
+    }
+
+    /// Whether runs need no token.
+    pub fn is_anonymous(&self) -> bool {
+        self.tenants.iter().any(|tenant| tenant.tokens.is_empty())
+    }
+
+    fn anonymous(options: ServiceOptions, config: Config) -> Self {
+        Self { tenants: vec![TenantConfig::anonymous(config, &options)], options, warnings: Vec::new() }
+    }
+
+    fn read(file: &File<'_>) -> Result<Self, Fault> {
+        let (options, sections) = (ServiceOptions::read(&file.root, Some(file.env))?, Section::all(&file.root)?);
+        if sections.is_empty() {
+            return Ok(Self::anonymous(options, Config::read(file.text, file.path, file.env)?));
+        }
+        let inherited = Config::without_tools(&file.root, file.folder())?;
+        let mut owners: HashMap<_, _> =
+            options.metrics_token.map(|token| (token, "metrics_token".into())).into_iter().collect();
+        let (mut tenants, mut folders, mut warnings) = (Vec::new(), Folders::new(file)?, Vec::new());
+        for section in &sections {
+            let tenant = section.load(file, &inherited, &mut warnings)?;
+            for token in &tenant.tokens {
+                if let Some(owner) = owners.insert(*token, format!("tenant {:?}", tenant.name)) {
+                    let problem = format!("{owner} already has this token; give each a token of its own");
+                    return Err(section.table.fault(Some("token"), problem));
+                }
+            }
+            folders.add(file, section, &tenant.config)?;
+            tenants.push(tenant);
+        }
+        warnings.extend(folders.check(file)?);
+        check_ungranted(file, &sections)?;
+        Ok(Self { options, tenants, warnings })
+    }
+}
+
+/// Finds the mistakes in `[service]` and `[tenants]` that can be found without their variables and folders.
+pub(crate) fn proofread(root: &Table<'_>) -> Result<(), Fault> {
+    ServiceOptions::read(root, None).and(Section::all(root)).map(drop)
+}
+
+/// Checks the tools that no tenant has, each as far as the first variable that is not set.
+fn check_ungranted(file: &File<'_>, tenants: &[Section<'_>]) -> Result<(), Fault> {
+    let Sections { mut http, mut groups } = Sections::read(&file.root)?;
+    http.retain(|(name, _)| !tenants.iter().any(|tenant| tenant.grants.allow(name)));
+    groups.retain(|group| !tenants.iter().any(|tenant| tenant.grants.reach(&group.name)));
+    let http = http.into_iter().map(|tool| Sections { http: vec![tool], groups: Vec::new() });
+    for one in http.chain(groups.into_iter().map(|group| Sections { http: Vec::new(), groups: vec![group] })) {
+        let lacking = std::cell::Cell::new(false);
+        let env = |name: &str| {
+            (file.env)(name).filter(|value| !value.trim().is_empty()).or_else(|| {
+                lacking.set(true);
+                None
+            })
+        };
+        match Config::default().with_tools(one, file.text, file.path, &env) {
+            Err(fault) if !lacking.get() => return Err(fault),
+            _ => {}
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,208 @@
+//! Reads `[tenants.NAME]`, and gives the tenant its own copy of each tool that it is granted.
+//!
+//! Invariant: a tenant's configuration holds no tool beyond its grants, and no variable is read for any other.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::File;
+use super::grants::Grants;
+use super::options::{ServiceOptions, expanded, positive, token};
+use crate::error::{ConfigError, Fault};
+use crate::sections::Sections;
+use crate::table::{Entry, Table};
+use crate::{Config, Limits, mounts, parse_duration, prepared};
+
+const KEYS: [&str; 9] = ["token", "tools", "max_runs", "max_queue", "rate", "secrets", "limits", "mounts", "prepared"];
+const EXAMPLE: &str = "[tenants.NAME] above each tenant's keys";
+
+/// One tenant of a service.
+#[non_exhaustive]
+pub struct TenantConfig {
+    /// Its name, which is safe in a metric's label and in a store's key.
+    pub name: String,
+    /// The digests of its tokens. Only the anonymous tenant has none.
+    pub tokens: Vec<blake3::Hash>,
+    /// How much it may run.
+    pub quota: Quota,
+    /// What its runs are given. The tools of MCP servers are missing until [`TenantConfig::connect`].
+    pub config: Config,
+    /// If it has MCP servers: its grants, with the file and line that they are on.
+    unchecked: Option<(Grants, PathBuf, usize)>,
+}
+
+/// How much a tenant may run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Quota {
+    /// Runs under way at once.
+    pub max_runs: u32,
+    /// Requests that wait for their turn, in each process.
+    pub max_queue: u32,
+    /// How often a run may start.
+    pub rate: Option<Rate>,
+}
+
+/// So many runs in each period. They may all come at once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Rate {
+    /// How many. It is not zero.
+    pub runs: u32,
+    /// The period.
+    pub per: Duration,
+}
+
+impl TenantConfig {
+    pub(super) fn anonymous(config: Config, options: &ServiceOptions) -> Self {
+        let quota = Quota { max_runs: options.max_runs, max_queue: 1024, rate: None };
+        // No table can have this name, so no tenant takes over this one's results.
+        Self { name: "(anonymous)".into(), tokens: Vec::new(), quota, config, unchecked: None }
+    }
+
+    /// As [`Config::connect`], but keeps only the tools that the tenant is granted.
+    pub async fn connect(mut self) -> Result<Self, ConfigError> {
+        self.config = self.config.connect().await?;
+        if let Some((grants, file, line)) = self.unchecked.take() {
+            let known: Vec<_> = self.config.tools.iter().map(|tool| &*tool.name).collect();
+            grants.check(&known, &[]).map_err(|problem| ConfigError { file, line, problem })?;
+            self.config.tools.retain(|tool| grants.allow(&tool.name));
+        }
+        Ok(self)
+    }
+}
+
+/// A tenant's table, read as far as it can be without variables and folders.
+pub(super) struct Section<'a> {
+    pub name: &'a str,
+    pub table: Table<'a>,
+    pub grants: Grants,
+    tokens: Vec<Entry<'a>>,
+    secrets: HashMap<&'a str, Entry<'a>>,
+    quota: Quota,
+}
+
+impl<'a> Section<'a> {
+    pub(super) fn all(root: &Table<'a>) -> Result<Vec<Self>, Fault> {
+        let tenants = root.read("tenants", |entry| entry.table(EXAMPLE))?;
+        tenants.into_iter().flat_map(|table| table.entries).map(Self::read).collect()
+    }
+
+    fn read(entry: Entry<'a>) -> Result<Self, Fault> {
+        let (name, table) = (entry.key, entry.table(EXAMPLE)?.only(&KEYS)?);
+        let plain = |letter: char| letter.is_alphanumeric() || "_-.@".contains(letter);
+        if !(1..=128).contains(&name.len()) || !name.chars().all(plain) {
+            return Err(entry.fault("this cannot name a tenant; use up to 128 letters, digits and any of _-.@"));
+        }
+        let token = table.require("token", "${ACME_TOKEN}")?;
+        let tokens = token.list("").map_or_else(|_| vec![token], Iterator::collect);
+        if tokens.is_empty() {
+            return Err(token.fault("the list of tokens is empty; add one, or remove the tenant"));
+        }
+        let secrets = table.read("secrets", |entry| entry.table("secrets = { NAME = \"${OTHER_NAME}\" }"))?;
+        let secrets = secrets.map(|table| table.entries).unwrap_or_default();
+        tokens.iter().chain(&secrets).try_for_each(|entry| entry.text().map(drop))?;
+        table.read("limits", Limits::read)?;
+        table.read("prepared", prepared::read)?;
+        let quota = Quota {
+            max_runs: table.read("max_runs", positive)?.unwrap_or(16),
+            max_queue: table.read("max_queue", Entry::count)?.unwrap_or(64),
+            rate: table.read("rate", rate)?,
+        };
+        let grants = table.read("tools", Grants::read)?.unwrap_or_default();
+        let secrets = secrets.into_iter().map(|entry| (entry.key, entry)).collect();
+        Ok(Self { name, table, grants, tokens, secrets, quota })
+    }
+
+    /// `root` holds the limits, mounts and prepared files that a tenant starts from.
+    pub(super) fn load(
+        &self,
+        file: &File<'_>,
+        root: &Config,
+        warnings: &mut Vec<String>,
+    ) -> Result<TenantConfig, Fault> {
+        let tokens = self.tokens.iter().map(|entry| token(*entry, file.env)).collect::<Result<_, _>>()?;
+        let mut config = root.clone();
+        self.table.set("limits", &mut config.limits, |entry| root.limits.overridden(entry))?;
+        self.table.set("mounts", &mut config.mounts, |entry| mounts::read(entry, file.folder()))?;
+        self.table.set("prepared", &mut config.prepared, prepared::read)?;
+
+        let mut sections = Sections::read(&file.root)?;
+        let mut known: Vec<_> = sections.http.iter().map(|(name, _)| name.clone()).collect();
+        known.extend(sections.groups.iter().map(|group| format!("{}.*", group.name)));
+        sections.http.retain(|(name, _)| self.grants.allow(name));
+        sections.groups.retain(|group| self.grants.reach(&group.name));
+        let servers = sections.groups.iter().filter(|group| group.kind == "mcp");
+        let servers: Vec<_> = servers.map(|group| group.name.clone()).collect();
+        let mut config = self.with_tools(config, sections, file, warnings)?;
+
+        let (unlisted, builtin) = (servers.iter().map(|name| &**name), config.tools.iter().map(|tool| &*tool.name));
+        let mut known: Vec<_> = known.iter().map(|name| &**name).chain(builtin).collect();
+        known.sort_unstable();
+        known.dedup();
+        let at_grants = |problem| self.table.fault(Some("tools"), problem);
+        self.grants.check(&known, &unlisted.collect::<Vec<_>>()).map_err(at_grants)?;
+        config.tools.retain(|tool| self.grants.allow(&tool.name));
+        let unchecked = (!servers.is_empty()).then(|| {
+            let ConfigError { file, line, .. } = at_grants(String::new()).locate(file.path, file.text);
+            (self.grants.clone(), file, line)
+        });
+        Ok(TenantConfig { name: self.name.into(), tokens, quota: self.quota, config, unchecked })
+    }
+
+    /// Defines the tools, with the tenant's secrets in place of the variables that they are named after.
+    fn with_tools(
+        &self,
+        config: Config,
+        sections: Sections<'_>,
+        file: &File<'_>,
+        warnings: &mut Vec<String>,
+    ) -> Result<Config, Fault> {
+        let (used, failed) = (RefCell::new(HashSet::new()), Cell::new(None));
+        let env = |name: &str| {
+            let Some(entry) = self.secrets.get(name) else { return (file.env)(name) };
+            used.borrow_mut().insert(entry.key);
+            expanded(*entry, file.env).map_err(|fault| failed.set(Some(fault))).ok()
+        };
+        let config = config.with_tools(sections, file.text, file.path, &env);
+        if let Some(fault) = failed.take() {
+            return Err(fault);
+        }
+        let config = config.map_err(|fault| fault.about(&format!("for tenant {:?}", self.name)))?;
+        // Refusing this would also refuse a reload that takes the secret's tool away.
+        for entry in self.secrets.values().filter(|entry| !used.borrow().contains(entry.key)) {
+            let problem = format!("no tool of tenant {:?} uses one of its secrets; check the names", self.name);
+            warnings.push(entry.fault(problem).locate(file.path, file.text).to_string());
+        }
+        Ok(config)
+    }
+
+    /// Whether the file itself holds one of the tenant's tokens.
+    pub(super) fn has_written_token(&self) -> bool {
+        self.tokens.iter().any(|entry| entry.text().is_ok_and(|text| !text.contains("${")))
+    }
+}
+
+fn rate(entry: Entry<'_>) -> Result<Rate, Fault> {
+    let parse = |text: &str| {
+        let (runs, per) = text.split_once('/')?;
+        let per = parse_duration(per.trim()).or_else(|_| parse_duration(&format!("1{}", per.trim()))).ok()?;
+        let rate = Rate { runs: runs.trim().parse().ok()?, per };
+        let sane = Duration::from_millis(1)..=Duration::from_secs(366 * 86_400);
+        (rate.runs > 0 && sane.contains(&per) && !text.trim().ends_with('/')).then_some(rate)
+    };
+    entry.text().ok().and_then(parse).ok_or_else(|| {
+        entry.fault(
+            "\"rate\" is not a count of runs for a period of up to a year; write one like \"600/m\" or \"5/10s\"",
+        )
+    })
+}
+
+impl fmt::Debug for TenantConfig {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TenantConfig").field("name", &self.name).field("quota", &self.quota).finish_non_exhaustive()
+    }
+}

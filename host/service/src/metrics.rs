@@ -1,0 +1,208 @@
+//! Counts what the service does, for Prometheus.
+//!
+//! Invariant: a label's value is a tenant's name or a word from a fixed list, never anything that a client chose.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric, text};
+use prometheus_client::metrics::MetricType;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::Registry;
+use pysolate::{RunResult, Status};
+use serde::Serialize;
+
+use crate::refusal::Refusal;
+use crate::roster::Tenant;
+use crate::{Shared, lock};
+
+const SECONDS: [f64; 13] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 30.0, 60.0, 300.0];
+
+/// The process's own figures.
+#[derive(Default)]
+pub(crate) struct Metrics {
+    /// All tenants together, with the requests that named none.
+    pub total: Meters,
+    pub connections: Gauge,
+    reloads: Family<[(&'static str, &'static str); 1], Counter>,
+}
+
+/// The figures that are kept for each tenant.
+pub(crate) struct Meters {
+    runs: Tally,
+    refusals: Tally,
+    calls: Tally,
+    physical: Tally,
+    run_seconds: Histogram,
+    queue_seconds: Histogram,
+}
+
+/// A count for each value of one label.
+#[derive(Default)]
+struct Tally(std::sync::Mutex<std::collections::BTreeMap<String, Counter>>);
+
+/// Whose figures a scrape shows.
+pub(crate) enum View {
+    /// The sums, with no tenant's name.
+    Totals,
+    Tenant(Arc<Tenant>),
+    /// Every tenant's.
+    Operator,
+}
+
+impl Metrics {
+    pub fn reloaded(&self, succeeded: bool) {
+        self.reloads.get_or_create(&[("outcome", if succeeded { "ok" } else { "failed" })]).inc();
+    }
+}
+
+impl Default for Meters {
+    fn default() -> Self {
+        let [runs, refusals, calls, physical] = Default::default();
+        let [run_seconds, queue_seconds] = [SECONDS; 2].map(Histogram::new);
+        let meters = Self { runs, refusals, calls, physical, run_seconds, queue_seconds };
+        // A rate needs a sample from before the first run.
+        for status in [Status::Ok, Status::Error, Status::Limit, Status::Cancelled] {
+            meters.runs.add(status, 0);
+        }
+        meters
+    }
+}
+
+impl Meters {
+    pub fn ran(&self, result: &RunResult) {
+        self.runs.add(result.status, 1);
+        self.run_seconds.observe(result.elapsed_ms / 1000.0);
+        result.calls.iter().for_each(|call| self.calls.add(call.served, 1));
+        result.physical.iter().for_each(|work| self.physical.add(work.fate, 1));
+    }
+
+    pub fn abandoned(&self) {
+        self.runs.add(Status::Cancelled, 1);
+    }
+
+    pub fn refused(&self, refusal: &Refusal) {
+        self.refusals.add(refusal.kind().1, 1);
+    }
+
+    pub fn waited(&self, time: Duration) {
+        self.queue_seconds.observe(time.as_secs_f64());
+    }
+}
+
+impl Tally {
+    /// The label is the word that JSON has for `value`.
+    fn add(&self, value: impl Serialize, count: u64) {
+        if let Ok(serde_json::Value::String(word)) = serde_json::to_value(value) {
+            lock(&self.0).entry(word).or_default().inc_by(count);
+        }
+    }
+}
+
+pub(crate) fn render(shared: Arc<Shared>, view: View) -> String {
+    let (mut registry, mut output) = (Registry::with_prefix("pysolate"), String::new());
+    if !matches!(view, View::Tenant(_)) {
+        registry.register("connections", "Open connections", shared.metrics.connections.clone());
+        registry.register("reloads", "Reloads of the configuration", shared.metrics.reloads.clone());
+        if let Some(store) = &shared.store {
+            registry.register(
+                "store_up",
+                "Whether the quota store is in use",
+                ConstGauge::new(i64::from(store.is_up())),
+            );
+        }
+    }
+    registry.register_collector(Box::new(Scrape { shared, view }));
+    // Writing to a string cannot fail.
+    let _ = text::encode(&mut output, &registry);
+    output
+}
+
+struct Scrape {
+    shared: Arc<Shared>,
+    view: View,
+}
+
+/// The labels, meters, and running and waiting requests of a tenant, or of all together.
+type Row<'a> = (Vec<(&'a str, &'a str)>, &'a Meters, [u64; 2]);
+
+impl Scrape {
+    fn rows<'a>(&'a self, tenants: &'a [Arc<Tenant>]) -> Vec<Row<'a>> {
+        let row = |tenant: &'a Arc<Tenant>| (vec![("tenant", &*tenant.name)], &tenant.meters, tenant.line.load());
+        match &self.view {
+            View::Tenant(tenant) => vec![row(tenant)],
+            View::Operator => tenants.iter().map(row).collect(),
+            View::Totals => {
+                let loads = tenants.iter().map(|tenant| tenant.line.load());
+                let load = loads.fold([0, 0], |sum, load| [sum[0] + load[0], sum[1] + load[1]]);
+                vec![(Vec::new(), &self.shared.metrics.total, load)]
+            }
+        }
+    }
+}
+
+impl Collector for Scrape {
+    fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
+        type Pick<T> = fn(&Meters) -> &T;
+        let tenants: Vec<_> = self.shared.roster().tenants().cloned().collect();
+        let rows = self.rows(&tenants);
+
+        let tallies: [(_, _, _, Pick<Tally>); 4] = [
+            ("runs", "Runs that have ended.", "status", |meters| &meters.runs),
+            ("refusals", "Requests that got no result.", "type", |meters| &meters.refusals),
+            ("calls", "Logical tool calls.", "served", |meters| &meters.calls),
+            ("physical_calls", "Requests that reached a tool.", "fate", |meters| &meters.physical),
+        ];
+        for (name, help, label, pick) in tallies {
+            let mut family = encoder.encode_descriptor(name, help, None, MetricType::Counter)?;
+            for (labels, meters, _) in &rows {
+                let counts = lock(&pick(meters).0).clone();
+                for (value, count) in &counts {
+                    count.encode(family.encode_family(&[labels, &[(label, &**value)][..]].concat())?)?;
+                }
+            }
+        }
+        let gauges = [("active_runs", "Runs under way."), ("queued_runs", "Requests that hold a place and no slot.")];
+        for (index, (name, help)) in gauges.into_iter().enumerate() {
+            let gauges = rows.iter().map(|(labels, _, load)| (labels, ConstGauge::new(load[index] as i64)));
+            family(&mut encoder, name, help, MetricType::Gauge, gauges)?;
+        }
+        let histograms: [(_, _, Pick<Histogram>); 2] = [
+            ("run_seconds", "How long runs took.", |meters| &meters.run_seconds),
+            ("queue_seconds", "How long runs waited for their turn.", |meters| &meters.queue_seconds),
+        ];
+        for (name, help, pick) in histograms {
+            let histograms = rows.iter().map(|(labels, meters, _)| (labels, pick(meters).clone()));
+            family(&mut encoder, name, help, MetricType::Histogram, histograms)?;
+        }
+        Ok(())
+    }
+}
+
+fn family<'a>(
+    encoder: &mut DescriptorEncoder,
+    name: &str,
+    help: &str,
+    kind: MetricType,
+    members: impl Iterator<Item = (&'a Vec<(&'a str, &'a str)>, impl EncodeMetric)>,
+) -> fmt::Result {
+    let mut family = encoder.encode_descriptor(name, help, None, kind)?;
+    for (labels, metric) in members {
+        if labels.is_empty() {
+            return metric.encode(family);
+        }
+        metric.encode(family.encode_family(labels)?)?;
+    }
+    Ok(())
+}
+
+impl fmt::Debug for Scrape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scrape").finish_non_exhaustive()
+    }
+}

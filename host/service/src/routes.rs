@@ -1,0 +1,57 @@
+//! The routes. `openapi.json` describes each.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::HeaderMap;
+use axum::http::header::{AUTHORIZATION, CONTENT_TYPE};
+use axum::response::IntoResponse;
+use axum::routing::{get, post};
+
+use crate::metrics::{self, View};
+use crate::refusal::Refusal;
+use crate::runs::{self, Route};
+use crate::{Phase, Shared, request};
+
+const JSON: [(axum::http::HeaderName, &str); 1] = [(CONTENT_TYPE, "application/json")];
+
+pub(crate) fn router(shared: Arc<Shared>) -> Router {
+    let run = |route| post(move |State(shared), request| runs::answer(shared, route, request));
+    Router::new()
+        .route("/v1/runs", run(Route::Whole))
+        .route("/v1/runs/stream", run(Route::Stream))
+        .route("/healthz", get(health))
+        .route("/metrics", get(scrape))
+        .route("/openapi.json", get(async || (JSON, include_str!("openapi.json"))))
+        .fallback(async || Refusal::NotFound)
+        .method_not_allowed_fallback(async || Refusal::WrongMethod)
+        .with_state(shared)
+}
+
+async fn health(State(shared): State<Arc<Shared>>) -> Result<impl IntoResponse, Refusal> {
+    if *shared.phase.borrow() != Phase::Serving {
+        return Err(Refusal::Draining);
+    }
+    if shared.store.as_ref().is_some_and(|store| !store.is_up()) {
+        return Err(Refusal::StoreUnavailable);
+    }
+    Ok((JSON, "{\"status\":\"ok\"}\n"))
+}
+
+/// Tenants' names are for the operator alone.
+async fn scrape(State(shared): State<Arc<Shared>>, headers: HeaderMap) -> Result<impl IntoResponse, Refusal> {
+    let roster = shared.roster();
+    let operator = roster.options.metrics_token;
+    let view = if operator.is_some() && request::token(&headers) == operator {
+        View::Operator
+    } else if roster.is_anonymous() {
+        roster.identify(&headers).map(|_| View::Totals)?
+    } else if operator.is_none() && !headers.contains_key(AUTHORIZATION) {
+        View::Totals
+    } else {
+        View::Tenant(roster.identify(&headers)?.tenant.clone())
+    };
+    let text = crate::sized(4096 * roster.tenants().count(), || metrics::render(shared, view));
+    Ok(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
+}
