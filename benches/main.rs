@@ -4,6 +4,9 @@
 
 mod agents;
 mod analysis;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../tests/service/client.rs"]
+mod client;
 mod mcp;
 mod measure;
 mod overlap;
@@ -13,6 +16,7 @@ mod packages;
 mod peers;
 mod prepared;
 mod scale;
+mod service;
 mod simulated;
 mod startup;
 
@@ -47,6 +51,9 @@ fn main() -> Result<()> {
         }
         if wanted("mcp") {
             mcp::run(&engine).await?;
+        }
+        if wanted("service") {
+            service::run(&engine).await?;
         }
         if wanted("analysis") {
             analysis::run(&engine).await?;

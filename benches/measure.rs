@@ -33,10 +33,15 @@ pub fn spawn(command: &mut Command) -> Result<f64> {
 
 /// The sum of these sizes in a file of `/proc/self`. Only Linux tells.
 pub fn proc_mib(file: &str, keys: &[&str]) -> Result<f64> {
-    let text = std::fs::read_to_string(format!("/proc/self/{file}"))?;
+    process_mib("self", file, keys)
+}
+
+/// The same, of any process.
+pub fn process_mib(process: &str, file: &str, keys: &[&str]) -> Result<f64> {
+    let text = std::fs::read_to_string(format!("/proc/{process}/{file}"))?;
     let sizes: Vec<_> =
         text.lines().filter_map(|line| line.split_once(':')).filter(|(key, _)| keys.contains(key)).collect();
-    ensure!(sizes.len() == keys.len(), "/proc/self/{file} lacks one of {keys:?}");
+    ensure!(sizes.len() == keys.len(), "/proc/{process}/{file} lacks one of {keys:?}");
     sizes.iter().map(|(_, size)| Ok(size.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)).sum()
 }
 

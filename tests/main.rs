@@ -8,3 +8,4 @@ mod packages;
 mod peers;
 mod plm;
 mod prepared;
+mod service;

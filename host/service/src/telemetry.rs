@@ -49,6 +49,7 @@ impl Telemetry {
                 Box::new(move |request| client.request(request))
             }
             Some("https") => {
+                #[allow(deprecated, reason = "the other way needs ring named, which rustls deprecates too")]
                 let tls = HttpsConnectorBuilder::new().with_native_roots().map_err(|error| unusable(&error))?;
                 let client = Client::builder(TokioExecutor::new()).build(tls.https_only().enable_http1().build());
                 Box::new(move |request| client.request(request))

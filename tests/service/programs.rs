@@ -1,0 +1,74 @@
+//! Valkey or Redis, and nginx. One that the machine lacks is unpacked from Debian's packages, which needs no root.
+
+use std::fs::{self, File};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use super::support::{Process, eventually};
+use crate::cli::support::Folder;
+
+/// A loopback address that was free a moment ago. Its port is below those that the kernel hands out by itself, so it
+/// stays free while its server restarts.
+pub fn free_address() -> SocketAddr {
+    let bound = std::iter::repeat_with(|| TcpListener::bind(("127.0.0.1", fastrand::u16(10_000..32_000))));
+    bound.take(1000).flatten().next().unwrap().local_addr().unwrap()
+}
+
+/// An empty store.
+pub fn store(folder: &Folder, address: SocketAddr) -> Process {
+    let mut command = find(&["valkey-server", "redis-server"], "redis-server");
+    command.args(["--bind", "127.0.0.1", "--port", &address.port().to_string(), "--save", ""]);
+    start(command.args(["--requirepass", "hunter2"]).current_dir(folder.path("")), address)
+}
+
+/// nginx with the example's configuration, before two processes.
+pub fn proxy(folder: &Folder, upstreams: [SocketAddr; 2]) -> (Process, SocketAddr) {
+    let (address, mut config) = (free_address(), include_str!("../../examples/service/nginx.conf").to_owned());
+    for (example, real) in [("8080;", address), ("8081 ", upstreams[0]), ("8082 ", upstreams[1])] {
+        config = config.replace(&format!("127.0.0.1:{example}"), &format!("{real}{}", &example[4..]));
+    }
+    folder.write("nginx.conf", config);
+    let mut command = find(&["nginx"], "nginx");
+    // As one process, it leaves no worker behind when it is killed.
+    command.arg("-p").arg(folder.path("")).args(["-c", "nginx.conf", "-g", "master_process off;"]);
+    (start(command.stderr(File::create(folder.path("nginx.log")).unwrap()), address), address)
+}
+
+fn start(command: &mut Command, address: SocketAddr) -> Process {
+    let mut process = Process(command.stdout(Stdio::null()).spawn().unwrap());
+    eventually("the port to open", || {
+        assert!(process.0.try_wait().unwrap().is_none(), "{command:?} has ended");
+        TcpStream::connect(address).is_ok()
+    });
+    process
+}
+
+fn find(names: &[&str], package: &str) -> Command {
+    let within = |folders: Vec<PathBuf>| {
+        names.iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name))).find(|path| path.is_file())
+    };
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    if let Some(program) = within(std::env::split_paths(&path).chain(["/usr/sbin".into()]).collect()) {
+        return Command::new(program);
+    }
+    let root = unpack(package);
+    let mut command = Command::new(within(vec![root.join("usr/bin"), root.join("usr/sbin")]).unwrap());
+    let libraries = ["usr/lib", "lib"].map(|lib| root.join(lib).join(format!("{}-linux-gnu", std::env::consts::ARCH)));
+    command.env("LD_LIBRARY_PATH", std::env::join_paths(libraries).unwrap());
+    command
+}
+
+fn unpack(package: &str) -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(package);
+    fs::create_dir_all(&folder).unwrap();
+    let lock = File::create(folder.join("lock")).unwrap();
+    lock.lock().unwrap();
+    if !folder.join("root").is_dir() {
+        let script = include_str!("peers/unpack.sh");
+        let output = Command::new("sh").args(["-ec", script, "sh", package]).current_dir(&folder).output().unwrap();
+        let log = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success(), "this test needs the package {package}; install it\n{log}");
+    }
+    folder.join("root")
+}
