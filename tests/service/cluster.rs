@@ -85,16 +85,17 @@ fn a_live_process_keeps_its_slots_and_a_killed_ones_come_back() {
 
 #[test]
 fn without_the_store_no_run_starts_and_with_it_the_quota_holds_again() {
-    let mut cluster = Cluster::start("max_runs = 1\nmax_queue = 0", "30s");
+    let one = "max_runs = 1\nmax_queue = 0";
+    let mut cluster = Cluster::start(&format!("{one}\n[tenants.c]\ntoken = 'c'\ntools = ['hold']\n{one}"), "1h");
     for (name, signal) in [("hung", Signal::STOP), ("killed", Signal::KILL)] {
         let mut running = cluster.services[0].begin(B, &format!("hold('{name}')"));
-        let mut finishing = cluster.client().run(A, &format!("hold('a-{name}')"));
+        let mut finishing = cluster.client().run("c", &format!("hold('c-{name}')"));
         cluster.site.shop.wait_for(&format!("/hold/{name}"), 1);
-        cluster.site.shop.wait_for(&format!("/hold/a-{name}"), 1);
+        cluster.site.shop.wait_for(&format!("/hold/c-{name}"), 1);
         cluster.store.0.signal(signal);
         cluster.run(A, "mail('x')").refused(503, "StoreUnavailable");
         cluster.wait_for_health(503);
-        cluster.site.shop.release(&format!("a-{name}"));
+        cluster.site.shop.release(&format!("c-{name}"));
         finishing.reply().value();
 
         if signal == Signal::STOP {
@@ -105,6 +106,8 @@ fn without_the_store_no_run_starts_and_with_it_the_quota_holds_again() {
         }
         cluster.wait_for_health(200);
         cluster.services[1].run(B, "mail('x')").refused(429, "QueueFull");
+        // The slot of the run that ended meanwhile is free, long before its lease would expire.
+        assert_eq!(cluster.run("c", "1").value(), 1);
         cluster.site.shop.release(name);
         assert_eq!([running.reply().value(), cluster.services[1].run(B, "'next'").value()], [name, "next"]);
     }

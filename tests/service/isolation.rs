@@ -59,13 +59,12 @@ fn a_handle_means_nothing_in_another_tenants_run() {
     let holder = "job = plm.linearize(hold._id, pack('private'), 1)\nmail(job)\ncollect(job)";
     let mut holder = service.begin(A, &format!("{prelude}{holder}"));
     site.shop.wait_for("/hold/private", 1);
-    let guesses = "for handle in range(64): plm.discard(handle)\n\
-                   all(refused(plm.materialize, handle) for handle in range(64))";
-    assert_eq!(service.run(B, &format!("{prelude}{guesses}")).value(), true);
+    site.shop.wait_for("/mail/", 1);
+    let job = site.shop.after("/mail/");
+    let borrower = format!("{prelude}plm.discard({job})\nrefused(plm.materialize, {job})");
+    assert_eq!(service.run(B, &borrower).value(), true);
     site.shop.release("private");
-    let reply = holder.reply();
-    assert_eq!(reply.value(), "private");
-    assert!(reply.json()["calls"][1]["args"]["to"].as_u64().unwrap() < 64);
+    assert_eq!(holder.reply().value(), "private");
 }
 
 #[test]

@@ -17,7 +17,7 @@ pub fn free_address() -> SocketAddr {
 
 /// An empty store.
 pub fn store(folder: &Folder, address: SocketAddr) -> Process {
-    let mut command = find(&["valkey-server", "redis-server"], "redis-server");
+    let mut command = find(&["valkey-server", "redis-server"], &["redis-server", "redis-tools"]);
     command.args(["--bind", "127.0.0.1", "--port", &address.port().to_string(), "--save", ""]);
     start(command.args(["--requirepass", "hunter2"]).current_dir(folder.path("")), address)
 }
@@ -29,7 +29,7 @@ pub fn proxy(folder: &Folder, upstreams: [SocketAddr; 2]) -> (Process, SocketAdd
         config = config.replace(&format!("127.0.0.1:{example}"), &format!("{real}{}", &example[4..]));
     }
     folder.write("nginx.conf", config);
-    let mut command = find(&["nginx"], "nginx");
+    let mut command = find(&["nginx"], &["nginx"]);
     // As one process, it leaves no worker behind when it is killed.
     command.arg("-p").arg(folder.path("")).args(["-c", "nginx.conf", "-g", "master_process off;"]);
     (start(command.stderr(File::create(folder.path("nginx.log")).unwrap()), address), address)
@@ -44,7 +44,7 @@ fn start(command: &mut Command, address: SocketAddr) -> Process {
     process
 }
 
-fn find(names: &[&str], package: &str) -> Command {
+fn find(names: &[&str], packages: &[&str]) -> Command {
     let within = |folders: Vec<PathBuf>| {
         names.iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name))).find(|path| path.is_file())
     };
@@ -52,21 +52,23 @@ fn find(names: &[&str], package: &str) -> Command {
     if let Some(program) = within(std::env::split_paths(&path).chain(["/usr/sbin".into()]).collect()) {
         return Command::new(program);
     }
-    let root = unpack(package);
+    let root = unpack(packages);
     let mut command = Command::new(within(vec![root.join("usr/bin"), root.join("usr/sbin")]).unwrap());
     let libraries = ["usr/lib", "lib"].map(|lib| root.join(lib).join(format!("{}-linux-gnu", std::env::consts::ARCH)));
     command.env("LD_LIBRARY_PATH", std::env::join_paths(libraries).unwrap());
     command
 }
 
-fn unpack(package: &str) -> PathBuf {
+fn unpack(packages: &[&str]) -> PathBuf {
+    let package = packages[0];
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(package);
     fs::create_dir_all(&folder).unwrap();
     let lock = File::create(folder.join("lock")).unwrap();
     lock.lock().unwrap();
     if !folder.join("root").is_dir() {
         let script = include_str!("peers/unpack.sh");
-        let output = Command::new("sh").args(["-ec", script, "sh", package]).current_dir(&folder).output().unwrap();
+        let output =
+            Command::new("sh").args(["-ec", script, "sh"]).args(packages).current_dir(&folder).output().unwrap();
         let log = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.success(), "this test needs the package {package}; install it\n{log}");
     }

@@ -35,6 +35,11 @@ impl Shop {
         self.log.lock().unwrap().iter().filter(|event| event.starts_with(prefix)).count()
     }
 
+    /// What follows the prefix in the first event that has it.
+    pub fn after(&self, prefix: &str) -> String {
+        self.log.lock().unwrap().iter().find_map(|event| event.strip_prefix(prefix)).unwrap().into()
+    }
+
     #[track_caller]
     pub fn wait_for(&self, prefix: &str, count: usize) {
         eventually(prefix, || self.count(prefix) >= count);

@@ -7,16 +7,20 @@ use std::path::Path;
 use pysolate_vfs::{Access, Mount, MountError, Quota, Vfs};
 
 use crate::error::Fault;
-use crate::table::Entry;
+use crate::table::{Entry, Table};
 
 const ACCESS: [(&str, Access); 3] = [("ro", Access::ReadOnly), ("rw", Access::ReadWrite), ("overlay", Access::Overlay)];
-const EXAMPLE: &str = "[[mounts]], with two pairs of brackets, above each mount's keys";
+pub(crate) const EXAMPLE: &str = "[[mounts]], with two pairs of brackets, above each mount's keys";
+
+pub(crate) fn table(item: Entry<'_>) -> Result<Table<'_>, Fault> {
+    item.table(EXAMPLE)?.only(&["host", "guest", "access"])
+}
 
 /// Relative paths start from `folder`.
 pub(crate) fn read(entry: Entry<'_>, folder: &Path) -> Result<Vec<Mount>, Fault> {
     let (mut mounts, mut guests) = (Vec::new(), Vec::new());
     for item in entry.list(EXAMPLE)? {
-        let table = item.table(EXAMPLE)?.only(&["host", "guest", "access"])?;
+        let table = table(item)?;
         let (host, guest) = (table.require("host", "data")?, table.require("guest", "/workspace")?);
         let access = table.read("access", |entry| entry.choice(&ACCESS))?.unwrap_or_default();
         if host.text()?.is_empty() {

@@ -107,6 +107,8 @@ impl<'a> Section<'a> {
         tokens.iter().chain(&secrets).try_for_each(|entry| entry.text().map(drop))?;
         table.read("limits", Limits::read)?;
         table.read("prepared", prepared::read)?;
+        table
+            .read("mounts", |entry| entry.list(mounts::EXAMPLE)?.try_for_each(|item| mounts::table(item).map(drop)))?;
         let quota = Quota {
             max_runs: table.read("max_runs", positive)?.unwrap_or(16),
             max_queue: table.read("max_queue", Entry::count)?.unwrap_or(64),

@@ -12,7 +12,7 @@ const B: &str = "[tenants.b]\ntoken = '${SET}'\n";
 /// Loads a file that has the folders `data/inner` and `other` beside it, and `link`, which leads to `data`.
 fn load(text: &str) -> Result<ServiceConfig, ConfigError> {
     let folder = tempfile::tempdir().unwrap();
-    ["data/inner", "other"].map(|name| fs::create_dir_all(folder.path().join(name)).unwrap());
+    ["data/inner", "other"].iter().for_each(|name| fs::create_dir_all(folder.path().join(name)).unwrap());
     std::os::unix::fs::symlink("data", folder.path().join("link")).unwrap();
     fs::write(folder.path().join("p.toml"), text).unwrap();
     ServiceConfig::parse(text, folder.path().join("p.toml"), |name| (name == "SET").then(|| "hunter2-b\n".into()))

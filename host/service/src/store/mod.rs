@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use futures::future::try_join_all;
+use futures::future::{join_all, try_join_all};
 use pysolate_config::Quota;
 use redis::aio::MultiplexedConnection;
 use redis::{AsyncConnectionConfig, Client, RedisError, RedisResult, Script};
@@ -32,6 +32,8 @@ pub(crate) struct Store {
     link: Mutex<Link>,
     /// The names of the leases in use, under their tenants' keys.
     held: Mutex<HashMap<String, HashSet<String>>>,
+    /// The keys and names of leases that ended while the store was lost. None is taken then, so they are few.
+    owed: Mutex<Vec<(String, String)>>,
 }
 
 #[derive(Default)]
@@ -41,7 +43,7 @@ struct Link {
     recovering: u32,
 }
 
-/// One of a tenant's slots. If it cannot be given back, it expires.
+/// One of a tenant's slots.
 pub(crate) struct Lease {
     store: Arc<Store>,
     key: String,
@@ -62,6 +64,7 @@ impl Store {
             issued: AtomicU64::new(0),
             link: Mutex::default(),
             held: Mutex::default(),
+            owed: Mutex::default(),
         });
         store.beat().await;
         tokio::spawn(keep(Arc::downgrade(&store), (lease / 4).min(LONGEST_BEAT)));
@@ -132,7 +135,19 @@ impl Store {
         let mut held = lock(&self.held).clone();
         held.insert(format!("pysolate:process:{:x}", self.process), HashSet::from(["alive".into()]));
         let renewals = held.iter().map(|(key, names)| self.renew_some(connection.clone(), key, names));
-        try_join_all(renewals).await.map(drop)
+        try_join_all(renewals).await?;
+        let owed = std::mem::take(&mut *lock(&self.owed));
+        join_all(owed.into_iter().map(|(key, name)| self.give_back(key, name))).await;
+        Ok(())
+    }
+
+    async fn give_back(&self, key: String, name: String) {
+        if let Some(mut connection) = self.connection()
+            && redis::cmd("ZREM").arg(&key).arg(&name).exec_async(&mut connection).await.is_ok()
+        {
+            return;
+        }
+        lock(&self.owed).push((key, name));
     }
 
     async fn renew_some(
@@ -177,9 +192,8 @@ impl Lease {
             held.remove(&key);
         }
         drop(held);
-        let mut connection = self.store.connection()?;
-        let release = async move { drop(redis::cmd("ZREM").arg(key).arg(name).exec_async(&mut connection).await) };
-        Some(tokio::runtime::Handle::try_current().ok()?.spawn(release))
+        let store = self.store.clone();
+        Some(tokio::runtime::Handle::try_current().ok()?.spawn(async move { store.give_back(key, name).await }))
     }
 }
 
