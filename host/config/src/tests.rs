@@ -114,7 +114,7 @@ fn the_documented_example_loads() {
 fn mistakes_in_the_file_give_line_cause_and_mend() {
     let cases = [
         ("\n[limit]", 2, "unknown key \"limit\"; did you mean \"limits\"?"),
-        ("[servers.shop]", 1, "unknown key \"servers\"; use one of"),
+        ("[plugins.shop]", 1, "unknown key \"plugins\"; use one of"),
         ("[[prepared]]", 1, "\"path\" is missing"),
         ("[limits]\ntimeuot = 1", 2, "did you mean \"timeout\"?"),
         ("[limits]\nmax_calls = 1", 2, "did you mean \"calls\"?"),
