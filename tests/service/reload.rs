@@ -94,3 +94,18 @@ fn a_reload_never_opens_the_service_to_all() {
     }
     assert_eq!(exposed.run(A, "1").value(), 1);
 }
+
+#[test]
+fn a_run_outlives_a_reload_unless_it_loses_a_mount() {
+    let mounts = "[[mounts]]\nhost = 'data'\nguest = '/data'\n";
+    let site = Site::new(&format!("{mounts}{TENANTS}"));
+    site.folder.write("data/file", "text");
+    let service = site.serve();
+    let [mut kept, mut lost] = [A, B].map(|token| service.begin(token, "hold('x'); open('/data/file').read()"));
+    site.shop.wait_for("/hold/x", 2);
+    site.configure(&format!("{mounts}{TENANTS}mounts = []"));
+    service.reload();
+    assert_eq!(lost.reply().json()["status"], "cancelled");
+    site.shop.release("x");
+    assert_eq!(kept.reply().value(), "text");
+}
