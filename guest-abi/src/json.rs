@@ -1,10 +1,12 @@
 //! Values as JSON. Key order and integers of any size survive in both directions.
 
-use jiter::{JsonErrorType, JsonValue};
+use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, JsonValue, Peek};
 use serde::ser::{Error, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use crate::{MAX_DEPTH, Value};
+
+const TOO_DEEP: JiterErrorType = JiterErrorType::JsonError(JsonErrorType::RecursionLimitExceeded);
 
 /// Why text is not JSON, or a value has no JSON form.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -15,13 +17,7 @@ impl Value {
     /// Parses JSON as Python's `json.loads` does, except that half of a surrogate pair becomes U+FFFD.
     pub fn from_json(text: &[u8]) -> Result<Self, JsonError> {
         let text = text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text);
-        let parse = |text: &[u8]| JsonValue::parse(text, true).map(|json| convert(&json));
-        parse(text).or_else(|_| parse(&without_lone_surrogates(text))).map_err(|error| {
-            JsonError(match error.error_type {
-                JsonErrorType::RecursionLimitExceeded => format!("it is nested more than {MAX_DEPTH} levels deep"),
-                _ => error.description(text),
-            })
-        })
+        parse(text).or_else(|_| parse(&without_lone_surrogates(text)))
     }
 
     /// Writes JSON, and refuses what JSON cannot hold: bytes and floats that are not finite.
@@ -82,17 +78,51 @@ impl Serialize for Json<'_> {
     }
 }
 
-fn convert(json: &JsonValue<'_>) -> Value {
-    match json {
-        JsonValue::Null => Value::None,
-        JsonValue::Bool(flag) => Value::Bool(*flag),
-        JsonValue::Int(number) => Value::Int(*number),
-        JsonValue::BigInt(number) => number.clone().into(),
-        JsonValue::Float(number) => Value::Float(*number),
-        JsonValue::Str(text) => Value::Str(text.to_string()),
-        JsonValue::Array(items) => items.iter().map(convert).collect(),
-        JsonValue::Object(entries) => Value::dict(entries.iter().map(|(key, item)| (key.as_ref(), convert(item)))),
-    }
+fn parse(text: &[u8]) -> Result<Value, JsonError> {
+    let mut reader = Jiter::new(text).with_allow_inf_nan();
+    let value = reader.peek().and_then(|next| read(&mut reader, next, MAX_DEPTH));
+    value.and_then(|value| reader.finish().map(|()| value)).map_err(|error| {
+        JsonError(match error.error_type {
+            TOO_DEEP => format!("it is nested more than {MAX_DEPTH} levels deep"),
+            _ => error.description(&reader),
+        })
+    })
+}
+
+/// Builds the value as it reads. jiter's own tree would take up to a hundred times the text's size.
+fn read(reader: &mut Jiter<'_>, next: Peek, levels: usize) -> Result<Value, JiterError> {
+    Ok(match next {
+        Peek::Array | Peek::Object if levels == 0 => {
+            return Err(JiterError { error_type: TOO_DEEP, index: reader.current_index() });
+        }
+        Peek::Array => {
+            let (mut items, mut more) = (Vec::new(), reader.known_array()?);
+            while let Some(next) = more {
+                items.push(read(reader, next, levels - 1)?);
+                more = reader.array_step()?;
+            }
+            items.shrink_to_fit();
+            Value::List(items)
+        }
+        Peek::Object => {
+            let (mut entries, mut more) = (Vec::new(), reader.known_object()?.map(Value::from));
+            while let Some(key) = more {
+                let next = reader.peek()?;
+                entries.push((key, read(reader, next, levels - 1)?));
+                more = reader.next_key()?.map(Value::from);
+            }
+            entries.shrink_to_fit();
+            Value::Dict(entries)
+        }
+        Peek::String => reader.known_str()?.into(),
+        _ => match reader.known_value(next)? {
+            JsonValue::Bool(flag) => Value::Bool(flag),
+            JsonValue::Int(number) => Value::Int(number),
+            JsonValue::BigInt(number) => number.into(),
+            JsonValue::Float(number) => Value::Float(number),
+            _ => Value::None,
+        },
+    })
 }
 
 /// Services that cut text by UTF-16 length leave such escapes in otherwise good JSON.

@@ -77,6 +77,19 @@ impl Value {
     }
 }
 
+/// The bytes of memory that a value takes. That can be 32 times its encoding, so budgets for holding values use this.
+pub fn weight(value: &Value) -> usize {
+    let inner = match value {
+        Value::BigInt(number) => number.bits().div_ceil(8) as usize,
+        Value::Str(text) => text.len(),
+        Value::Bytes(bytes) => bytes.len(),
+        Value::List(items) => items.iter().map(weight).sum(),
+        Value::Dict(entries) => entries.iter().map(|(key, item)| weight(key) + weight(item)).sum(),
+        Value::None | Value::Bool(_) | Value::Int(_) | Value::Float(_) => 0,
+    };
+    size_of::<Value>() + inner
+}
+
 /// Writes the value as a Python literal. Numbers, `None` and booleans match Python's `repr` exactly.
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -173,14 +173,21 @@ impl<'a> Reader<'a> {
             b'g' => Value::Float(f64::from_le_bytes(self.array()?)),
             b'u' => str::from_utf8(self.bytes()?).map_err(|_| WireError::NotUnicode)?.into(),
             b's' => Value::Bytes(self.bytes()?.to_vec()),
-            b'[' | b'(' => {
-                let inner = inner?;
-                // The list grows as items arrive: the count is only the sender's word.
-                Value::List((0..self.count()?).map(|_| self.value(inner)).collect::<Result<_, _>>()?)
-            }
+            b'[' | b'(' => self.list(inner?)?,
             b'{' => self.dict(inner?)?,
             _ => return Err(WireError::Malformed),
         })
+    }
+
+    fn list(&mut self, levels: usize) -> Result<Value, WireError> {
+        // A long list grows as its items arrive: the count is only the sender's word.
+        let count = self.count()?;
+        let mut items = Vec::with_capacity(count.min(64));
+        for _ in 0..count {
+            items.push(self.value(levels)?);
+        }
+        items.shrink_to_fit();
+        Ok(Value::List(items))
     }
 
     fn dict(&mut self, levels: usize) -> Result<Value, WireError> {
@@ -193,6 +200,7 @@ impl<'a> Reader<'a> {
             entries.push((key, self.value(levels)?));
         }
         self.take(1)?;
+        entries.shrink_to_fit();
         Ok(Value::Dict(entries))
     }
 
