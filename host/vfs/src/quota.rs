@@ -32,7 +32,7 @@ pub enum Exceeded {
 }
 
 pub(crate) struct Budget {
-    quota: Quota,
+    pub(crate) quota: Quota,
     bytes: u64,
     entries: u64,
     tracked: u64,

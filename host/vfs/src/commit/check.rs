@@ -115,7 +115,7 @@ impl<'a> Batch<'a> {
         CommitError::Conflict { path: self.guest_path(path) }
     }
 
-    fn refused(&self, path: &str, problem: &'static str) -> CommitError {
+    pub(super) fn refused(&self, path: &str, problem: &'static str) -> CommitError {
         CommitError::Refused { path: self.guest_path(path), problem }
     }
 }

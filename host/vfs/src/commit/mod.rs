@@ -119,12 +119,14 @@ impl Vfs {
         let batches: Vec<_> = batches.collect();
 
         check::all(&batches)?;
+        let mut room = self.budget.quota.bytes;
+        batches.iter().try_for_each(|batch| batch.reserve(&mut room))?;
         let mut drafts: Vec<_> = batches.iter().map(|_| Drafts::new()).collect();
         let mut open = 0;
         batches.iter().zip(&mut drafts).try_for_each(|(batch, drafts)| batch.write(drafts, &mut open))?;
         // Writing takes time, so this is the check that counts. Linking comes after it, since that changes a stamp.
         check::all(&batches)?;
-        batches.iter().zip(&mut drafts).try_for_each(|(batch, drafts)| batch.link(drafts))?;
+        batches.iter().zip(&mut drafts).try_for_each(|(batch, drafts)| batch.link(drafts, &mut room))?;
         batches.iter().zip(drafts).try_for_each(|(batch, drafts)| batch.publish(drafts))
     }
 }

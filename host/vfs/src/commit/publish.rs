@@ -17,11 +17,23 @@ use crate::types::Kind;
 
 /// Drafts past this many take a temporary name in place of a descriptor.
 const MAX_OPEN_DRAFTS: usize = 128;
+const TOO_MANY_COPIES: &str = "is a hard link that a commit would store as a copy, and the copies pass the disk limit; \
+                               make fewer links, or raise --max-disk";
 
 /// By the path that each will have.
 pub(super) type Drafts<'a> = HashMap<&'a str, Draft>;
 
 impl<'a> Batch<'a> {
+    /// Takes from `room` what [`Self::write`] will store. The run paid for a file once, but each name gets a copy.
+    pub(super) fn reserve(&self, room: &mut u64) -> Result<(), CommitError> {
+        self.new_entries().filter(|change| change.is_written()).try_for_each(|change| self.charge(change, room))
+    }
+
+    fn charge(&self, change: &'a Change, room: &mut u64) -> Result<(), CommitError> {
+        *room = room.checked_sub(change.bytes).ok_or_else(|| self.refused(self.path(change), TOO_MANY_COPIES))?;
+        Ok(())
+    }
+
     /// Stages the files that the run wrote. `open` counts them.
     pub(super) fn write(&self, drafts: &mut Drafts<'a>, open: &mut usize) -> Result<(), CommitError> {
         for change in self.new_entries().filter(|change| change.is_written()) {
@@ -32,12 +44,18 @@ impl<'a> Batch<'a> {
         Ok(())
     }
 
-    /// Stages the real entries that the run only renamed or linked.
-    pub(super) fn link(&self, drafts: &mut Drafts<'a>) -> Result<(), CommitError> {
+    /// Stages the real entries that the run only renamed or linked. One copy of each is free, as for a rename.
+    pub(super) fn link(&self, drafts: &mut Drafts<'a>, room: &mut u64) -> Result<(), CommitError> {
+        let mut copied = HashSet::new();
         for change in self.new_entries().filter(|change| !change.is_written()) {
             let (path, source) = (self.path(change), change.source.as_deref().unwrap_or_default());
             let draft = match Draft::linked(self.folder, self.anchor(path), source) {
-                Err(_) if change.kind == Kind::File => self.copy(path, source),
+                Err(_) if change.kind == Kind::File => {
+                    if !copied.insert(source) {
+                        self.charge(change, room)?;
+                    }
+                    self.copy(path, source)
+                }
                 linked => linked.map_err(Into::into),
             };
             drafts.insert(path, draft.map_err(self.unstaged(path))?);
