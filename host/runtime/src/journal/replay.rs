@@ -1,13 +1,14 @@
 //! Repeats a recorded run, and names the first thing that differs.
 //!
-//! Invariant: a replay has no real tool and no mount, so it cannot repeat an effect.
+//! Invariant: a replay has no real tool and no mount, so it cannot repeat an effect, and its limits are the
+//! caller's at most.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use pysolate_abi::Value;
-use pysolate_config::Config;
+use pysolate_config::{Config, Limits};
 use pysolate_contract::{Call, Failure, Reply, Tool};
 
 use super::{CallOutcome, End, Recording, Start, Tape};
@@ -15,14 +16,16 @@ use crate::run::Settings;
 use crate::tenant::Tenant;
 use crate::{Error, Plm, RunResult, Status, lock};
 
-/// A replay of a run that was stopped gets twice that run's time, and this much more.
-const STOPPED_MARGIN: Duration = Duration::from_secs(1);
+/// A replay gets twice its run's time, and this much more.
+const MARGIN: Duration = Duration::from_secs(1);
 const MAX_QUOTED: usize = 120;
 
 pub(crate) struct Replay {
     pub tape: Arc<Tape>,
     pub start: Start,
     end: End,
+    /// The flags of the limits that are lower than the recorded run had or needed.
+    lacking: Vec<String>,
 }
 
 /// Gives the recorded outcomes in order. The tape has checked that each call is the recorded one.
@@ -70,17 +73,8 @@ impl Replay {
         (settings.plm, settings.capture) = (Plm::Off, true);
         (settings.filename, settings.args, settings.inputs) =
             (Some(start.filename.clone()), start.args.clone(), Some(inputs));
-        let limits = &mut settings.limits;
-        (limits.memory, limits.calls, limits.arguments, limits.result) =
-            (start.memory, start.calls, start.arguments, start.result);
-        let (printed, patience) = (
-            (end.stdout.len() + end.stderr.len()) as u64,
-            end.elapsed.saturating_mul(2).saturating_add(STOPPED_MARGIN),
-        );
-        limits.output = if end.stopped { printed } else { limits.output.max(printed) };
-        limits.timeout = if end.stopped { patience } else { limits.timeout.max(patience) };
-        limits.source = limits.source.max(start.source.len() as u64);
-        Ok(Self { tape: Tape::replaying(journal), start, end })
+        let lacking = take_limits(&mut settings.limits, &start, &end);
+        Ok(Self { tape: Tape::replaying(journal), start, end, lacking })
     }
 
     /// Compares a replay of `source` with the recorded run, and makes its result say what that run's said.
@@ -91,6 +85,10 @@ impl Replay {
         if let Some(mut difference) = self.difference(&result) {
             if let Some(edit) = first_difference("the program", source, &self.start.source) {
                 difference = format!("{difference}; {edit}");
+            }
+            if !self.lacking.is_empty() {
+                let flags = self.lacking.join(" ");
+                difference = format!("{difference}; the recorded run had higher limits, so try {flags}");
             }
             return Err(Error::Mismatch(difference));
         }
@@ -114,6 +112,37 @@ impl Replay {
             .or_else(|| (!end.stopped && now != then).then(|| format!("the exit status is {now}, but was {then}")))
             .or_else(|| (!end.stopped && value != end.value).then(|| "the last expression has another value".into()))
     }
+}
+
+/// Lowers the limits to the recorded run's, and gives the flags for those that would have to rise. Anyone can forge a
+/// recording, so it raises none, except that a replay may be slower than its run.
+fn take_limits(limits: &mut Limits, start: &Start, end: &End) -> Vec<String> {
+    let mut lacking = Vec::new();
+    let printed = (end.stdout.len() + end.stderr.len()) as u64;
+    for (flag, limit, recorded, lower) in [
+        ("--memory", &mut limits.memory, start.memory, true),
+        ("--max-calls", &mut limits.calls, start.calls, true),
+        ("--max-arguments", &mut limits.arguments, start.arguments, true),
+        ("--max-result", &mut limits.result, start.result, true),
+        ("--max-output", &mut limits.output, printed, end.stopped),
+    ] {
+        if recorded > *limit {
+            lacking.push(format!("{flag} {recorded}"));
+        } else if lower {
+            *limit = recorded;
+        }
+    }
+    let most = patience(limits.timeout);
+    if end.elapsed > most {
+        lacking.push(format!("--timeout {}s", end.elapsed.as_secs().saturating_add(1)));
+    }
+    let needed = patience(end.elapsed).min(most);
+    limits.timeout = if end.stopped { needed } else { limits.timeout.max(needed) };
+    lacking
+}
+
+fn patience(time: Duration) -> Duration {
+    time.saturating_mul(2).saturating_add(MARGIN)
 }
 
 fn first_difference(what: &str, now: &[u8], then: &[u8]) -> Option<String> {

@@ -14,6 +14,7 @@ use super::{CallEntry, CallOutcome, FileEntry, Journal, MAX_RECORDED, MAX_SCOUTE
 use crate::lock;
 
 const MAX_SPELLING: usize = 200;
+const MAX_SPELLED_PATH: usize = 64 * pysolate_vfs::MAX_PATH;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mode {
@@ -190,7 +191,9 @@ impl Tape {
         request: [&str; 2],
         live: impl FnOnce() -> T,
     ) -> wasmtime::Result<T> {
-        let spell = || request.join(" ").trim_end().to_owned();
+        // A guest's path may be as long as its memory. The file system refuses any that this cuts.
+        let [verb, path] = request;
+        let spell = || format!("{verb} {}", &path[..path.floor_char_boundary(MAX_SPELLED_PATH)]).trim_end().to_owned();
         match self.mode {
             Mode::Note | Mode::Scout => Ok(live()),
             Mode::Record => {
