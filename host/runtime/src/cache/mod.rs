@@ -3,6 +3,9 @@
 //! Invariant: that code runs with the Host's authority, so it is loaded only from a file that this user wrote, in a
 //! folder that nobody else can write to, and that nothing has changed since. Failing that, it is compiled again.
 
+#[cfg(test)]
+mod tests;
+
 use std::fs::{self, DirBuilder, File, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
@@ -48,16 +51,20 @@ pub(crate) fn load(
     }
 
     compiling();
-    let writable = folders.iter().find_map(|folder| Some((folder, take_turn(folder).ok()?)));
+    let mut writable = folders.iter().filter_map(|folder| Some((folder, take_turn(folder).ok()?)));
+    let first = writable.next();
     // Another process may have compiled it while this one waited.
     if let Some(component) = cached() {
         return Ok(component);
     }
     let code = engine.precompile_component(&wasm()?)?;
-    if writable.is_some_and(|(folder, _turn)| save(folder, kind, &name, &code).is_ok())
-        && let Some(component) = cached()
-    {
-        return Ok(component);
+    // A folder that takes a lock may still have no room. Only one lock is held at a time.
+    for (folder, _turn) in first.into_iter().chain(writable) {
+        if save(folder, kind, &name, &code).is_ok()
+            && let Some(component) = cached()
+        {
+            return Ok(component);
+        }
     }
     // SAFETY: these are the bytes that this engine produced just above.
     unsafe { Component::deserialize(engine, &code) }
