@@ -12,7 +12,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::arguments::RunArguments;
 use crate::sheet::Sheet;
 use crate::streams::Streams;
-use crate::{complain, print, setup};
+use crate::{NOT_RUN, complain, print, setup};
 
 /// The source so far, for the timeline.
 type Received = Arc<Mutex<Vec<u8>>>;
@@ -148,16 +148,16 @@ impl<'a> Job<'a> {
         if arguments.watch {
             streams.end_line();
         }
-        if let Some(report) = report {
-            report.fill(object()?)?;
-        }
-        if let Some(timeline) = timeline {
-            timeline.fill(result.timeline(&name, &received.lock().unwrap_or_else(PoisonError::into_inner)))?;
-        }
-        if let Some(record) = record {
-            record.fill(result.recording().context("--record")?.to_bytes())?;
-        }
-        Ok(result.exit_code)
+        // One file that cannot be written does not cost the others.
+        let source = received.lock().unwrap_or_else(PoisonError::into_inner);
+        let filled = [
+            report.map(|sheet| sheet.fill(object()?)),
+            timeline.map(|sheet| sheet.fill(result.timeline(&name, &source))),
+            record.map(|sheet| sheet.fill(result.recording().context("--record")?.to_bytes())),
+        ];
+        let failures: Vec<_> = filled.into_iter().flatten().filter_map(Result::err).collect();
+        failures.iter().for_each(|error| remark(&format!("{error:#}")));
+        Ok(if failures.is_empty() { result.exit_code } else { NOT_RUN })
     }
 }
 

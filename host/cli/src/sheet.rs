@@ -1,17 +1,21 @@
 //! The files that a run writes as it ends.
+//!
+//! Invariant: a file that is not filled, or for whose contents the disk has no room, is left as it was found.
 
 use std::fs::{self, File};
-use std::io::{Seek, Write};
-use std::os::unix::fs::MetadataExt;
+use std::io::{self, Write};
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 
 /// A file to write after the run. What it held is kept until then.
 pub struct Sheet<'a> {
     file: File,
     flag: &'a str,
     path: &'a Path,
+    /// It was made for this run, and holds nothing yet.
+    blank: bool,
 }
 
 impl<'a> Sheet<'a> {
@@ -31,23 +35,51 @@ impl<'a> Sheet<'a> {
             if let Some(other) = sheets.iter().flatten().find(|other| is_same_file(other.path, path)) {
                 bail!("{} and {flag} both name {shown}; give each its own file", other.flag);
             }
-            let file = File::options().write(true).create(true).truncate(false).open(path);
+            let new = File::create_new(path);
+            let blank = new.is_ok();
+            let file = new.or_else(|_| File::options().write(true).create(true).truncate(false).open(path));
             let mend = "name a file in a folder that exists and is writable";
-            sheets[index] =
-                Some(Self { file: file.map_err(|error| anyhow!("{flag} {shown}: {error}; {mend}"))?, flag, path });
+            let file = file.map_err(|error| anyhow!("{flag} {shown}: {error}; {mend}"))?;
+            sheets[index] = Some(Self { file, flag, path, blank });
         }
         Ok(sheets)
     }
 
     pub fn fill(mut self, contents: impl AsRef<[u8]>) -> Result<()> {
-        let mut write = || {
-            if self.file.metadata()?.is_file() {
-                self.file.set_len(0)?;
-                self.file.rewind()?;
-            }
-            self.file.write_all(contents.as_ref())
+        self.write(contents.as_ref()).map_err(|error| {
+            let (flag, path, mend) = (self.flag, self.path.display(), "free some space, or name another file");
+            anyhow!("{flag} {path}: the program ran, but this file could not be written: {error}; {mend}")
+        })?;
+        self.blank = false;
+        Ok(())
+    }
+
+    /// Writes in place, since a new file would lose this one's links and permissions.
+    fn write(&mut self, contents: &[u8]) -> io::Result<()> {
+        let old = self.file.metadata()?;
+        if !old.is_file() {
+            return self.file.write_all(contents);
+        }
+        // The part that needs new space goes first, while the old contents can still be kept.
+        let (over, beyond) = contents.split_at(old.len().min(contents.len() as u64) as usize);
+        if let Err(error) = self.file.write_all_at(beyond, old.len()) {
+            return self.file.set_len(old.len()).and(Err(error));
+        }
+        self.file.write_all_at(over, 0)?;
+        self.file.set_len(contents.len() as u64)
+    }
+}
+
+impl Drop for Sheet<'_> {
+    fn drop(&mut self) {
+        // The program may have put something else there, through a mount.
+        let untouched = || match (self.file.metadata(), fs::symlink_metadata(self.path)) {
+            (Ok(ours), Ok(named)) => (named.dev(), named.ino(), named.len()) == (ours.dev(), ours.ino(), 0),
+            _ => false,
         };
-        write().with_context(|| format!("{}: the program ran, but this file could not be written", self.path.display()))
+        if self.blank && untouched() {
+            let _ = fs::remove_file(self.path);
+        }
     }
 }
 
