@@ -24,6 +24,7 @@ use crate::arguments::{Cli, Command};
 const NOT_RUN: u8 = 125;
 
 fn main() {
+    streams::survive_file_size_limit();
     let status = match Cli::try_parse() {
         Ok(cli) => dispatch(cli.command).unwrap_or_else(|error| {
             complain(format_args!("{error:#}"));
