@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use pysolate_abi::{Value, WireError};
+use pysolate_abi::{Value, WireError, weight};
 
 use crate::{Schema, ToolDef};
 
@@ -59,6 +59,11 @@ impl Arguments {
     pub fn size(&self) -> usize {
         self.0.size
     }
+}
+
+/// The bytes of memory that a call's arguments take.
+pub fn weight_of(arguments: &Arguments) -> usize {
+    arguments.iter().map(|(_, value)| weight(value)).sum()
 }
 
 impl ToolDef {

@@ -13,7 +13,7 @@ mod tally;
 mod tool;
 mod toolset;
 
-pub use arguments::{Arguments, BindError};
+pub use arguments::{Arguments, BindError, weight_of};
 pub use contract::{Authority, Contract, Effect, FailurePolicy, Footprint, Share, Speculation, Temporal};
 pub use definition::{DefinitionError, Param, ToolDef};
 pub use names::python_name;

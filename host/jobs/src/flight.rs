@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared, WeakShared};
-use pysolate_abi::{ToolId, Value};
+use pysolate_abi::{ToolId, Value, weight};
 use pysolate_contract::{Call, Failure, Reply, Staged, Temporal, Tool};
 
 use crate::broker::Broker;
@@ -12,11 +12,16 @@ use crate::lane::{Grant, Lane, Miss};
 use crate::ledger::WorkKind;
 use crate::work::{Priority, Ticket, Work};
 
+/// The planner would not keep a heavier value than this.
+const MAX_KEPT_WEIGHT: usize = 32 << 20;
+
 /// A result, ready for the guest.
 #[derive(Debug)]
 pub struct Delivery {
-    /// The value.
-    pub value: Arc<Value>,
+    /// The value, unless it takes too much memory to keep beside its encoding.
+    pub value: Option<Arc<Value>>,
+    /// What it counts for in budgets: the larger of its two forms.
+    pub weight: usize,
     /// Its encoding on the wire.
     pub encoded: Vec<u8>,
     pub(crate) version: Option<String>,
@@ -29,7 +34,9 @@ impl Delivery {
         if encoded.len() as u64 > call.max_result_bytes {
             return Err(Failure::too_large(call.max_result_bytes));
         }
-        Ok(Arc::new(Self { value: Arc::new(reply.value), encoded, version: reply.version }))
+        let kept = Some(weight(&reply.value)).filter(|weight| *weight <= MAX_KEPT_WEIGHT);
+        let (value, weight) = (kept.map(|_| Arc::new(reply.value)), encoded.len().max(kept.unwrap_or(0)));
+        Ok(Arc::new(Self { value, weight, encoded, version: reply.version }))
     }
 }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::{maybe_done, poll_fn};
 use pysolate_abi::{ToolId, Value};
-use pysolate_contract::{Arguments, Call, Effect, Failure, Share, Speculation, Tally, Temporal};
+use pysolate_contract::{Arguments, Call, Effect, Failure, Share, Speculation, Tally, Temporal, weight_of};
 use tokio::sync::{Notify, oneshot};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::Instant;
@@ -134,7 +134,7 @@ impl Jobs {
         }
         let site = self.run.site(&table, hint.tool);
         let doomed = site.barrier == u64::MAX && contract.reads_early() && contract.temporal != Temporal::Immutable;
-        let held_bytes = call.args.size() as u64;
+        let held_bytes = weight_of(&call.args) as u64;
         if doomed || !table.has_room(policy, held_bytes) {
             return None;
         }
@@ -401,7 +401,7 @@ impl Run {
         let landing = flight.land().await;
         let mut table = lock(&self.table);
         let Some(candidate) = table.jobs.get_mut(id.0).and_then(|job| job.candidate.as_mut()) else { return };
-        let size = landing.delivery().map_or(0, |delivery| delivery.encoded.len() as u64);
+        let size = landing.delivery().map_or(0, |delivery| delivery.weight as u64);
         candidate.held_bytes += size;
         let (tool, key, records) = (candidate.tool, candidate.key, candidate.records.clone());
         table.held_bytes += size;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use pysolate_abi::{ToolId, Value};
-use pysolate_contract::{Arguments, Contract, Effect, Toolset};
+use pysolate_contract::{Arguments, Contract, Effect, Toolset, weight_of};
 use serde::Serialize;
 use tokio::time::Instant;
 
@@ -12,6 +12,8 @@ use crate::work::Work;
 
 /// Once a run's recorded arguments add up to this, large ones are recorded by size alone.
 const FULL_ARGUMENT_BYTES: usize = 4 << 20;
+/// So is a large one that would take them past this much memory.
+const FULL_ARGUMENT_WEIGHT: usize = 32 << 20;
 const SMALL_ARGUMENT_BYTES: usize = 1024;
 
 /// What started a piece of physical work.
@@ -169,12 +171,18 @@ pub(crate) struct Ledger {
     pub physical: Vec<Physical>,
     pub out_of_calls: bool,
     argument_bytes: usize,
+    argument_weight: usize,
 }
 
 impl Ledger {
     pub fn call(&mut self, tool: ToolId, args: &Arguments, line: u32, start: Instant) -> usize {
-        let keep = args.size() <= SMALL_ARGUMENT_BYTES || self.argument_bytes < FULL_ARGUMENT_BYTES;
+        let weight = self.argument_weight + weight_of(args);
+        let fits = self.argument_bytes < FULL_ARGUMENT_BYTES && weight <= FULL_ARGUMENT_WEIGHT;
+        let keep = args.size() <= SMALL_ARGUMENT_BYTES || fits;
         self.argument_bytes += args.size();
+        if keep {
+            self.argument_weight = weight;
+        }
         let args = if keep { Ok(args.clone()) } else { Err(args.size()) };
         self.calls.push(Logical { tool, args, line, start, served: Served::Direct, end: None, error: None });
         self.calls.len() - 1

@@ -71,7 +71,7 @@ impl SharedFlights {
         let Some(delivery) = flight.landed().and_then(|landing| landing.delivery()) else { return };
         let mut table = lock(&self.0);
         if let Some(entry) = table.remove_flight(key, flight) {
-            table.insert(key, Entry { kept: Some((flight.clone(), delivery.encoded.len())), ..entry });
+            table.insert(key, Entry { kept: Some((flight.clone(), delivery.weight)), ..entry });
         }
     }
 

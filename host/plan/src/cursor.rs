@@ -17,7 +17,7 @@ use crate::plan::{Plan, Site, SiteId, Start};
 const WINDOW: usize = 256;
 /// How often one site's call may start early, counting restarts after it went stale.
 const MAX_ATTEMPTS: u8 = 2;
-/// The encoded bytes of results that one run keeps for their projections.
+/// The bytes of results that one run keeps for their projections.
 const MAX_RETAINED: usize = 32 << 20;
 
 /// The table of jobs, as the cursor needs it.
@@ -313,15 +313,17 @@ impl<J: Copy + PartialEq> Cursor<J> {
         }
     }
 
-    /// Notes that a call returned this value, of this encoded size, or raised.
+    /// Notes that a call returned this value, of this size in memory, or raised.
     pub fn returned(&mut self, site: Option<SiteId>, result: Option<(Arc<Value>, usize)>, now: Duration) {
         self.last_seen = Some(now);
         let Some(site) = site else { return };
-        self.retained += result.as_ref().map_or(0, |(_, size)| *size);
         let result = match result {
             _ if !self.ambiguous.is_empty() => Eval::Unknown,
-            Some(_) if self.retained > MAX_RETAINED => Eval::Unknown,
-            Some((value, _)) => Eval::Known(value.into(), None),
+            Some((_, size)) if size > MAX_RETAINED - self.retained => Eval::Unknown,
+            Some((value, size)) => {
+                self.retained += size;
+                Eval::Known(value.into(), None)
+            }
             None => Eval::Raises,
         };
         self.evaluator.set_result(site, result);

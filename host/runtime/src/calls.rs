@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use pysolate_abi::{ToolId, Value};
-use pysolate_contract::{Arguments, Toolset};
+use pysolate_contract::{Arguments, Toolset, weight_of};
 use pysolate_jobs::{self as jobs, Handles, JobId, Jobs, MAX_OPEN_CALLS, Served};
 use pysolate_plan::SiteId;
 
@@ -18,12 +18,19 @@ use crate::journal::Tape;
 use crate::source::after;
 use crate::wasi::Output;
 
+/// Open calls' arguments may take this many times the limit on one call's in memory, and at least the second. That is
+/// room for any one call, and for text of the greatest size in all of them.
+const OPEN_WEIGHT_PER_BYTE: u64 = 64;
+const MIN_OPEN_WEIGHT: u64 = 16 << 20;
+const TOO_HEAVY: &str = "the calls under way hold too much in arguments; collect one first, or raise --max-arguments";
+
 pub(crate) struct Calls {
     pub jobs: Arc<Jobs>,
     foreseeing: Foreseeing,
     tape: Option<Arc<Tape>>,
     output: Arc<Output>,
     made: usize,
+    open_weight: u64,
     pub max_argument_bytes: u64,
     pub candidates: Handles<JobId>,
     pub open: Handles<OpenCall>,
@@ -34,6 +41,7 @@ pub(crate) struct OpenCall {
     job: JobId,
     /// Among the run's logical calls.
     index: usize,
+    weight: u64,
     tool: ToolId,
     site: Option<SiteId>,
     /// In the journal.
@@ -50,7 +58,7 @@ impl Calls {
         max_argument_bytes: u64,
     ) -> Self {
         let (candidates, open) = Default::default();
-        Self { jobs, foreseeing, tape, output, made: 0, max_argument_bytes, candidates, open }
+        Self { jobs, foreseeing, tape, output, made: 0, open_weight: 0, max_argument_bytes, candidates, open }
     }
 
     pub fn tools(&self) -> &Toolset {
@@ -64,6 +72,12 @@ impl Calls {
         args: Arguments,
         line: u32,
     ) -> wasmtime::Result<Result<OpenCall, Refusal>> {
+        let weight = weight_of(&args) as u64;
+        let room = self.max_argument_bytes.saturating_mul(OPEN_WEIGHT_PER_BYTE).max(MIN_OPEN_WEIGHT);
+        if self.open_weight + weight > room {
+            let message = format!("{}: {TOO_HEAVY}", self.tools()[tool].name);
+            return Ok(Err(Refusal::ToolError(encode_failure(&message, Value::None))));
+        }
         let foresight = self.foreseeing.clone().await;
         let linearized = match &foresight.follower {
             Some(follower) => follower.linearize(tool, args.clone(), line),
@@ -80,10 +94,11 @@ impl Calls {
         }
         let index = self.made;
         self.made += 1;
+        self.open_weight += weight;
         self.output
             .tell(|| Event::Call { index, tool: self.tools()[tool].name.clone(), args: args.to_dict(), line })
             .await;
-        Ok(Ok(OpenCall { job, index, tool, site, place, foresight }))
+        Ok(Ok(OpenCall { job, index, weight, tool, site, place, foresight }))
     }
 
     /// The position of a call that has its outcome. One that this run does not have open counts as such.
@@ -106,8 +121,9 @@ impl Calls {
     }
 
     /// The outer error ends a replay of a run that never had this call's outcome.
-    pub async fn materialize(&self, call: OpenCall) -> wasmtime::Result<Result<Vec<u8>, Refusal>> {
-        let OpenCall { job, index, tool, site, place, foresight } = call;
+    pub async fn materialize(&mut self, call: OpenCall) -> wasmtime::Result<Result<Vec<u8>, Refusal>> {
+        let OpenCall { job, index, weight, tool, site, place, foresight } = call;
+        self.open_weight -= weight;
         if let (Some(tape), Some(place)) = (&self.tape, place) {
             tape.expect_outcome(place)?;
         }

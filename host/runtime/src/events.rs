@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pysolate_abi::Value;
+use pysolate_abi::{Value, weight};
 use pysolate_jobs::Served;
 use serde::Serialize;
 
@@ -63,18 +63,6 @@ impl Event {
                 Self::Return { error, .. } => error.as_ref().map_or(0, String::len),
             }
     }
-}
-
-fn weight(value: &Value) -> usize {
-    size_of::<Value>()
-        + match value {
-            Value::Str(text) => text.len(),
-            Value::Bytes(bytes) => bytes.len(),
-            Value::BigInt(number) => number.bits() as usize / 8,
-            Value::List(items) => items.iter().map(weight).sum(),
-            Value::Dict(entries) => entries.iter().map(|(key, item)| weight(key) + weight(item)).sum(),
-            _ => 0,
-        }
 }
 
 /// Turns output into events, holding back a character until all of its bytes have been written.

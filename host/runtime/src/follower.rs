@@ -39,7 +39,7 @@ impl Dispatch for Labelled<'_> {
     }
 
     fn early_result(&self, job: JobId) -> Option<Arc<Value>> {
-        self.0.early_result(job).map(|delivery| delivery.value.clone())
+        self.0.early_result(job)?.value.clone()
     }
 
     fn latency(&self, tool: ToolId) -> Option<Duration> {
@@ -114,7 +114,9 @@ impl Follower {
 
     pub fn returned(&self, site: Option<SiteId>, delivery: Option<&Delivery>) {
         let cursor = &mut *lock(&self.cursor);
-        cursor.returned(site, delivery.map(|it| (it.value.clone(), it.encoded.len())), self.origin.elapsed());
+        // A value that was not kept is too large for the cursor too.
+        let result = delivery.map(|it| it.value.clone().map_or((Arc::default(), usize::MAX), |kept| (kept, it.weight)));
+        cursor.returned(site, result, self.origin.elapsed());
         self.advance(cursor);
     }
 }

@@ -191,7 +191,7 @@ impl Rig {
     async fn invoke(&self, tool: ToolId, key: &str) -> Result<i64, String> {
         let job = self.jobs.linearize(tool, self.args(key), 1).map_err(|refusal| refusal.to_string())?;
         let delivery = self.jobs.materialize(job).await.map_err(|refusal| refusal.to_string())?;
-        Ok(delivery.value.as_i64().unwrap_or(-1))
+        Ok(delivery.value.as_deref().and_then(Value::as_i64).unwrap_or(-1))
     }
 
     async fn call(&self, key: &str) -> Result<i64, String> {
