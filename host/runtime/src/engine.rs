@@ -20,6 +20,8 @@ const HOST_STACK: usize = 2 << 20;
 const DENSE_IMAGE: u64 = 256 << 20;
 /// A finished guest's dirty pages are reset in place up to this size, which is cheaper than faulting them in again.
 const KEEP_RESIDENT: usize = 4 << 20;
+/// The same for its stack. Without a reset, a slot would keep all that its deepest recursion had touched.
+const STACK_KEEP_RESIDENT: usize = 64 << 10;
 
 /// The part of Pysolate that a process needs once. Cloning it is cheap.
 #[derive(Clone)]
@@ -100,6 +102,7 @@ fn engine(guests: u32) -> wasmtime::Result<wasmtime::Engine> {
         .epoch_interruption(true)
         .max_wasm_stack(WASM_STACK)
         .async_stack_size(WASM_STACK + HOST_STACK)
+        .async_stack_zeroing(true)
         .memory_guaranteed_dense_image_size(DENSE_IMAGE)
         .wasm_backtrace_max_frames(None)
         .generate_address_map(false)
@@ -115,6 +118,7 @@ fn engine(guests: u32) -> wasmtime::Result<wasmtime::Engine> {
             .total_stacks(guests)
             .table_elements(1 << 15)
             .linear_memory_keep_resident(KEEP_RESIDENT)
+            .async_stack_keep_resident(STACK_KEEP_RESIDENT)
             .table_keep_resident(KEEP_RESIDENT)
             .pagemap_scan(Enabled::Auto);
         if let Ok(engine) =
