@@ -84,11 +84,11 @@ fn the_exit_status_is_the_programs() {
         ("sys.exit(258)", 2, ""),
         ("sys.exit('no')", 1, "no\n"),
         ("atexit.register(print, 'skipped'); os._exit(9)", 9, ""),
-        ("os.abort()", 134, "pysolate-wasm: GuestCrash: the interpreter aborted\n"),
     ] {
         let ended = run(format!("import atexit, os, sys\nprint('a')\n{source}\nprint('b')"), "");
         assert_eq!((ended.code, &*ended.stdout, &*ended.stderr), (code, "a\n", stderr), "{source}");
     }
+    assert_eq!(run("import os; print('a'); os.abort()", "").fails(134, &["GuestCrash", "os.abort()"]).stdout, "a\n");
     run("raise KeyboardInterrupt", "").fails(130, &["KeyboardInterrupt"]);
 }
 

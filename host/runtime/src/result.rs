@@ -10,6 +10,7 @@ use pysolate_jobs::{LogicalCall, PhysicalCall, Report};
 use pysolate_vfs::{Change, CommitError, Exceeded};
 use serde::{Serialize, Serializer};
 use wasmtime::Trap;
+use wasmtime::component::ResourceTableError;
 use wasmtime_wasi::I32Exit;
 
 use crate::guest::Uncaught;
@@ -21,6 +22,9 @@ const STOPPED: u8 = 124;
 const NOT_RUN: u8 = 125;
 const INTERRUPTED: u8 = 130;
 const ABORTED: u8 = 134;
+/// The Host cannot tell these causes apart.
+const ABORT: &str =
+    "the interpreter aborted, as it does if a program calls os.abort() or waits for a lock that is never released";
 /// The longest text, in characters, that a guest can put in an error.
 const MAX_ERROR_TEXT: usize = 10_000;
 
@@ -193,12 +197,14 @@ impl Ending {
         };
         let (status, error) = match (trap.downcast_ref(), trap.downcast_ref()) {
             (Some(I32Exit(status)), _) => (*status as u8, None),
+            // Freeing all that filled the memory can overflow the stack too.
+            _ if out_of_memory => (1, Some(("MemoryError", String::new()))),
             (_, Some(Trap::StackOverflow)) => {
                 (1, Some(("RecursionError", "the interpreter's stack overflowed".into())))
             }
-            _ if out_of_memory => (1, Some(("MemoryError", String::new()))),
-            (_, Some(Trap::UnreachableCodeReached)) => {
-                (ABORTED, Some(("GuestCrash", "the interpreter aborted".into())))
+            (_, Some(Trap::UnreachableCodeReached)) => (ABORTED, Some(("GuestCrash", ABORT.into()))),
+            _ if matches!(trap.downcast_ref(), Some(ResourceTableError::Full)) => {
+                (ABORTED, Some(("GuestCrash", "the program has too many files and devices open; close some".into())))
             }
             _ => (ABORTED, Some(("GuestCrash", format!("the interpreter crashed: {}", trap.root_cause())))),
         };
