@@ -11,28 +11,49 @@ use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
-use tokio::sync::{Mutex, mpsc, oneshot};
+use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
 use super::codec::{self, Incoming};
 use super::process::{GRACE, Log, Process};
 use super::sniff::Sniffer;
 
-/// How many messages may wait for a server that does not read.
+/// How many messages may wait for a server that does not read, and how many bytes. They outlive the runs that sent them.
 const BACKLOG: usize = 4096;
+const BACKLOG_BYTES: usize = 256 << 20;
 
-/// A line, and who waits for it to be written.
-type Letter = (String, oneshot::Sender<()>);
+/// A line, who waits for it to be written, and its share of the backlog.
+type Letter = (String, oneshot::Sender<()>, OwnedSemaphorePermit);
+
+#[derive(Clone)]
+struct Outbox {
+    letters: mpsc::Sender<Letter>,
+    room: Arc<Semaphore>,
+}
+
+impl Outbox {
+    fn new() -> (Self, mpsc::Receiver<Letter>) {
+        let (letters, receiver) = mpsc::channel(BACKLOG);
+        (Self { letters, room: Semaphore::new(BACKLOG_BYTES).into() }, receiver)
+    }
+
+    /// A line that finds no room is dropped, and `done` with it.
+    fn post(&self, line: String, done: oneshot::Sender<()>) {
+        if let Ok(share) = self.room.clone().try_acquire_many_owned(line.len().min(BACKLOG_BYTES) as u32) {
+            let _ = self.letters.try_send((line, done, share));
+        }
+    }
+}
 
 /// The server's input closes with the last clone.
 #[derive(Clone)]
 pub(super) struct Pipes {
-    outbox: Option<mpsc::Sender<Letter>>,
+    outbox: Option<Outbox>,
     inbox: Arc<Mutex<mpsc::Receiver<ServerJsonRpcMessage>>>,
 }
 
 impl Pipes {
     pub(super) fn new(process: &Process, stdin: ChildStdin, stdout: ChildStdout, limit: u64) -> Self {
-        let ((outbox, letters), (received, inbox)) = (mpsc::channel(BACKLOG), mpsc::channel(1));
+        let ((outbox, letters), (received, inbox)) = (Outbox::new(), mpsc::channel(1));
         tokio::spawn(write(stdin, letters));
         let (ending, reading) = (process.ending.clone(), read(stdout, received, process.log.clone(), limit));
         tokio::spawn(async move {
@@ -55,8 +76,7 @@ impl Transport<RoleClient> for Pipes {
 
     fn send(&mut self, message: ClientJsonRpcMessage) -> impl Future<Output = Result<(), Failure>> + Send + 'static {
         let (done, written) = oneshot::channel();
-        let queued = codec::encode(message).map(|line| self.outbox.as_ref().map(|out| out.try_send((line, done))));
-        let queued = queued.map(drop);
+        let queued = codec::encode(message).map(|line| self.outbox.as_ref().map(|outbox| outbox.post(line, done)));
         async move {
             queued?;
             let unsent = |_| Failure::new(FailureKind::Transient, "the server is not reading; nothing was sent");
@@ -75,7 +95,7 @@ impl Transport<RoleClient> for Pipes {
 }
 
 async fn write(mut stdin: ChildStdin, mut letters: mpsc::Receiver<Letter>) {
-    while let Some((line, done)) = letters.recv().await {
+    while let Some((line, done, _share)) = letters.recv().await {
         if stdin.write_all((line + "\n").as_bytes()).await.is_err() {
             return;
         }
@@ -116,4 +136,22 @@ async fn read(stdout: ChildStdout, received: mpsc::Sender<ServerJsonRpcMessage>,
         }
     }
     log.add(&line);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_for_a_server_that_does_not_read_are_bounded_in_bytes() {
+        let (outbox, mut letters) = Outbox::new();
+        let is_queued = |bytes: usize| {
+            let (done, mut written) = oneshot::channel();
+            outbox.post(String::from_utf8(vec![0; bytes]).unwrap(), done);
+            written.try_recv() == Err(oneshot::error::TryRecvError::Empty)
+        };
+        assert!(is_queued(BACKLOG_BYTES - 10) && !is_queued(11) && is_queued(10));
+        drop(letters.try_recv().unwrap());
+        assert!(is_queued(11));
+    }
 }
