@@ -1,6 +1,7 @@
 //! Pysolate's benchmarks. Each figure is measured beside its baseline, in the same run.
 //!
 //! `cargo bench --workspace --bench pysolate -- NAME...` runs the named ones, and prints Markdown tables.
+//! With no name it runs all but `soak`.
 
 mod agents;
 mod analysis;
@@ -18,6 +19,7 @@ mod prepared;
 mod scale;
 mod service;
 mod simulated;
+mod soak;
 mod startup;
 
 use anyhow::Result;
@@ -26,6 +28,9 @@ use pysolate::Engine;
 fn main() -> Result<()> {
     let names: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let wanted = |name: &str| names.is_empty() || names.iter().any(|wanted| wanted == name);
+    if names.iter().any(|name| name == "soak") {
+        soak::run()?;
+    }
     let engine = Engine::new()?;
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         if wanted("startup") {
