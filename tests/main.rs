@@ -2,6 +2,7 @@
 
 mod capabilities;
 mod cli;
+mod hostile;
 mod library;
 mod mcp;
 mod packages;

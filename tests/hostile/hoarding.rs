@@ -1,0 +1,94 @@
+//! A program that tries to make the Host hold far more memory than its limits suggest.
+
+use std::fs;
+
+use pysolate::tool::{Call, Contract, Failure, Reply, Temporal, Tool, ToolDef, async_trait};
+use pysolate::{RunResult, Value};
+
+use super::alone::ran_elsewhere;
+use super::bystander::beside;
+use super::{assert_fails, case, program, tenant, value};
+
+/// Answers with a list of this many `None`s, or with `None` itself.
+struct Nones(usize);
+
+#[async_trait]
+impl Tool for Nones {
+    async fn call(&self, _: &Call) -> Result<Reply, Failure> {
+        Ok(Reply::new(if self.0 == 0 { Value::None } else { Value::List(vec![Value::None; self.0]) }))
+    }
+}
+
+fn mib(key: &str) -> i64 {
+    let status = fs::read_to_string("/proc/self/status").unwrap();
+    let size = status.lines().find_map(|line| line.strip_prefix(key)).unwrap();
+    size.trim_matches([':', '\t', ' ', 'k', 'B']).parse::<i64>().unwrap() >> 10
+}
+
+/// A case's result, and by how many MiB the process had grown at its peak and after it.
+async fn hoard(name: &str) -> (RunResult, i64, i64) {
+    let (runtime, _) = tenant(|config| {
+        (config.limits.arguments, config.limits.result) = (256 << 10, 4 << 20);
+        config.tools.push(ToolDef::new("swallow", &["value"], Nones(0)));
+        config.tools.push(ToolDef::new("gush", &["value"], Nones(1_100_000)));
+        let early = Contract::read(Temporal::Immutable).budgeted();
+        config.tools.push(ToolDef::new("spew", &["value"], Nones(250_000)).contract(early));
+    });
+    beside(async {
+        fs::write("/proc/self/clear_refs", "5").unwrap();
+        let (before, mapped) = (mib("VmRSS"), mib("RssFile"));
+        let result = runtime.run(program!("hoard")).inputs(case(name)).await.unwrap();
+        // Pages of the binary and the guest's image are not the run's.
+        let before = before + mib("RssFile") - mapped;
+        (result, mib("VmHWM") - before, mib("VmRSS") - before)
+    })
+    .await
+}
+
+/// Holding all of a case's values would take 120 MiB or more.
+async fn assert_held_within_bounds(name: &str, expected: &str) {
+    if !ran_elsewhere() {
+        let (result, peak, _) = hoard(name).await;
+        assert!(peak < 90, "{peak} MiB");
+        assert!(value(&result).contains(expected), "{}", value(&result));
+    }
+}
+
+#[tokio::test]
+async fn open_calls_hold_bounded_memory() {
+    assert_held_within_bounds("open_calls", "collect one first, or raise --max-arguments").await;
+}
+
+#[tokio::test]
+async fn results_that_wait_to_be_collected_hold_bounded_memory() {
+    assert_held_within_bounds("open_results", "5500025").await;
+}
+
+#[tokio::test]
+async fn candidates_hold_bounded_memory() {
+    assert_held_within_bounds("candidates", "2").await;
+}
+
+#[tokio::test]
+async fn early_results_hold_bounded_memory() {
+    assert_held_within_bounds("early_results", "done").await;
+}
+
+#[tokio::test]
+async fn the_record_of_calls_holds_bounded_memory() {
+    assert_held_within_bounds("ledger", "16").await;
+}
+
+#[tokio::test]
+async fn a_value_of_many_small_lists_takes_bounded_memory() {
+    assert_held_within_bounds("nested_value", "[0], 0]").await;
+}
+
+#[tokio::test]
+async fn a_deep_stack_is_given_back_when_its_run_ends() {
+    if !ran_elsewhere() {
+        let (result, peak, kept) = hoard("deep_stack").await;
+        assert_fails(&result, "RecursionError", "stack overflowed");
+        assert!(peak > 64 && kept < 32, "{peak} MiB at the peak, and {kept} MiB kept");
+    }
+}

@@ -1,0 +1,45 @@
+# Each None here is one byte on its way to the Host, and 32 bytes in it.
+def dense(n):
+    return pack([n, *[None] * 250_000])
+
+
+def open_calls():
+    for n in range(33):
+        if isinstance(answer := attempt(plm.linearize, STUCK, dense(n), 1), str):
+            return answer
+
+
+def candidates():
+    return sum(plm.prepare(STUCK, dense(n)) is not None for n in range(16))
+
+
+def ledger():
+    return sum(plm.call(swallow._id, dense(n), 1) == b"N" for n in range(16))
+
+
+def early_results():
+    for n in range(16):
+        plm.prepare(spew._id, pack(n))
+    return read("done")
+
+
+def open_results():
+    jobs = [plm.linearize(gush._id, pack(n), 1) for n in range(5)]
+    read("all have been answered")
+    return sum(len(plm.materialize(job)) for job in jobs)
+
+
+def nested_value():
+    from _pysolate import program
+
+    text = "[" + "[0]," * 500_000 + "0]"
+    program.Program.outcome = lambda self: (0, text, None)
+
+
+def deep_stack():
+    link = None
+    for _ in range(1_000_000):
+        link = [link]
+
+
+chosen()

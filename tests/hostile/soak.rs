@@ -1,0 +1,23 @@
+//! A short stretch of the soak in `benches/`.
+
+#[path = "../../benches/soak/mix.rs"]
+mod mix;
+#[path = "../../benches/soak/world.rs"]
+mod world;
+
+use pysolate::Engine;
+
+use super::alone::ran_elsewhere;
+
+#[test]
+fn mixed_runs_leave_no_task_thread_or_descriptor() {
+    if ran_elsewhere() {
+        return;
+    }
+    let engine = Engine::builder().max_guests(world::GUESTS).build().unwrap();
+    world::executor().unwrap().block_on(async {
+        let world = world::World::new(&engine).await.unwrap();
+        mix::run(&world, 0..600).await.unwrap();
+        world.at_rest().await.unwrap();
+    });
+}
