@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use pysolate_abi::{Value, WireError, weight};
 
-use crate::{Schema, ToolDef};
+use crate::{Param, Schema, ToolDef};
 
 /// A call's arguments, in the order of the tool's parameters. Cloning is cheap.
 #[derive(Clone, Debug)]
@@ -104,7 +104,7 @@ impl ToolDef {
     ) -> Result<Vec<Option<T>>, BindError> {
         let refuse = |problem: String| BindError::Signature(format!("{}() {problem}", self.name));
         let given = positional.len();
-        let mut slots: Vec<_> = positional.into_iter().take(self.params.len()).map(Some).collect();
+        let mut slots: Vec<_> = positional.into_iter().take(self.positional().count()).map(Some).collect();
         slots.resize_with(self.params.len(), || None);
         for (name, value) in keywords {
             let name = name.as_ref();
@@ -115,10 +115,12 @@ impl ToolDef {
                 return Err(refuse(format!("got multiple values for argument '{name}'")));
             }
         }
-        if given > self.params.len() {
+        if given > self.positional().count() {
             return Err(refuse(self.too_many(given)));
         }
         let missing = self.params.iter().zip(&slots).filter(|(param, slot)| param.required && slot.is_none());
+        let keyword_only = missing.clone().all(|(param, _)| param.keyword_only);
+        let missing = missing.filter(|(param, _)| param.keyword_only == keyword_only);
         let missing: Vec<_> = missing.map(|(param, _)| format!("'{}'", param.name)).collect();
         if let Some((last, rest)) = missing.split_last() {
             let names = match rest {
@@ -126,14 +128,18 @@ impl ToolDef {
                 [first] => format!("{first} and {last}"),
                 _ => format!("{}, and {last}", rest.join(", ")),
             };
-            let count = missing.len();
-            return Err(refuse(format!("missing {count} required positional argument{}: {names}", plural(count))));
+            let (count, kind) = (missing.len(), if keyword_only { "keyword-only" } else { "positional" });
+            return Err(refuse(format!("missing {count} required {kind} argument{}: {names}", plural(count))));
         }
         Ok(slots)
     }
 
+    fn positional(&self) -> impl Iterator<Item = &Param> {
+        self.params.iter().take_while(|param| !param.keyword_only)
+    }
+
     fn too_many(&self, given: usize) -> String {
-        let (least, most) = (self.params.iter().filter(|param| param.required).count(), self.params.len());
+        let (least, most) = (self.positional().filter(|param| param.required).count(), self.positional().count());
         let takes = if least == most {
             format!("{most} positional argument{}", plural(most))
         } else {

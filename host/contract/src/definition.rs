@@ -19,12 +19,14 @@ pub struct Param {
     pub key: Arc<str>,
     /// Whether a call must pass it. The tool does not receive an optional one that was left out.
     pub required: bool,
+    /// Whether a call can pass it only by name. Such parameters come last.
+    pub keyword_only: bool,
 }
 
 impl Param {
     /// A parameter whose name in Python is [`python_name`] of its key.
     pub fn new(key: &str, required: bool) -> Self {
-        Self { name: python_name(key).into(), key: key.into(), required }
+        Self { name: python_name(key).into(), key: key.into(), required, keyword_only: false }
     }
 }
 
@@ -134,7 +136,7 @@ impl ToolDef {
         if matches!(self.global(), "inputs" | "ToolError") || self.name.split('.').any(|part| part.starts_with("__")) {
             return Err(self.error(None, "every program already has a global of this kind; choose another name"));
         }
-        for (index, Param { name, key, required }) in self.params.iter().enumerate() {
+        for (index, Param { name, key, required, keyword_only }) in self.params.iter().enumerate() {
             let earlier = &self.params[..index];
             let problem = if !is_identifier(name) {
                 format!("Python cannot name the parameter {name:?}; {MEND}")
@@ -142,7 +144,9 @@ impl ToolDef {
                 format!("the parameter {key:?} is listed twice; remove one")
             } else if let Some(other) = earlier.iter().find(|other| other.name == *name) {
                 format!("the parameters {:?} and {key:?} are both {name} in Python; rename one", other.key)
-            } else if *required && earlier.iter().any(|other| !other.required) {
+            } else if !keyword_only && earlier.iter().any(|other| other.keyword_only) {
+                format!("the parameter {name:?} follows a keyword-only one; list it first")
+            } else if *required && !keyword_only && earlier.iter().any(|other| !other.required) {
                 format!("the required parameter {name:?} follows an optional one; list it first")
             } else {
                 continue;

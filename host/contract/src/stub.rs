@@ -29,12 +29,16 @@ impl ToolDef {
             |param: &Param| self.schema.as_ref().and_then(|all| Some((all.as_value(), all.of(&param.key)?)));
         let mut notes = String::new();
         let mut params = Vec::new();
+        let mut after_optional = false;
         for param in &self.params {
             let hint = format!("{}_{}", self.name, param.name);
             let annotation = schema_of(param).map_or("Any".into(), |(root, own)| types.annotation(root, own, &hint));
             let field = |keyword| schema_of(param).and_then(|(_, own)| own.get(keyword));
             let default = || field("default").map_or("...".into(), Value::to_string);
-            params.push((param.name.to_string(), annotation, (!param.required).then(default)));
+            // The guest's `inspect` takes every parameter as positional, so there all that follow a default need one.
+            let default = if param.required { after_optional.then(|| "<required>".into()) } else { Some(default()) };
+            after_optional |= !param.required;
+            params.push((param.name.to_string(), annotation, default));
             if let Some(note) = field("description").and_then(Value::as_str) {
                 let _ = write!(notes, "\n    {}: {}", param.name, one_line(note));
             }
@@ -50,12 +54,16 @@ impl ToolDef {
 
     fn stub(&self, types: &mut Types) -> String {
         let Signature { params, returns, docstring } = self.signature(types);
-        let params = params.iter().map(|(name, annotation, default)| match default {
-            Some(default) => format!("{name}: {annotation} = {default}"),
-            None => format!("{name}: {annotation}"),
+        let params = params.iter().zip(&self.params).map(|((name, annotation, default), param)| match default {
+            Some(default) if !param.required => format!("{name}: {annotation} = {default}"),
+            _ => format!("{name}: {annotation}"),
         });
+        let mut params: Vec<_> = params.collect();
+        if let Some(first) = self.params.iter().position(|param| param.keyword_only) {
+            params.insert(first, "*".into());
+        }
         let name = self.name.split_once('.').map_or(&*self.name, |(_, verb)| verb);
-        let head = format!("def {name}({}) -> {returns}:", params.collect::<Vec<_>>().join(", "));
+        let head = format!("def {name}({}) -> {returns}:", params.join(", "));
         let mut text = docstring.replace('\\', "\\\\").replace("\"\"\"", "\\\"\\\"\\\"");
         text.retain(|letter| !letter.is_control() || matches!(letter, '\n' | '\t'));
         let body = match &*text {
