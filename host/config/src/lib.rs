@@ -7,6 +7,7 @@ mod adjust;
 mod builtin;
 mod error;
 mod identity;
+mod keys;
 mod limits;
 mod mcp;
 mod mounts;
@@ -25,6 +26,7 @@ mod units;
 use std::path::Path;
 
 pub use error::ConfigError;
+pub use keys::adjust_tool;
 pub use limits::Limits;
 pub use mcp::Servers;
 use pysolate_contract::ToolDef;
