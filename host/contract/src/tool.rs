@@ -1,5 +1,8 @@
 //! The trait that a capability implements.
 
+use std::any::Any;
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use pysolate_abi::Value;
 
@@ -76,12 +79,14 @@ pub struct Call {
     pub max_result_bytes: u64,
     /// The run's counters, for a tool that bounds its own effects. Early work must not charge them.
     pub tally: Tally,
+    /// What the run's embedder gave it for its tools. Shared work has that of the run that started it.
+    pub context: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Call {
     /// A call bound to no snapshot, with counters of its own.
     pub fn new(args: Arguments, max_result_bytes: u64) -> Self {
-        Self { args, snapshot: None, max_result_bytes, tally: Tally::default() }
+        Self { args, snapshot: None, max_result_bytes, tally: Tally::default(), context: None }
     }
 }
 

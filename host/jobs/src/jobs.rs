@@ -1,5 +1,6 @@
 //! One run's table of jobs, and the four operations on it: prepare, discard, linearize and materialize.
 
+use std::any::Any;
 use std::collections::VecDeque;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -99,19 +100,25 @@ pub(crate) struct Run {
     shared: SharedFlights,
     landed: Notify,
     tally: Tally,
+    context: OnceLock<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Jobs {
     /// An empty table.
     pub fn new(broker: Arc<Broker>, policy: Policy) -> Self {
-        let (table, approver, shared, landed, tally) = Default::default();
-        let run = Run { broker, policy, table, approver, shared, landed, tally };
+        let (table, approver, shared, landed, tally, context) = Default::default();
+        let run = Run { broker, policy, table, approver, shared, landed, tally, context };
         Self { run: Arc::new(run), tasks: Mutex::default() }
     }
 
     /// Has each call that is not a silent read approved first. A run has one such hook.
     pub fn ask_before_effects(&self, approver: Approver) {
         self.run.approver.get_or_init(|| approver);
+    }
+
+    /// Passes `context` to the tool with each call. A run has one.
+    pub fn pass_to_tools(&self, context: Arc<dyn Any + Send + Sync>) {
+        self.run.context.get_or_init(|| context);
     }
 
     /// The tenant's tools.
@@ -330,7 +337,7 @@ impl Run {
 
     fn call(&self, args: Arguments) -> Call {
         let mut call = Call::new(args, self.policy.result_bytes);
-        call.tally = self.tally.clone();
+        (call.tally, call.context) = (self.tally.clone(), self.context.get().cloned());
         call
     }
 

@@ -58,12 +58,13 @@ pub(crate) async fn execute(run: Run) -> Result<RunResult, Error> {
 
 async fn carry(run: Run) -> Result<RunResult, Error> {
     let mut began = Instant::now();
-    let Run { source, mut settings, stdin, writers, events, approver, cancel, replay } = run;
+    let Run { source, mut settings, stdin, writers, events, approver, context, cancel, replay } = run;
     let replay = replay.map(|recording| Replay::set_up(recording, &mut settings)).transpose()?;
     let approver = approver.filter(|_| replay.is_none());
     let audience = Audience { writers, events };
     let this = Execution::new(settings, replay, &audience)?;
     approver.into_iter().for_each(|approver| this.jobs.ask_before_effects(approver));
+    context.into_iter().for_each(|context| this.jobs.pass_to_tools(context));
 
     let mut cancelled = pin!(async { if let Some(signal) = cancel { signal.await } else { pending().await } }.fuse());
     let mut forwarding = pin!(this.output.forward(audience).fuse());

@@ -1,5 +1,6 @@
 //! A run before it starts: what it is given, and how it is observed.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use futures::FutureExt;
@@ -70,6 +71,7 @@ pub struct Run {
     pub(crate) writers: [Option<Writer>; 2],
     pub(crate) events: Option<mpsc::Sender<Event>>,
     pub(crate) approver: Option<Approver>,
+    pub(crate) context: Option<Arc<dyn Any + Send + Sync>>,
     pub(crate) cancel: Option<BoxFuture<'static, ()>>,
     pub(crate) replay: Option<Recording>,
 }
@@ -110,6 +112,7 @@ impl Run {
             writers: [None, None],
             events: None,
             approver: None,
+            context: None,
             cancel: None,
             replay: None,
         }
@@ -184,6 +187,13 @@ impl Run {
         F: Future<Output = Result<(), String>> + Send + 'static,
     {
         self.approver = Some(Box::new(move |proposal| hook(proposal).boxed()));
+        self
+    }
+
+    /// A value for this run's tools, such as who is asking. They find it in [`Call::context`](crate::tool::Call).
+    /// A result that depends on it must not be shared between runs.
+    pub fn context(mut self, context: impl Any + Send + Sync) -> Self {
+        self.context = Some(Arc::new(context));
         self
     }
 
