@@ -10,3 +10,4 @@ mod peers;
 mod plm;
 mod prepared;
 mod service;
+mod wheel;

@@ -1,0 +1,45 @@
+"""Runs Python in a fresh CPython inside WebAssembly, with no authority but the tools and folders it is given.
+
+Slow tool calls in ordinary synchronous code start early, and the program cannot tell.
+
+    @pysolate.tool(effect="silent-read", temporal="immutable")
+    def get_user(name: str) -> dict: ...
+
+    result = pysolate.Runtime(tools=[get_user]).run("[get_user(name) for name in ['ada', 'bo']]")
+"""
+
+from ._errors import ConfigError, Error, StreamError, ToolError
+from ._family import Family
+from ._native import __version__
+from ._packages import import_guest, packages, setup
+from ._result import Event, LimitReached, LogicalCall, PhysicalCall, ProgramError, Proposal, Reloaded, Result
+from ._runtime import Runtime
+from ._settings import Limits, Mount
+from ._streams import code_from_arguments, code_from_fence
+from ._tools import tool
+
+__all__ = [
+    "ConfigError",
+    "Error",
+    "Event",
+    "Family",
+    "LimitReached",
+    "Limits",
+    "LogicalCall",
+    "Mount",
+    "PhysicalCall",
+    "ProgramError",
+    "Proposal",
+    "Reloaded",
+    "Result",
+    "Runtime",
+    "StreamError",
+    "ToolError",
+    "__version__",
+    "code_from_arguments",
+    "code_from_fence",
+    "import_guest",
+    "packages",
+    "setup",
+    "tool",
+]

@@ -1,0 +1,251 @@
+//! Where runs leave errands for Python's threads, and get their answers.
+//!
+//! Invariant: an errand is taken once and answered at most once. One that is dropped unanswered fails.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use pysolate::tool::{Arguments, Failure, FailureKind};
+use pysolate::{Event, Proposal, RunResult, Value};
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
+
+use crate::outcome::{self, Outcome};
+use crate::values::{self, Unfit};
+use crate::{config_error, library_error, lock};
+
+/// Waking a thread takes longer than a quick tool does, so each side looks for the other this long before it sleeps.
+const SPIN: Duration = Duration::from_micros(50);
+/// A tool that took less than this last time is waited for on the spot, for up to twice as long.
+const QUICK: Duration = Duration::from_micros(250);
+/// A spare thread ends after this long with nothing to do.
+const LINGER: Duration = Duration::from_secs(30);
+
+/// The Python object that serves an errand: the run's `Host`, or a callback.
+pub type Recipient = Arc<Py<PyAny>>;
+type Answer = Result<Value, Failure>;
+
+pub enum Errand {
+    Call { tool: u64, args: Arguments },
+    Approve(Proposal),
+    Events(Vec<Event>),
+    Finish(Box<Result<RunResult, pysolate::Error>>),
+    Abandon,
+}
+
+/// What a tool's call holds until its function has really ended.
+pub struct Occupancy {
+    pub _slot: OwnedSemaphorePermit,
+    pub max_result_bytes: u64,
+    /// Whether the tool's last call was quick.
+    pub quick: Arc<AtomicBool>,
+}
+
+pub struct Desk {
+    queue: Mutex<Queue>,
+    /// The queue's length, for the thread that spins.
+    length: AtomicUsize,
+    arrival: Condvar,
+    spin: Duration,
+}
+
+#[derive(Default)]
+struct Queue {
+    requests: VecDeque<Request>,
+    idle: usize,
+    spinning: bool,
+}
+
+#[pyclass(frozen, module = "pysolate._native")]
+pub struct Request {
+    recipient: Recipient,
+    errand: Mutex<Option<Errand>>,
+    reply: Mutex<Option<ReplyTo>>,
+    interest: Arc<Mutex<Interest>>,
+    taken: Instant,
+}
+
+struct ReplyTo {
+    sender: oneshot::Sender<Answer>,
+    waiter: Option<Thread>,
+    occupancy: Option<Occupancy>,
+}
+
+#[derive(Default)]
+struct Interest {
+    abandoned: bool,
+    on_abandon: Option<Py<PyAny>>,
+}
+
+/// Tells Python when nobody waits for an answer any longer.
+struct Asking<'a>(&'a Desk, Arc<Mutex<Interest>>);
+
+impl Drop for Asking<'_> {
+    fn drop(&mut self) {
+        let before = std::mem::replace(&mut *lock(&self.1), Interest { abandoned: true, on_abandon: None });
+        if let Some(callback) = before.on_abandon {
+            self.0.tell(callback.into(), Errand::Abandon);
+        }
+    }
+}
+
+impl Desk {
+    pub fn new() -> Self {
+        let parallel = thread::available_parallelism().is_ok_and(|cores| cores.get() > 1);
+        let (queue, length, arrival) = Default::default();
+        Self { queue, length, arrival, spin: if parallel { SPIN } else { Duration::ZERO } }
+    }
+
+    /// Leaves an errand that needs no answer.
+    pub fn tell(&self, recipient: Recipient, errand: Errand) {
+        self.post(recipient, errand, None);
+    }
+
+    /// Leaves an errand, and waits for its answer. Dropping the future abandons it.
+    pub async fn ask(&self, recipient: Recipient, errand: Errand, occupancy: Option<Occupancy>) -> Answer {
+        let (sender, mut receiver) = oneshot::channel();
+        let quick = occupancy.as_ref().is_some_and(|occupancy| occupancy.quick.load(Relaxed));
+        let reply = ReplyTo { sender, waiter: quick.then(thread::current), occupancy };
+        let _asking = Asking(self, self.post(recipient, errand, Some(reply)));
+        // An answer at the first poll spares the guest its suspension, and two more threads their waking.
+        if quick {
+            let began = Instant::now();
+            while let Some(left) = (2 * QUICK).checked_sub(began.elapsed()).filter(|_| receiver.is_empty()) {
+                if began.elapsed() < self.spin { std::hint::spin_loop() } else { thread::park_timeout(left) }
+            }
+            if !receiver.is_empty()
+                && let Ok(answer) = receiver.try_recv()
+            {
+                return answer;
+            }
+        }
+        receiver.await.unwrap_or_else(|_| Err(Failure::new(FailureKind::Unknown, "it ended with no answer")))
+    }
+
+    fn post(&self, recipient: Recipient, errand: Errand, reply: Option<ReplyTo>) -> Arc<Mutex<Interest>> {
+        let (errand, interest) = (Mutex::new(Some(errand)), Arc::<Mutex<Interest>>::default());
+        let request =
+            Request { recipient, errand, reply: reply.into(), interest: interest.clone(), taken: Instant::now() };
+        let mut queue = lock(&self.queue);
+        queue.requests.push_back(request);
+        self.length.store(queue.requests.len(), Relaxed);
+        let noticed = queue.spinning && queue.requests.len() == 1;
+        drop(queue);
+        if !noticed {
+            self.arrival.notify_one();
+        }
+        interest
+    }
+
+    /// Waits for an errand, and says whether this was the last idle thread. That one never gives up.
+    pub fn take(&self) -> Option<(Request, bool)> {
+        let mut queue = lock(&self.queue);
+        queue.idle += 1;
+        if queue.requests.is_empty() && !queue.spinning {
+            queue.spinning = true;
+            drop(queue);
+            let began = Instant::now();
+            while self.length.load(Relaxed) == 0 && began.elapsed() < self.spin {
+                std::hint::spin_loop();
+            }
+            queue = lock(&self.queue);
+            queue.spinning = false;
+        }
+        while queue.requests.is_empty() {
+            let waited;
+            (queue, waited) = self.arrival.wait_timeout(queue, LINGER).unwrap_or_else(PoisonError::into_inner);
+            if waited.timed_out() && queue.idle > 1 {
+                break;
+            }
+        }
+        queue.idle -= 1;
+        let request = queue.requests.pop_front()?;
+        self.length.store(queue.requests.len(), Relaxed);
+        Some((Request { taken: Instant::now(), ..request }, queue.idle == 0))
+    }
+}
+
+impl Request {
+    fn answer(&self, answer: Answer) {
+        let _callback = lock(&self.interest).on_abandon.take();
+        let Some(ReplyTo { sender, waiter, occupancy }) = lock(&self.reply).take() else { return };
+        if let Some(occupancy) = occupancy {
+            occupancy.quick.store(self.taken.elapsed() < QUICK, Relaxed);
+        }
+        let _unless_abandoned = sender.send(answer);
+        waiter.iter().for_each(Thread::unpark);
+    }
+
+    fn convert(&self, value: &Bound<'_, PyAny>, what: &str) -> Answer {
+        let limit = lock(&self.reply).as_ref().and_then(|reply| Some(reply.occupancy.as_ref()?.max_result_bytes));
+        let limit = limit.unwrap_or_default();
+        values::from_python(value, limit).map_err(|unfit| match unfit {
+            Unfit::TooLarge => Failure::too_large(limit),
+            other => Failure::definite(format!("{what} cannot be delivered: {other}")),
+        })
+    }
+}
+
+#[pymethods]
+impl Request {
+    /// Its recipient, its kind, and what comes with that kind.
+    fn open<'py>(&self, py: Python<'py>) -> PyResult<(Py<PyAny>, &'static str, Bound<'py, PyAny>)> {
+        let errand = lock(&self.errand).take().unwrap_or(Errand::Abandon);
+        let (kind, contents) = match errand {
+            Errand::Call { tool, args } => {
+                let keywords = PyDict::new(py);
+                args.iter().try_for_each(|(key, value)| keywords.set_item(key, values::to_python(py, value)?))?;
+                ("call", (tool, keywords).into_pyobject(py)?.into_any())
+            }
+            Errand::Approve(Proposal { tool, args, line, .. }) => {
+                ("approve", (&*tool, values::to_python(py, &args)?, line).into_pyobject(py)?.into_any())
+            }
+            Errand::Events(events) => ("events", outcome::events(py, &events)?),
+            Errand::Finish(result) => match *result {
+                Ok(result) => ("finish", Bound::new(py, Outcome(result))?.into_any()),
+                Err(cause) => ("finish", library_error(cause).into_value(py).into_bound(py).into_any()),
+            },
+            Errand::Abandon => ("abandon", py.None().into_bound(py)),
+        };
+        Ok((self.recipient.clone_ref(py), kind, contents))
+    }
+
+    #[getter]
+    fn abandoned(&self) -> bool {
+        lock(&self.interest).abandoned
+    }
+
+    /// Has `callback` called if it is abandoned later, and says whether anyone still waits.
+    fn on_abandon(&self, callback: Py<PyAny>) -> bool {
+        let mut interest = lock(&self.interest);
+        if !interest.abandoned {
+            interest.on_abandon = Some(callback);
+        }
+        !interest.abandoned
+    }
+
+    fn succeed(&self, value: &Bound<'_, PyAny>) {
+        self.answer(if value.is_none() { Ok(Value::None) } else { self.convert(value, "the result") });
+    }
+
+    fn fail(&self, kind: &str, message: &Bound<'_, pyo3::types::PyString>, detail: &Bound<'_, PyAny>) -> PyResult<()> {
+        let kind = match kind {
+            "definite" => FailureKind::Definite,
+            "transient" => FailureKind::Transient,
+            "throttled" => FailureKind::Throttled,
+            "unknown" => FailureKind::Unknown,
+            _ => return Err(config_error(format!("no failure is of the kind {kind:?}"))),
+        };
+        let message = message.to_string_lossy();
+        let detail = if detail.is_none() { Ok(Value::None) } else { self.convert(detail, "its detail") };
+        self.answer(Err(match detail {
+            Ok(detail) => Failure::new(kind, message).with_detail(detail),
+            Err(unfit) => Failure::new(kind, format!("{message} ({unfit})")),
+        }));
+        Ok(())
+    }
+}

@@ -1,0 +1,89 @@
+//! What a process needs once: the engine, the executor and the desk.
+//!
+//! Invariant: a forked child neither uses nor drops what it inherited, since the threads behind that are not there.
+
+use std::mem::ManuallyDrop;
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+use pysolate::{Engine, Package};
+
+use crate::desk::{Desk, Request};
+use crate::{config_error, error, gil, library_error};
+
+/// It is never dropped, so nothing waits for a thread at exit.
+pub struct Shared {
+    pub engine: Engine,
+    pub executor: tokio::runtime::Runtime,
+    pub desk: Desk,
+}
+
+/// Something that belongs to the process that made it.
+pub struct Unforked<T> {
+    value: ManuallyDrop<T>,
+    pid: u32,
+}
+
+impl<T> Unforked<T> {
+    pub fn new(value: T) -> Self {
+        Self { value: ManuallyDrop::new(value), pid: std::process::id() }
+    }
+
+    pub fn get(&self) -> PyResult<&T> {
+        if self.pid != std::process::id() {
+            return Err(error("this was made before the process forked; make a new one in the child"));
+        }
+        Ok(&self.value)
+    }
+}
+
+impl<T> Drop for Unforked<T> {
+    fn drop(&mut self) {
+        if self.pid == std::process::id() {
+            // SAFETY: this is the only place that drops the value, and nothing uses it afterwards.
+            unsafe { ManuallyDrop::drop(&mut self.value) }
+        }
+    }
+}
+
+#[pyclass(frozen, module = "pysolate._native")]
+pub struct Process(pub &'static Shared);
+
+#[pymethods]
+impl Process {
+    #[new]
+    fn new(py: Python<'_>) -> PyResult<Self> {
+        let engine = gil::interruptible(py, Engine::new)?.map_err(library_error)?;
+        // A busy guest keeps its thread for a millisecond at a time, so timers need a look after every few turns.
+        let executor = tokio::runtime::Builder::new_multi_thread()
+            .thread_name("pysolate")
+            .event_interval(4)
+            .enable_all()
+            .build()?;
+        Ok(Self(Box::leak(Box::new(Shared { engine, executor, desk: Desk::new() }))))
+    }
+
+    /// The next errand, and whether no other thread is left to take one. Nothing tells a spare thread to end.
+    fn take(&self, py: Python<'_>) -> Option<(Request, bool)> {
+        gil::released(py, || self.0.desk.take())
+    }
+
+    fn set_up(&self, py: Python<'_>, package: &str, export: Option<PathBuf>) -> PyResult<()> {
+        let (engine, package) = (&self.0.engine, package.parse::<Package>().map_err(config_error)?);
+        let set_up = || {
+            engine.set_up(package, |step| println!("{step}"))?;
+            export.map_or(Ok(()), |file| engine.export_guest(package, &file))
+        };
+        gil::released(py, set_up).map_err(library_error)
+    }
+
+    fn import_guest(&self, py: Python<'_>, file: PathBuf) -> PyResult<&'static str> {
+        let import = || self.0.engine.import_guest(&file, |step| println!("{step}"));
+        gil::released(py, import).map(Package::name).map_err(library_error)
+    }
+}
+
+#[pyfunction]
+pub fn packages() -> Vec<&'static str> {
+    pysolate::packages().into_iter().map(Package::name).collect()
+}

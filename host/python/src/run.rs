@@ -1,0 +1,208 @@
+//! One run, driven by the calling thread or else by the executor.
+//!
+//! Invariant: only [`Run::seal`] ends a streamed source cleanly. Dropping the run stops it.
+
+use std::future::pending;
+use std::io;
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, Mutex};
+
+use futures::future::BoxFuture;
+use futures::{FutureExt, stream};
+use pyo3::prelude::*;
+use pysolate::{Plm, RunResult};
+use tokio::sync::{mpsc, oneshot};
+
+use crate::desk::{Errand, Recipient};
+use crate::family::Family;
+use crate::outcome::Outcome;
+use crate::process::{Shared, Unforked};
+use crate::runtime::{self, LimitKeys, Runtime};
+use crate::tool::Caller;
+use crate::{config_error, error, gil, library_error, lock, values};
+
+/// How many events may wait for Python, and cross to it at once.
+const EVENTS: usize = 64;
+
+type Running = BoxFuture<'static, Result<RunResult, pysolate::Error>>;
+
+#[pyclass(frozen, module = "pysolate._native")]
+pub struct Run {
+    shared: &'static Shared,
+    host: Recipient,
+    state: Unforked<Mutex<State>>,
+}
+
+struct State {
+    running: Option<Running>,
+    /// Dropping it cancels the run.
+    leash: Option<oneshot::Sender<()>>,
+    /// Nothing in place of a chunk is the seal.
+    source: Option<mpsc::UnboundedSender<Option<Vec<u8>>>>,
+    /// How much more source is within the limit, which bounds what is queued.
+    room: u64,
+}
+
+/// The keywords of `Runtime.run` that are rarely given.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Extras<'py> {
+    limits: Option<LimitKeys>,
+    filename: Option<String>,
+    args: Vec<String>,
+    stdin: Bound<'py, pyo3::types::PyBytes>,
+    commit: bool,
+    family: Option<PyRef<'py, Family>>,
+    approves: bool,
+    listens: bool,
+}
+
+fn mode(plm: &str) -> PyResult<Plm> {
+    match plm {
+        "off" => Ok(Plm::Off),
+        "static" => Ok(Plm::Static),
+        "full" => Ok(Plm::Full),
+        _ => Err(config_error(format!("plm cannot be {plm:?}; use \"off\", \"static\" or \"full\""))),
+    }
+}
+
+/// A source that never ends without its seal. The run is cancelled when its sender goes.
+fn chunks(receiver: mpsc::UnboundedReceiver<Option<Vec<u8>>>) -> impl stream::Stream<Item = io::Result<Vec<u8>>> {
+    stream::unfold(receiver, |mut receiver| async {
+        let Some(chunk) = receiver.recv().await else { return pending().await };
+        Some((Ok(chunk?), receiver))
+    })
+}
+
+/// The run, with its events handed to Python in order, and all before its result.
+fn listened(run: pysolate::Run, shared: &'static Shared, host: Recipient) -> Running {
+    let (sender, mut receiver) = mpsc::channel(EVENTS);
+    let forward = async move {
+        let mut events = Vec::new();
+        while receiver.recv_many(&mut events, EVENTS).await > 0 {
+            if shared.desk.ask(host.clone(), Errand::Events(std::mem::take(&mut events)), None).await.is_err() {
+                break;
+            }
+        }
+    };
+    futures::future::join(run.events(sender).into_future(), forward).map(|(result, ())| result).boxed()
+}
+
+#[pymethods]
+impl Run {
+    /// With no `source`, it waits to be fed.
+    #[new]
+    fn new(
+        runtime: &Runtime,
+        host: Py<PyAny>,
+        source: Option<&[u8]>,
+        inputs: Option<&Bound<'_, PyAny>>,
+        plm: &str,
+        extras: Extras<'_>,
+    ) -> PyResult<Self> {
+        if gil::is_exiting() {
+            return Err(error("the interpreter is exiting; run the program before that"));
+        }
+        let (shared, runtime, host) = (runtime.shared, runtime.open()?, Arc::new(host));
+        let (mut run, source) = match source {
+            Some(source) => (runtime.run(source), None),
+            None => {
+                let (sender, receiver) = mpsc::unbounded_channel();
+                (runtime.stream(chunks(receiver)), Some(sender))
+            }
+        };
+        let mut limits = runtime.limits();
+        if let Some(keys) = &extras.limits {
+            limits = runtime::adjusted(limits, keys)?;
+            run = run.limits(limits.clone());
+        }
+        if let Some(inputs) = inputs {
+            run = run.inputs(values::from_python(inputs, limits.memory).map_err(|unfit| unfit.raise("inputs"))?);
+        }
+        if let Some(filename) = extras.filename {
+            run = run.filename(filename);
+        }
+        if let stdin @ [_, ..] = extras.stdin.as_bytes() {
+            run = run.stdin(io::Cursor::new(stdin.to_vec()));
+        }
+        if extras.commit {
+            run = run.commit_overlays();
+        }
+        if extras.approves {
+            let host = host.clone();
+            run = run.approve(move |proposal| {
+                let asking = shared.desk.ask(host.clone(), Errand::Approve(proposal), None);
+                asking.map(|answer| answer.map(drop).map_err(|refusal| refusal.message))
+            });
+        }
+        let (leash, cancelled) = oneshot::channel();
+        let caller = Caller { desk: &shared.desk, host: host.clone() };
+        run = run.plm(mode(plm)?).args(extras.args).context(caller).cancel_on(cancelled.map(drop));
+        if let Some(family) = extras.family {
+            run = family.0.get()?.member(run).map_err(error)?;
+        }
+        let running = if extras.listens { listened(run, shared, host.clone()) } else { run.into_future() };
+        let state = State { running: Some(running), leash: Some(leash), source, room: limits.source };
+        Ok(Self { shared, host, state: Unforked::new(state.into()) })
+    }
+
+    /// Runs on this thread. If `briefly`, it soon returns nothing, so that Python can handle signals.
+    fn drive(&self, py: Python<'_>, briefly: bool) -> PyResult<Option<Outcome>> {
+        let mut running = self.take()?;
+        let slice = async {
+            tokio::select! {
+                biased;
+                result = &mut running => Some(result),
+                () = async { tokio::time::sleep(gil::SIGNAL_INTERVAL).await }, if briefly => None,
+            }
+        };
+        let Some(result) = gil::released(py, || self.shared.executor.block_on(slice)) else {
+            lock(self.state.get()?).running = Some(running);
+            return Ok(None);
+        };
+        result.map(|result| Some(Outcome(result))).map_err(library_error)
+    }
+
+    /// Runs on the executor, and leaves the result as an errand.
+    fn start(&self) -> PyResult<()> {
+        let (running, shared, host) = (AssertUnwindSafe(self.take()?), self.shared, self.host.clone());
+        shared.executor.spawn(async move {
+            let crashed = |_| Err(pysolate::Error::Engine("the run crashed".into()));
+            shared.desk.tell(host, Errand::Finish(running.catch_unwind().await.unwrap_or_else(crashed).into()));
+        });
+        Ok(())
+    }
+
+    /// Adds to the source, and says whether the run wants more.
+    fn feed(&self, chunk: &[u8]) -> PyResult<bool> {
+        let state = &mut *lock(self.state.get()?);
+        let Some(source) = &state.source else { return Ok(false) };
+        let sent = if chunk.is_empty() { !source.is_closed() } else { source.send(Some(chunk.to_vec())).is_ok() };
+        match state.room.checked_sub(chunk.len() as u64) {
+            Some(room) if sent => state.room = room,
+            _ => state.source = None,
+        }
+        Ok(state.source.is_some())
+    }
+
+    fn seal(&self) -> PyResult<()> {
+        if let Some(source) = lock(self.state.get()?).source.take() {
+            let _unless_it_has_ended = source.send(None);
+        }
+        Ok(())
+    }
+
+    /// Cancels a run that was started, and drops one that was driven.
+    fn stop(&self) {
+        let Ok(state) = self.state.get() else { return };
+        let _entered = self.shared.executor.enter();
+        let state = &mut *lock(state);
+        (state.leash, state.source, state.running) = (None, None, None);
+    }
+}
+
+impl Run {
+    fn take(&self) -> PyResult<Running> {
+        lock(self.state.get()?).running.take().ok_or_else(|| error("the run is under way or has ended"))
+    }
+}
