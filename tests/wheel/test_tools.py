@@ -5,6 +5,7 @@ import enum
 import functools
 import gc
 import math
+import threading
 import typing
 import weakref
 from datetime import date, timedelta
@@ -12,7 +13,7 @@ from typing import Annotated, Literal, TypedDict
 
 import pysolate
 import pytest
-from support import READ, runtime, value
+from support import PATIENCE, READ, runtime, value
 
 
 class Colour(enum.Enum):
@@ -241,15 +242,21 @@ def test_an_exception_becomes_a_tool_error_with_nothing_of_the_host(is_async, tm
 
 
 def test_only_a_definite_failure_is_stable():
-    made = []
+    made, started = [], threading.Semaphore(0)
 
     @pysolate.tool(failure="stable", **READ)
     def f(how):
         made.append(how)
+        started.release()
         raise KeyError(how) if how == "bug" else pysolate.ToolError("no", kind=how)
 
+    def source(how):
+        yield f"x = f({how!r})\nx"
+        while how not in made:
+            assert started.acquire(timeout=PATIENCE)
+
     for how in ("definite", "transient", "bug"):
-        assert runtime(f).run(f"f({how!r})", plm="static").error.type == "ToolError"
+        assert runtime(f).run(source(how)).error.type == "ToolError"
     assert made == ["definite", "transient", "transient", "bug", "bug"]
 
 

@@ -108,18 +108,18 @@ impl Desk {
     /// Leaves an errand, and waits for its answer. Dropping the future abandons it.
     pub async fn ask(&self, recipient: Recipient, errand: Errand, occupancy: Option<Occupancy>) -> Answer {
         let (sender, mut receiver) = oneshot::channel();
-        let quick = occupancy.as_ref().is_some_and(|occupancy| occupancy.quick.load(Relaxed));
-        let reply = ReplyTo { sender, waiter: quick.then(thread::current), occupancy };
+        let quick = occupancy.as_ref().map(|occupancy| occupancy.quick.clone()).filter(|quick| quick.load(Relaxed));
+        let reply = ReplyTo { sender, waiter: quick.is_some().then(thread::current), occupancy };
         let _asking = Asking(self, self.post(recipient, errand, Some(reply)));
         // An answer at the first poll spares the guest its suspension, and two more threads their waking.
-        if quick {
+        if let Some(quick) = quick {
             let began = Instant::now();
             while let Some(left) = (2 * QUICK).checked_sub(began.elapsed()).filter(|_| receiver.is_empty()) {
                 if began.elapsed() < self.spin { std::hint::spin_loop() } else { thread::park_timeout(left) }
             }
-            if !receiver.is_empty()
-                && let Ok(answer) = receiver.try_recv()
-            {
+            if receiver.is_empty() {
+                quick.store(false, Relaxed);
+            } else if let Ok(answer) = receiver.try_recv() {
                 return answer;
             }
         }
