@@ -6,6 +6,7 @@ of one program's reaches the next. Every limit is the runtime's default, but for
 
 import contextlib
 import functools
+import inspect
 import io
 import platform
 import subprocess
@@ -53,6 +54,7 @@ def _failing_with(error: type[Exception], tool: Tool) -> Callable[..., Any]:
         except LookupError as cause:
             raise error(str(cause)) from None
 
+    call.__annotations__ = tool.function.__annotations__
     return call
 
 
@@ -109,7 +111,10 @@ class Eryx(Adapter):
         return lambda code: str(sandbox.execute(code).stdout_text)
 
     def spell(self, code: str, tools: list[Tool]) -> str:
-        return super().spell(awaiting.rewrite(code, [tool.name for tool in tools]) if tools else code, tools)
+        if "import numpy" in code:
+            raise RuntimeError("it comes without numpy, and would need a WASI build of it, which is not measured here")
+        params = {tool.name: list(inspect.signature(tool.function).parameters) for tool in tools}
+        return super().spell(awaiting.rewrite(code, params) if tools else code, tools)
 
 
 class WasiPython(Adapter):

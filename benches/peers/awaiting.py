@@ -1,4 +1,4 @@
-"""Rewrites a program for a runtime whose tools are coroutines. Its calls stay in sequence."""
+"""Rewrites a program for a runtime whose tools are coroutines, called with keywords. Its calls stay in sequence."""
 
 import ast
 
@@ -10,8 +10,8 @@ def _called(node: ast.AST) -> str:
     return getattr(node.func, "id", None) or getattr(node.func, "attr", "")
 
 
-def rewrite(code: str, tools: list[str]) -> str:
-    """Raises if the program would need more than `async` and `await`."""
+def rewrite(code: str, tools: dict[str, list[str]]) -> str:
+    """Raises if the program would need more than `async`, `await` and parameter names."""
     tree, awaited = ast.parse(code), set(tools)
 
     def waits(node: ast.AST) -> bool:
@@ -34,6 +34,9 @@ def rewrite(code: str, tools: list[str]) -> str:
 
         def visit_Call(self, node: ast.Call) -> ast.AST:
             self.generic_visit(node)
+            if _called(node) in tools:
+                named = [ast.keyword(name, value) for name, value in zip(tools[_called(node)], node.args, strict=False)]
+                node.args, node.keywords = [], named + node.keywords
             return ast.Await(node) if _called(node) in awaited else node
 
     return ast.unparse(ast.fix_missing_locations(Rewriter().visit(tree)))

@@ -38,6 +38,10 @@ def summary(table: Table, runtime: str) -> tuple[float, str] | None:
     return (ratio, f"{ratio:.2f}×{part}") if count else None
 
 
+def absence(runtime: str) -> str:
+    return "not applicable" if runtime == "native" else "cannot"
+
+
 def heading(table: Table) -> str:
     return table.title + (f", time against {RUNTIMES[table.baseline]}" if table.baseline else "")
 
@@ -65,7 +69,7 @@ def markdown(tables: dict[str, Table], versions: dict[str, str]) -> str:
             return amount(figure, table.unit)
         if (note := f"{RUNTIMES[runtime]}: {figure}") not in notes:
             notes.append(note)
-        return f"cannot [{notes.index(note) + 1}]"
+        return f"{absence(runtime)} [{notes.index(note) + 1}]"
 
     def overall(table: Table, runtime: str) -> str:
         if found := summary(table, runtime):

@@ -42,7 +42,8 @@ class Bench(contextlib.ExitStack):
             worker.ask("time", code="pass")
 
     def versions(self) -> dict[str, str]:
-        return {worker.runtime: worker.version for worker in self.workers}
+        versions = {worker.runtime: worker.version for worker in self.workers}
+        return {name: versions[name] for name in RUNTIMES if name in versions}
 
     def interleave(self, rounds: int, sample: Callable[[Worker], list[float]]) -> Row:
         """The median of each runtime's samples."""
