@@ -23,7 +23,7 @@ def _panel(table: Table, runtimes: list[str]) -> Iterator[str]:
         top = index * LINE + 4
         yield _text(LABELS - 8, top + 12, RUNTIMES[runtime], 'text-anchor="end"')
         if figure is None:
-            yield _text(LABELS, top + 12, absence(runtime), f'fill="{FAINT}"')
+            yield _text(LABELS, top + 12, absence(table, runtime), f'fill="{FAINT}"')
             continue
         width = max(1, BARS * figure[0] / longest) if longest > 0 else 1
         colour = OURS if runtime == "pysolate" else THEIRS

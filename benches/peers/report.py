@@ -38,7 +38,9 @@ def summary(table: Table, runtime: str) -> tuple[float, str] | None:
     return (ratio, f"{ratio:.2f}×{part}") if count else None
 
 
-def absence(runtime: str) -> str:
+def absence(table: Table, runtime: str) -> str:
+    if any("not measured" in str(row.get(runtime)) for row in table.rows.values()):
+        return "not measured"
     return "not applicable" if runtime == "native" else "cannot"
 
 
@@ -69,7 +71,7 @@ def markdown(tables: dict[str, Table], versions: dict[str, str]) -> str:
             return amount(figure, table.unit)
         if (note := f"{RUNTIMES[runtime]}: {figure}") not in notes:
             notes.append(note)
-        return f"{absence(runtime)} [{notes.index(note) + 1}]"
+        return f"{absence(table, runtime)} [{notes.index(note) + 1}]"
 
     def overall(table: Table, runtime: str) -> str:
         if found := summary(table, runtime):
