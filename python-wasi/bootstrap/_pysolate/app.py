@@ -65,5 +65,5 @@ class WitWorld:
         return scouting.run(code, filename, program.globals)
 
 
-snapshot.take(WitWorld().run)
+snapshot.take(WitWorld().run, _reserve[0])
 arrays.install()

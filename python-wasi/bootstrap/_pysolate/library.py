@@ -15,9 +15,12 @@ ROOT = "/python"
 # Programs that need a display, installers, and build files.
 LEFT_OUT = {"idlelib", "turtledemo", "ensurepip", "site-packages", "config-3.14-wasm32-wasi", "__pycache__"}
 
-# By path: each file compressed, and each module's bytecode. A run touches only the pages of what it imports.
-_files: dict[str, bytes] = {}
-_code: dict[str, bytes] = {}
+# Each file compressed, and each module's bytecode. As one piece, apart from the objects that every run uses, they
+# need no page tables until they are read, so the Host has fewer to search for dirty pages.
+_store = memoryview(b"")
+# By path, the places of those in the store.
+_files: dict[str, slice] = {}
+_code: dict[str, slice] = {}
 # By the path that a module would have without its suffix: the name that it was linked under.
 _extensions: dict[str, str] = {}
 
@@ -25,25 +28,30 @@ _extensions: dict[str, str] = {}
 def _read(path: str) -> bytes:
     if path not in _files:
         raise FileNotFoundError(44, "No such file or directory", path)
-    return zlib.decompress(_files[path])
+    return zlib.decompress(_store[_files[path]])
 
 
-def _add(folder: str, target: str) -> None:
+def _put(store: IO[bytes], data: bytes) -> slice:
+    start = store.tell()
+    return slice(start, start + store.write(data))
+
+
+def _add(store: IO[bytes], folder: str, target: str) -> None:
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         path = f"{target}/{entry.name}"
         if entry.name in LEFT_OUT:
             continue
         if entry.is_dir():
-            _add(entry.path, path)
+            _add(store, entry.path, path)
             continue
         if path.endswith(EXTENSION_SUFFIXES[0]):
             _extensions[path.removesuffix(EXTENSION_SUFFIXES[0])] = entry.path
             continue
         with open(entry.path, "rb") as file:
             data = file.read()
-        _files[path] = zlib.compress(data)
+        _files[path] = _put(store, zlib.compress(data))
         if path.endswith(".py"):
-            _code[path] = marshal.dumps(compile(data, path, "exec", dont_inherit=True))
+            _code[path] = _put(store, marshal.dumps(compile(data, path, "exec", dont_inherit=True)))
 
 
 class Resource:
@@ -90,7 +98,7 @@ class Loader(SourceFileLoader):
         return _read(path)
 
     def get_code(self, fullname: str | None) -> CodeType:
-        code: CodeType = marshal.loads(_code[self.path])
+        code: CodeType = marshal.loads(_store[_code[self.path]])
         return code
 
     def get_resource_reader(self, name: str | None = None) -> Any:
@@ -153,16 +161,21 @@ def load_extensions() -> None:
 
 def install() -> None:
     """Reads the library into memory, and makes it the source of every later import."""
-    _add(ROOT, ROOT)
+    global _store
     stage = os.path.dirname(os.path.dirname(__file__))
-    _add(f"{stage}/tzdata", f"{ROOT}/tzdata")
-    # Otherwise a package that imports it now would get this folder, which no run has.
-    os.rename(f"{stage}/tzdata", f"{stage}/tzdata-read")
-    if os.path.exists(f"{stage}/package-folders"):
-        with open(f"{stage}/package-folders") as listed:
-            for folder in listed.read().split():
-                _add(folder, ROOT)
-                sys.path.remove(folder)
+    with open(f"{stage}/store", "w+b") as store:
+        _add(store, ROOT, ROOT)
+        _add(store, f"{stage}/tzdata", f"{ROOT}/tzdata")
+        # Otherwise a package that imports it now would get this folder, which no run has.
+        os.rename(f"{stage}/tzdata", f"{stage}/tzdata-read")
+        if os.path.exists(f"{stage}/package-folders"):
+            with open(f"{stage}/package-folders") as listed:
+                for folder in listed.read().split():
+                    _add(store, folder, ROOT)
+                    sys.path.remove(folder)
+        _store = memoryview(bytearray(store.tell()))
+        store.seek(0)
+        store.readinto(_store)
     sys.meta_path.insert(sys.meta_path.index(PathFinder), Finder)
     sys.path_hooks.insert(0, Folder)
     for module in sys.modules.values():

@@ -8,7 +8,7 @@ import marshal
 import sys
 from collections.abc import Callable
 
-from _pysolate import library, packages, patches, shutdown
+from _pysolate import immortal, library, packages, patches, shutdown
 from _pysolate.program import Outcome
 from _pysolate.scout import run as scouting
 
@@ -34,7 +34,8 @@ BALLAST_SLOTS = 200_000
 _ballast: list[object] = []
 
 
-def take(run: Callable[..., Outcome]) -> None:
+def take(run: Callable[..., Outcome], reserve: object) -> None:
+    """`reserve` is the one object that a run must be able to free."""
     for name in PRELOADED:
         importlib.import_module(name)
     packages.preload()
@@ -53,6 +54,7 @@ def take(run: Callable[..., Outcome]) -> None:
     atexit.register(logging.shutdown)
     sys.modules["__main__"] = type(sys)("__main__")
     _freeze()
+    immortal.list_all(reserve)
     _fill_holes()
 
 

@@ -15,6 +15,7 @@ use wasm_encoder::{
 use crate::body::{Reference, Site};
 use crate::calls::Calls;
 use crate::error::{Result, unsupported};
+use crate::image;
 use crate::program::{FuncId, Origin, Program, TypeId};
 use crate::reach::Reach;
 
@@ -82,7 +83,7 @@ impl Emitter<'_> {
         }
 
         module.section(&self.globals()?).section(&exports).section(&self.elements());
-        module.section(&self.code()?).section(&self.data()).section(&self.names());
+        module.section(&self.code()?).section(&self.data()?).section(&self.names());
         Ok(module)
     }
 
@@ -204,17 +205,20 @@ impl Emitter<'_> {
         instruction.encode(out);
     }
 
-    fn data(&self) -> DataSection {
+    fn data(&self) -> Result<DataSection> {
         const ACTIVE_IN_MEMORY_0: u8 = 0;
         let mut section = DataSection::new();
-        for &(address, bytes) in &self.program.data {
+        let amended = image::amended(self.program)?;
+        let amended =
+            amended.as_ref().map(|segments| segments.iter().map(|(address, bytes)| (*address, &**bytes)).collect());
+        for &(address, bytes) in amended.as_ref().unwrap_or(&self.program.data) {
             // `DataSection::active` would copy byte by byte in an unoptimised build.
             let mut segment = vec![ACTIVE_IN_MEMORY_0];
             ConstExpr::i32_const(address.cast_signed()).encode(&mut segment);
             bytes.encode(&mut segment);
             section.raw(&segment);
         }
-        section
+        Ok(section)
     }
 
     fn names(&self) -> NameSection {

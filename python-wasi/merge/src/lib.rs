@@ -8,16 +8,18 @@
 //! 1. `outline` reads the component, and `instantiate` links each of its modules into one `Program`.
 //! 2. `calls` finds where forwarding stubs and constant table indices lead.
 //! 3. `reach` finds the code that can run, and so the globals that can change.
-//! 4. `emit_module` and `emit_component` write the result.
+//! 4. `image` makes the writes to memory that the program asked for.
+//! 5. `emit_module` and `emit_component` write the result.
 //!
-//! Invariant: the output has the input's imports, exports and behaviour, or the input is refused. Only failing calls
-//! differ; see [`merge`]. Checked by `tests/merge.rs`.
+//! Invariant: the output has the input's imports, exports and behaviour, or the input is refused. Only those writes and
+//! some traps differ; see [`merge`]. Checked by `tests/merge.rs`.
 
 mod body;
 mod calls;
 mod emit_component;
 mod emit_module;
 mod error;
+mod image;
 mod instantiate;
 mod outline;
 mod program;

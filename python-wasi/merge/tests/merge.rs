@@ -209,3 +209,17 @@ fn anything_but_one_program_is_refused() {
     let run = format!("{CALL_A_POINTER} (call_indirect $own (i32.load (i32.const 0)))");
     assert!(refusal(&[("run", &run), ("app", "(table $own 1 funcref)")]).contains("more than one table"));
 }
+
+#[test]
+fn a_list_of_writes_is_carried_out_and_erased() {
+    let list = |mark: u32, address: u32| {
+        let words = [0x7A3C_91E5, 0x1D64_B2F8, 0x5E08_C7A3, mark, u32::from_le_bytes(*b"MAIN"), 1, address];
+        let bytes: String = words.iter().flat_map(|word| word.to_le_bytes()).map(|it| format!("\\{it:02x}")).collect();
+        format!("(data (i32.const 9000) \"{bytes}\")")
+    };
+    let text = merged(&[("app", &list(0x2B9F_4D16, 16))]);
+    let data = items(&text, "data");
+    assert!(data.len() == 1 && data[0].contains("MAIN") && data[0].contains("app") && !data[0].contains("main"));
+    assert!(items(&merged(&[("app", &list(0, 16))]), "data")[0].contains("main"));
+    assert!(refusal(&[("app", &list(0x2B9F_4D16, 1 << 20))]).contains("reaches outside"));
+}
