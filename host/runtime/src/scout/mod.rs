@@ -127,11 +127,11 @@ impl Lookout {
         while stops < MAX_STOPS {
             let due = || lock(&self.pace).is_due(mission.real_cpu.read(), spent.read());
             poll_fn(|_| if due() { Poll::Ready(()) } else { Poll::Pending }).await;
-            if lock(&self.pace).is_first_slow_wait() {
-                tokio::task::yield_now().await;
-            } else {
+            if !lock(&self.pace).is_first_slow_wait() {
                 tokio::time::sleep(DEBOUNCE).await;
             }
+            // Results that are due at this very moment land first.
+            tokio::task::yield_now().await;
             if self.tape.journal().full {
                 return;
             } else if !due() {
