@@ -4,11 +4,12 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Enabled, InstanceAllocationStrategy, PoolingAllocationConfig};
 
-use crate::guest::Guest;
+use crate::guest::{Guest, Sandbox};
+use crate::janitor::Janitor;
 use crate::packages::Images;
 use crate::ticker::Ticker;
 use crate::{Error, cache, wasi};
@@ -30,7 +31,9 @@ pub struct Engine(pub(crate) Arc<Loaded>);
 pub(crate) struct Loaded {
     pub images: Arc<Images>,
     pub ticker: Ticker,
-    pub vacancies: Semaphore,
+    pub vacancies: Arc<Semaphore>,
+    /// Absent if there is no processor for it, or no room for guests to wait.
+    janitor: Option<Janitor>,
     pub processors: usize,
     max_guests: usize,
 }
@@ -39,6 +42,16 @@ impl Loaded {
     /// Room for a scout. The last quarter of the guests is kept for real runs.
     pub fn spare_vacancy(&self) -> Option<SemaphorePermit<'_>> {
         self.vacancies.try_acquire().ok().filter(|_| self.vacancies.available_permits() >= self.max_guests / 4)
+    }
+
+    /// Frees a guest whose program has ended, and then its vacancy.
+    pub fn retire(&self, guest: Sandbox, vacancy: OwnedSemaphorePermit) {
+        match &self.janitor {
+            Some(janitor) if self.vacancies.available_permits() > self.max_guests / 2 => {
+                janitor.dispose(guest, vacancy)
+            }
+            _ => drop((guest, vacancy)),
+        }
     }
 }
 
@@ -92,7 +105,9 @@ impl<'a> EngineBuilder<'a> {
         let ticker = Ticker::start(engine).map_err(Error::engine)?;
         let max_guests = self.max_guests as usize;
         let processors = std::thread::available_parallelism().map_or(1, usize::from);
-        Ok(Engine(Arc::new(Loaded { images, ticker, vacancies: Semaphore::new(max_guests), processors, max_guests })))
+        let janitor = (processors > 1 && max_guests >= 16).then(Janitor::start).transpose().map_err(Error::engine)?;
+        let vacancies = Arc::new(Semaphore::new(max_guests));
+        Ok(Engine(Arc::new(Loaded { images, ticker, vacancies, janitor, processors, max_guests })))
     }
 }
 

@@ -270,7 +270,7 @@ impl Execution {
     ) -> Result<Ending, Error> {
         let Settings { tenant, limits, capture, .. } = &self.settings;
         let (engine, guest) = (&tenant.engine.0, &launch.image.pre);
-        let _vacancy = engine.vacancies.acquire().await.map_err(Error::engine)?;
+        let vacancy = engine.vacancies.clone().acquire_owned().await.map_err(Error::engine)?;
         let _ticking = engine.ticker.hold();
         let (context, role) = (wasi::context(stdin, &self.output, tape.as_ref()), Role::Real(calls.into()));
         let lane = self.stager.as_ref().and_then(|stager| stager.seal(launch.source));
@@ -282,11 +282,13 @@ impl Execution {
         let slice = store.take_turns();
         let running = instance.call_run(&mut store, source, filename, argv, directory, inputs, tools, *capture, sinks);
         let returned = tenant.turns.run(&slice, running).await;
-        Ok(if self.output.overflowed() {
+        let ending = if self.output.overflowed() {
             Ending::Stopped(LimitReached::output(limits))
         } else {
             Ending::of_guest(returned, store.data().memory.refused)
-        })
+        };
+        engine.retire(store, vacancy);
+        Ok(ending)
     }
 
     fn conclude(&self, mut result: RunResult) -> Result<RunResult, Error> {

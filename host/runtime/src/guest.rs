@@ -102,6 +102,11 @@ pub(crate) fn store(
 }
 
 impl Sandbox {
+    /// Closes the files and streams that a finished guest left open.
+    pub fn close_handles(&mut self) {
+        self.0.data_mut().table = ResourceTable::new();
+    }
+
     /// Leaves it to [`Turns`](crate::turns::Turns) when the guest goes on after a tick.
     pub fn take_turns(&mut self) -> Slice {
         let slice = Slice::default();

@@ -31,6 +31,7 @@ mod follower;
 mod foresight;
 mod function;
 mod guest;
+mod janitor;
 mod journal;
 mod packages;
 mod plm;
