@@ -18,7 +18,7 @@ use tracing::field::{Empty, debug};
 use crate::calls::Calls;
 use crate::foresight::{Foreseeing, Groundwork};
 use crate::guest::{Launch, Role};
-use crate::journal::{Replay, Start, Tape};
+use crate::journal::{Replay, Start, Tape, start_of};
 use crate::packages::Image;
 use crate::prepared::{Arrays, Stager};
 use crate::result::{Ending, LimitReached, Remains};
@@ -189,7 +189,7 @@ impl Execution {
         let tenant = &self.settings.tenant;
         let images = &tenant.engine.0.images;
         let package = match &self.replay {
-            Some(replay) => replay.start.package,
+            Some(replay) => replay.package,
             None => images.choose(&sealed.text, !tenant.mounts.is_empty()),
         };
         // A member's dataset needs numpy, whatever the program imports.
@@ -233,7 +233,7 @@ impl Execution {
         };
         let sinks = self.sinks(sealed).await;
         if self.tape.is_some() {
-            self.start.get_or_init(|| Start::new(&launch, &sinks, &self.settings));
+            self.start.get_or_init(|| start_of(&launch, &sinks, &self.settings));
         }
 
         let calls =

@@ -10,11 +10,13 @@ use std::time::Duration;
 use pysolate_abi::Value;
 use pysolate_config::{Config, Limits};
 use pysolate_contract::{Call, Failure, Reply, Tool};
+use pysolate_jobs::MAX_OPEN_CALLS;
 
+use super::recording::package_of;
 use super::{CallOutcome, End, Recording, Start, Tape};
 use crate::run::Settings;
 use crate::tenant::Tenant;
-use crate::{Error, Plm, RunResult, Status, lock};
+use crate::{Error, Package, Plm, RunResult, Status, lock};
 
 /// A replay gets twice its run's time, and this much more.
 const MARGIN: Duration = Duration::from_secs(1);
@@ -23,6 +25,7 @@ const MAX_QUOTED: usize = 120;
 pub(crate) struct Replay {
     pub tape: Arc<Tape>,
     pub start: Start,
+    pub package: Option<Package>,
     end: End,
     /// The flags of the limits that are lower than the recorded run had or needed.
     lacking: Vec<String>,
@@ -68,13 +71,13 @@ impl Replay {
 
         let answers = Recorded(Arc::new(Mutex::new(journal.calls.iter().map(|call| call.outcome.clone()).collect())));
         let mut config = Config::default();
-        config.tools = start.tools.iter().map(|tool| tool.define(answers.clone())).collect();
+        config.tools = start.tools.iter().map(|tool| tool.define(answers.clone(), MAX_OPEN_CALLS)).collect();
         settings.tenant = Tenant::new(&settings.tenant.engine, config)?.into();
         (settings.plm, settings.capture) = (Plm::Off, true);
         (settings.filename, settings.args, settings.inputs) =
             (Some(start.filename.clone()), start.args.clone(), Some(inputs));
         let lacking = take_limits(&mut settings.limits, &start, &end);
-        Ok(Self { tape: Tape::replaying(journal), start, end, lacking })
+        Ok(Self { tape: Tape::replaying(journal), package: package_of(&start)?, start, end, lacking })
     }
 
     /// Compares a replay of `source` with the recorded run, and makes its result say what that run's said.

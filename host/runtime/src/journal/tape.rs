@@ -111,7 +111,7 @@ impl Tape {
 
     fn keep<T>(&self, track: fn(&mut Journal) -> &mut Vec<T>, extra_bytes: usize, entry: T) -> Option<usize> {
         let journal = &mut *self.journal();
-        journal.has_room(self.mode, size_of::<T>() + extra_bytes).then(|| {
+        journal.has_room(self.mode.room(), size_of::<T>() + extra_bytes).then(|| {
             track(journal).push(entry);
             track(journal).len() - 1
         })
@@ -271,7 +271,7 @@ impl Tape {
     pub fn end_call(&self, place: usize, outcome: Result<&[u8], &[u8]>) {
         let journal = &mut *self.journal();
         let (Ok(bytes) | Err(bytes)) = outcome;
-        if !self.is_playing() && journal.has_room(self.mode, bytes.len()) {
+        if !self.is_playing() && journal.has_room(self.mode.room(), bytes.len()) {
             let outcome: CallOutcome = outcome.map(<[u8]>::to_vec).map_err(<[u8]>::to_vec);
             journal.calls[place].outcome = Some(outcome);
         }
@@ -284,11 +284,9 @@ impl Tape {
     }
 }
 
-impl Journal {
-    fn has_room(&mut self, mode: Mode, bytes: usize) -> bool {
-        self.bytes = self.bytes.saturating_add(bytes);
-        self.full |= self.bytes > if mode == Mode::Record { MAX_RECORDED } else { MAX_SCOUTED };
-        !self.full
+impl Mode {
+    fn room(self) -> usize {
+        if self == Self::Record { MAX_RECORDED } else { MAX_SCOUTED }
     }
 }
 

@@ -1,0 +1,120 @@
+//! A recording as a file: a line that names the format, then records, each a 32-bit length and a postcard value.
+//!
+//! Invariant: a file that one release wrote opens in every later one. postcard is positional, so any change to the
+//! fields or variants of a type in a record, file answers included, needs a new version with a reader for the old.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{CallEntry, End, FileEntry, Journal, Start};
+
+const MAGIC: &str = "pysolate-recording ";
+const VERSION: &str = "1";
+
+#[derive(Serialize, Deserialize)]
+enum Record<'a> {
+    Start(Cow<'a, Start>),
+    WallClock(Cow<'a, [u64]>),
+    MonotonicClock(Cow<'a, [u64]>),
+    Random(Cow<'a, [u8]>),
+    Stdin(Cow<'a, [u8]>),
+    File(Cow<'a, FileEntry>),
+    Call(Cow<'a, CallEntry>),
+    End(Cow<'a, End>),
+    /// The BLAKE3 digest of all that comes before it.
+    Seal([u8; 32]),
+    Wakes(Cow<'a, [Option<u32>]>),
+    /// The name of the guest's package, if it had one.
+    Package(Cow<'a, str>),
+}
+
+/// A recording as a file.
+pub fn write(start: &Start, journal: &Journal, end: &End) -> Vec<u8> {
+    let Journal { wall_clock, monotonic_clock, random, stdin, files, calls, wakes, .. } = journal;
+    let records = [Record::Start(Cow::Borrowed(start))]
+        .into_iter()
+        .chain(start.package.as_ref().map(|name| Record::Package(name.into())))
+        .chain([Record::WallClock(wall_clock.into()), Record::MonotonicClock(monotonic_clock.into())])
+        .chain([Record::Wakes(wakes.into())])
+        .chain(random.iter().map(|bytes| Record::Random(bytes.into())))
+        .chain(stdin.iter().map(|bytes| Record::Stdin(bytes.into())))
+        .chain(files.iter().map(|entry| Record::File(Cow::Borrowed(entry))))
+        .chain(calls.iter().map(|entry| Record::Call(Cow::Borrowed(entry))))
+        .chain([Record::End(Cow::Borrowed(end))]);
+    let mut file = format!("{MAGIC}{VERSION}\n").into_bytes();
+    records.for_each(|record| append(&mut file, &record));
+    let seal = Record::Seal(*blake3::hash(&file).as_bytes());
+    append(&mut file, &seal);
+    file
+}
+
+/// Reads a file that [`write()`] wrote, in this release or an earlier one. An error gives the cause and the mend.
+pub fn read(file: &[u8]) -> Result<(Start, Journal, End), String> {
+    let mut rest = after_header(file)?;
+    let (mut start, mut package, mut end, mut journal) = (None, None, None, Journal::default());
+    let mut last = String::from("its first line");
+    loop {
+        let at = file.len() - rest.len();
+        let fault = |what| format!("it is {what} at byte {at}, after {last}; record the run again");
+        let length = rest.split_off(..4).and_then(|word| Some(u32::from_le_bytes(word.try_into().ok()?)));
+        let body = length.and_then(|length| rest.split_off(..length as usize)).ok_or_else(|| fault("truncated"))?;
+        let record: Record<'_> = postcard::from_bytes(body).map_err(|_| fault("damaged"))?;
+        last = record.name(&journal);
+        match record {
+            Record::Start(record) => start = Some(record.into_owned()),
+            Record::Package(name) => package = Some(name.into_owned()),
+            Record::WallClock(readings) => journal.wall_clock.extend(&*readings),
+            Record::MonotonicClock(readings) => journal.monotonic_clock.extend(&*readings),
+            Record::Random(bytes) => journal.random.push(bytes.into_owned()),
+            Record::Stdin(bytes) => journal.stdin.push(bytes.into_owned()),
+            Record::File(entry) => journal.files.push(entry.into_owned()),
+            Record::Call(entry) => journal.calls.push(entry.into_owned()),
+            Record::Wakes(wakes) => journal.wakes.extend(&*wakes),
+            Record::End(record) => end = Some(record.into_owned()),
+            Record::Seal(digest) => {
+                let whole = rest.is_empty() && blake3::hash(&file[..at]) == digest;
+                let changed = "it has changed since it was written; record the run again";
+                let (start, end) = start.zip(end).filter(|_| whole).ok_or(changed)?;
+                return Ok((Start { package, ..start }, journal, end));
+            }
+        }
+    }
+}
+
+impl Record<'_> {
+    fn name(&self, before: &Journal) -> String {
+        match self {
+            Self::Start(_) | Self::Package(_) => "the program".into(),
+            Self::WallClock(_) | Self::MonotonicClock(_) => "the clock readings".into(),
+            Self::Random(_) => "some random bytes".into(),
+            Self::Stdin(_) => "some input".into(),
+            Self::File(entry) => format!("the file operation {:?}", entry.request),
+            Self::Call(entry) => format!("call {}, {}", before.calls.len() + 1, entry.spelling),
+            Self::Wakes(_) => "the order of concurrent calls".into(),
+            Self::End(_) | Self::Seal(_) => "the output".into(),
+        }
+    }
+}
+
+fn append(file: &mut Vec<u8>, record: &Record<'_>) {
+    let body = postcard::to_stdvec(record).expect("every record is plain data of known length");
+    file.extend((body.len() as u32).to_le_bytes());
+    file.extend(body);
+}
+
+fn after_header(file: &[u8]) -> Result<&[u8], String> {
+    let header = format!("{MAGIC}{VERSION}\n");
+    match (file.strip_prefix(header.as_bytes()), file.strip_prefix(MAGIC.as_bytes())) {
+        (Some(rest), _) => Ok(rest),
+        _ if header.as_bytes().starts_with(file) => {
+            Err("it is truncated in its first line; record the run again".into())
+        }
+        (_, Some(rest)) => {
+            let version: String =
+                rest.iter().take(9).take_while(|byte| byte.is_ascii_digit()).map(|&byte| char::from(byte)).collect();
+            Err(format!("it has format version {version}, and this Pysolate reads version {VERSION}; upgrade Pysolate"))
+        }
+        _ => Err("it is not a recording; name a file that --record wrote".into()),
+    }
+}

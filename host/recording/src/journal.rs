@@ -1,0 +1,60 @@
+//! Everything that reaches a program from outside.
+
+use serde::{Deserialize, Serialize};
+
+/// One track for each source, so that a scout that reads a clock once less still finds the same tool results.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Journal {
+    /// Each reading of the time, in nanoseconds.
+    pub wall_clock: Vec<u64>,
+    /// Each reading of the monotonic clock, in nanoseconds.
+    pub monotonic_clock: Vec<u64>,
+    /// Each draw of random bytes.
+    pub random: Vec<Vec<u8>>,
+    /// Each read. An empty one is the end.
+    pub stdin: Vec<Vec<u8>>,
+    /// Each file operation.
+    pub files: Vec<FileEntry>,
+    /// Each tool call.
+    pub calls: Vec<CallEntry>,
+    /// For each wait on concurrent calls, the position of the one that ended it. None is a timeout.
+    pub wakes: Vec<Option<u32>>,
+    /// How much it has been asked to keep.
+    pub bytes: usize,
+    /// It ran out of room, and has kept nothing since.
+    pub full: bool,
+}
+
+impl Journal {
+    /// Counts `bytes`, and says whether it may keep them within `limit`.
+    pub fn has_room(&mut self, limit: usize, bytes: usize) -> bool {
+        self.bytes = self.bytes.saturating_add(bytes);
+        self.full |= self.bytes > limit;
+        !self.full
+    }
+}
+
+/// A file operation.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileEntry {
+    /// The operation, and its path if it has one.
+    pub request: String,
+    /// Its result, as a postcard value.
+    pub answer: Vec<u8>,
+}
+
+/// A tool call.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CallEntry {
+    /// The tool's id.
+    pub tool: u32,
+    /// The digest of its arguments.
+    pub digest: [u8; 32],
+    /// The call as a message would show it. Only a recording has it.
+    pub spelling: String,
+    /// Absent while the call is in flight.
+    pub outcome: Option<CallOutcome>,
+}
+
+/// An encoded result, or an encoded `[message, detail]`.
+pub type CallOutcome = Result<Vec<u8>, Vec<u8>>;

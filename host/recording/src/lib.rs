@@ -1,0 +1,11 @@
+//! What a recording holds, and its file format: how a run started, all that reached it from outside, and how it ended.
+//!
+//! Invariant: reading treats a file as hostile. This crate runs nothing and performs no I/O.
+
+mod format;
+mod journal;
+mod run;
+
+pub use format::{read, write};
+pub use journal::{CallEntry, CallOutcome, FileEntry, Journal};
+pub use run::{End, Start, ToolSignature};

@@ -1,0 +1,98 @@
+//! What a run was given before it began, and how it ended.
+
+use std::time::Duration;
+
+use pysolate_abi::Value;
+use pysolate_contract::{Param, Tool, ToolDef};
+use serde::{Deserialize, Serialize};
+
+/// What a run was given before it began.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Start {
+    /// The name of the guest's package, if it had one. In a file, this is a record of its own.
+    #[serde(skip)]
+    pub package: Option<String>,
+    /// The program.
+    pub source: Vec<u8>,
+    /// Its name in tracebacks.
+    pub filename: String,
+    /// Its arguments.
+    pub args: Vec<String>,
+    /// Its working directory.
+    pub directory: String,
+    /// Its `inputs`, encoded.
+    pub inputs: Vec<u8>,
+    /// Each statement whose result is collected late, and how many statements later.
+    pub sinks: Vec<(u32, u32)>,
+    /// Its tools, in the order of their ids.
+    pub tools: Vec<ToolSignature>,
+    /// The limit on memory. This and the next three are those that a program can observe.
+    pub memory: u64,
+    /// The limit on calls.
+    pub calls: u64,
+    /// The limit on one call's arguments.
+    pub arguments: u64,
+    /// The limit on one result.
+    pub result: u64,
+}
+
+/// All that a program can see of a tool without calling it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ToolSignature {
+    name: String,
+    description: String,
+    /// Each name and key, and whether it is required.
+    params: Vec<(String, String, bool)>,
+    /// Encoded, as is the next.
+    schema: Option<Vec<u8>>,
+    returns: Option<Vec<u8>>,
+}
+
+impl ToolSignature {
+    /// The signature of `tool`.
+    pub fn of(tool: &ToolDef) -> Self {
+        Self {
+            name: tool.name.to_string(),
+            description: tool.description.clone(),
+            params: tool.params.iter().map(|it| (it.name.to_string(), it.key.to_string(), it.required)).collect(),
+            schema: tool.schema.as_ref().and_then(|schema| schema.as_value().encode().ok()),
+            returns: tool.returns.as_ref().and_then(|schema| schema.encode().ok()),
+        }
+    }
+
+    /// A tool that a program cannot tell from the recorded one.
+    pub fn define(&self, tool: impl Tool, concurrency: usize) -> ToolDef {
+        let decode = |encoded: &Option<Vec<u8>>| Value::decode(encoded.as_ref()?).ok();
+        let mut definition = ToolDef::new(&self.name, &[], tool);
+        definition.description.clone_from(&self.description);
+        definition.returns = decode(&self.returns);
+        definition.contract.concurrency = concurrency;
+        for (name, key, required) in &self.params {
+            let mut param = Param::new(key, *required);
+            param.name = name.as_str().into();
+            definition.params.push(param);
+        }
+        decode(&self.schema).into_iter().fold(definition, ToolDef::checked_by)
+    }
+}
+
+/// How a run ended.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct End {
+    /// A limit or a cancellation ended it, at a point that the journal does not fix.
+    pub stopped: bool,
+    /// It was a cancellation.
+    pub cancelled: bool,
+    /// Its exit status.
+    pub exit_code: u8,
+    /// Its standard output.
+    pub stdout: Vec<u8>,
+    /// Its standard error.
+    pub stderr: Vec<u8>,
+    /// Its last expression's value, encoded.
+    pub value: Vec<u8>,
+    /// The name and message of the limit that it reached.
+    pub limit: Option<(String, String)>,
+    /// How long it took.
+    pub elapsed: Duration,
+}
