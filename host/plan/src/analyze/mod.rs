@@ -28,6 +28,8 @@ use crate::syntax::{Expr, Function, Stmt, Target};
 
 /// Planning stops where a plan passes this many nodes.
 const MAX_NODES: usize = 1 << 20;
+/// It also stops after this many changes to what is known of a name. Each block around a binding repeats it.
+const MAX_NAME_CHANGES: usize = 1 << 20;
 /// How many bytes of function bodies may be inlined: this to begin with, and the next for each byte of source.
 const INLINING_BASE: usize = 64 << 10;
 const INLINING_PER_BYTE: usize = 4;
@@ -140,7 +142,7 @@ impl Analyzer {
 
     /// Once this holds, the walk skips whatever is left, and records no more sites.
     fn is_full(&self) -> bool {
-        self.graph.plan.nodes.len() > MAX_NODES
+        self.graph.plan.nodes.len() > MAX_NODES || self.names.changes > MAX_NAME_CHANGES
     }
 
     /// Ends the program. Functions that it never calls are listed too, so that every call site can be explained.

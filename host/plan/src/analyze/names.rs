@@ -24,6 +24,8 @@ pub(super) struct Names {
     pub history: Vec<(Variable, Symbol)>,
     pub frames: Vec<Frame>,
     frames_made: usize,
+    /// How often a variable has been bound, blurred, exposed or made volatile.
+    pub changes: usize,
     /// Variables that unfollowed code can read, so whatever they hold escapes.
     exposed: HashSet<Variable>,
     /// Variables that a function can rebind, so nothing is known of them.
@@ -61,6 +63,7 @@ impl Names {
     }
 
     fn store(&mut self, variable: Variable, symbol: Symbol) {
+        self.changes += 1;
         let old = self.bindings.insert(variable.clone(), symbol);
         if self.open_marks > 0 {
             self.journal.push((variable, old));
@@ -148,6 +151,9 @@ impl Analyzer {
     }
 
     pub(super) fn bind_variable(&mut self, variable: Variable, symbol: Symbol) {
+        if self.is_full() {
+            return;
+        }
         // In a loop, any binding may be the one that a later round, or the code after it, sees.
         if self.here.looping || self.names.exposed.contains(&variable) || self.names.volatile.contains(&variable) {
             self.escape(&symbol);
@@ -159,6 +165,9 @@ impl Analyzer {
 
     /// Gives up what is known of a variable.
     pub(super) fn forget(&mut self, variable: Variable) {
+        if self.is_full() {
+            return;
+        }
         let old = self.lookup(&variable);
         self.escape(&old);
         let unknown = self.unknown();
@@ -168,8 +177,12 @@ impl Analyzer {
     /// Makes unknown each variable bound in a stretch of the history. It may still share any container that it held.
     pub(super) fn blur(&mut self, stretch: Range<usize>) {
         for at in stretch {
+            if self.is_full() {
+                return;
+            }
+            self.names.changes += 1;
             let (variable, held) = self.names.history[at].clone();
-            if is_live(&self.names.frames, &variable) && !self.is_full() {
+            if is_live(&self.names.frames, &variable) {
                 let either = [self.lookup(&variable), held].map(|symbol| self.node(symbol));
                 let blurred = self.graph.add(Node::Apply(Op::Other, either.into()));
                 self.names.store(variable, Symbol::Data(blurred));
@@ -183,6 +196,7 @@ impl Analyzer {
     }
 
     pub(super) fn expose(&mut self, name: &Name) {
+        self.names.changes += 1;
         let variable = self.names.variable(name);
         // The body that uses a tool or the library under its own name is read for that use.
         if self.names.exposed.insert(variable.clone())
@@ -193,6 +207,7 @@ impl Analyzer {
     }
 
     pub(super) fn make_volatile(&mut self, name: &Name) {
+        self.names.changes += 1;
         for variable in [self.names.variable(name), (0, name.clone())] {
             let old = self.lookup(&variable);
             self.names.volatile.insert(variable);

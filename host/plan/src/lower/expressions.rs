@@ -148,6 +148,7 @@ impl Lowering {
         let outer = std::mem::take(&mut self.scope.used);
         let body = self.comprehension(&generator.generators, &[&generator.elt])?;
         let free: Vec<_> = std::mem::replace(&mut self.scope.used, outer).into_iter().collect();
+        self.list(free.len())?;
         self.scope.used.extend(free.iter().cloned());
         Ok(Expr::Opaque(vec![body, Expr::Function(Arc::new(Function { free, ..Function::default() }), Vec::new())]))
     }

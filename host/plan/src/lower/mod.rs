@@ -19,6 +19,8 @@ use crate::syntax::{Function, Name, Stmt};
 pub(crate) const MAX_STATEMENT: usize = 256 << 10;
 /// The deepest nesting of statements and expressions that is planned.
 pub(crate) const MAX_NESTING: usize = 100;
+/// Each loop and function lists the names within it. A statement's lists hold this many for each of its bytes at most.
+const LISTED_PER_BYTE: usize = 4;
 /// The parser builds and drops its tree by recursion, and each byte of source can add a level to it.
 const STACK_PER_BYTE: usize = 512;
 /// Covers the planner's own recursion, which `MAX_NESTING` and the depth of inlining bound.
@@ -40,7 +42,8 @@ pub(crate) fn parse<T>(text: &[u8], line: u32, then: impl FnOnce(Vec<Stmt>) -> T
         let parsed = catch_unwind(AssertUnwindSafe(|| ast::Suite::parse(text, "")));
         let tree = parsed.ok().and_then(Result::ok).ok_or(Unreadable::Syntax)?;
         let line_ends = text.bytes().enumerate().filter(|(_, byte)| *byte == b'\n').map(|(at, _)| at).collect();
-        Ok(then(Lowering { line, line_ends, depth: 0, scope: Scope::default() }.block(&tree)?))
+        let listable = text.len() * LISTED_PER_BYTE;
+        Ok(then(Lowering { line, line_ends, depth: 0, listable, scope: Scope::default() }.block(&tree)?))
     })
 }
 
@@ -54,6 +57,8 @@ struct Lowering {
     line: u32,
     line_ends: Vec<usize>,
     depth: usize,
+    /// How many more names may be listed.
+    listable: usize,
     scope: Scope,
 }
 
@@ -84,6 +89,11 @@ impl Lowering {
         let lowered = lower(self);
         self.depth -= 1;
         lowered
+    }
+
+    fn list(&mut self, names: usize) -> Lowered<()> {
+        self.listable = self.listable.checked_sub(names).ok_or(Unreadable::PlanFull)?;
+        Ok(())
     }
 
     fn bind(&mut self, name: &str) -> Name {
@@ -127,6 +137,7 @@ impl Lowering {
         function.free = inner.used.into_iter().filter(|name| parameters.is_none() || !locals.contains(name)).collect();
         function.rebinds = inner.declared.into_iter().chain(inner.rebound_within).collect();
         function.locals = locals.into_iter().collect();
+        self.list(function.free.len() + function.rebinds.len())?;
         self.scope.used.extend(function.free.iter().cloned());
         self.scope.rebound_within.extend(function.rebinds.iter().cloned());
         Ok(function)

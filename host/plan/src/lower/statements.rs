@@ -141,6 +141,7 @@ impl Lowering {
         let bound = self.scope.bound.len();
         let target = target.map(|target| self.target(target)).transpose()?;
         let (head, body, otherwise) = (self.expr(head)?, self.block(body)?, self.block(orelse)?);
+        self.list(self.scope.bound.len() - bound)?;
         Ok(Stmt::Loop { target, head, body, otherwise, binds: self.scope.bound[bound..].to_vec() })
     }
 

@@ -109,6 +109,21 @@ fn planning_stops_within_the_statement_that_fills_the_plan() {
 }
 
 #[test]
+fn many_names_under_many_blocks_fill_the_plan() {
+    let blocks = |head: &str| (0..80).map(|depth| format!("{head}\n{}", " ".repeat(depth + 1))).collect::<String>();
+    let (bound, used) = (numbered(15_000, "a$=") + "1\n", format!("[{}]", numbered(15_000, "a$,")));
+    for statement in [
+        blocks("if 1:") + &bound,
+        blocks("for a in b:") + &bound,
+        format!("{}{used}\n", "lambda:".repeat(80)),
+        format!("{}{used}{}\n", "(".repeat(80), " for a in b)".repeat(80)),
+    ] {
+        let plan = plan(format!("paid(1)\n{statement}paid(2)"));
+        assert_eq!((plan.stopped, plan.sites.len()), (Some((2, Unreadable::PlanFull)), 1), "{statement:.20}");
+    }
+}
+
+#[test]
 fn text_that_cpython_may_read_otherwise_is_left_unplanned() {
     for (source, readable) in [
         (&b"paid('\xff')"[..], false),
