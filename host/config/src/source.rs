@@ -60,7 +60,7 @@ fn decode(bytes: Vec<u8>) -> Result<String, Vec<u8>> {
 
 /// Makes line endings plain, and also the no-break spaces and byte order marks that pasting leaves between tokens.
 pub(crate) fn tidy(text: &str) -> Cow<'_, str> {
-    if text.is_ascii() && !text.contains('\r') {
+    if text.is_ascii() && !text.contains(['\r', '\x0b', '\x0c']) {
         return text.into();
     }
     let text = text.replace("\r\n", "\n").replace('\r', "\n");

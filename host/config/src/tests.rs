@@ -310,6 +310,7 @@ fn any_editors_file_loads_like_a_clean_one() {
         assert_eq!((&*signature(&tools[0]), &*tools[0].description), ("f(id)", "\"é\u{a0}\n\"x\""));
     }
     refused("\u{feff}[limits]\r\n\r\nnope = 1\r\n", 3, "nope");
+    refused("\x0c[limits]\x0b\nnope = 1\n", 2, "nope");
 }
 
 #[test]
