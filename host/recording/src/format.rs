@@ -11,6 +11,8 @@ use crate::{CallEntry, End, FileEntry, Journal, Start};
 
 const MAGIC: &str = "pysolate-recording ";
 const VERSION: &str = "1";
+/// More characters than a run writes of any call.
+const MAX_SHOWN: usize = 400;
 
 #[derive(Serialize, Deserialize)]
 enum Record<'a> {
@@ -69,7 +71,9 @@ pub fn read(file: &[u8]) -> Result<(Start, Journal, End), String> {
             Record::Random(bytes) => journal.random.push(bytes.into_owned()),
             Record::Stdin(bytes) => journal.stdin.push(bytes.into_owned()),
             Record::File(entry) => journal.files.push(entry.into_owned()),
-            Record::Call(entry) => journal.calls.push(entry.into_owned()),
+            Record::Call(entry) => {
+                journal.calls.push(CallEntry { spelling: shown(&entry.spelling), ..entry.into_owned() })
+            }
             Record::Wakes(wakes) => journal.wakes.extend(&*wakes),
             Record::End(record) => end = Some(record.into_owned()),
             Record::Seal(digest) => {
@@ -89,12 +93,17 @@ impl Record<'_> {
             Self::WallClock(_) | Self::MonotonicClock(_) => "the clock readings".into(),
             Self::Random(_) => "some random bytes".into(),
             Self::Stdin(_) => "some input".into(),
-            Self::File(entry) => format!("the file operation {:?}", entry.request),
-            Self::Call(entry) => format!("call {}, {}", before.calls.len() + 1, entry.spelling),
+            Self::File(entry) => format!("the file operation {:?}", shown(&entry.request)),
+            Self::Call(entry) => format!("call {}, {}", before.calls.len() + 1, shown(&entry.spelling)),
             Self::Wakes(_) => "the order of concurrent calls".into(),
             Self::End(_) | Self::Seal(_) => "the output".into(),
         }
     }
+}
+
+/// The start of a text from the file, with nothing in it that a terminal would act on.
+fn shown(text: &str) -> String {
+    text.chars().take(MAX_SHOWN).map(|letter| if letter.is_control() { '\u{fffd}' } else { letter }).collect()
 }
 
 fn append(file: &mut Vec<u8>, record: &Record<'_>) {
@@ -116,5 +125,25 @@ fn after_header(file: &[u8]) -> Result<&[u8], String> {
             Err(format!("it has format version {version}, and this Pysolate reads version {VERSION}; upgrade Pysolate"))
         }
         _ => Err("it is not a recording; name a file that --record wrote".into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_shows_little_of_the_file_and_no_control_character() {
+        let text = "f(\x1b[2J\n".repeat(10_000);
+        let is_fit = |message: &str| message.len() < 1000 && !message.contains(char::is_control);
+        let calls = vec![CallEntry { tool: 0, digest: [0; 32], spelling: text.clone(), outcome: None }];
+        let files = vec![FileEntry { request: text, answer: Vec::new() }];
+        for journal in [Journal { calls, ..Journal::default() }, Journal { files, ..Journal::default() }] {
+            let file = write(&Start::default(), &journal, &End::default());
+            // This cuts off the seal, and part of the record before it.
+            let error = read(&file[..file.len() - 40]).unwrap_err();
+            assert!(error.contains("f(") && is_fit(&error), "{error:?}");
+            assert!(read(&file).unwrap().1.calls.iter().all(|call| is_fit(&call.spelling)));
+        }
     }
 }
