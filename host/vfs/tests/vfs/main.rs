@@ -8,6 +8,8 @@ mod confinement;
 #[cfg(target_os = "linux")]
 mod differential;
 mod files;
+#[cfg(target_os = "linux")]
+mod model;
 mod mounts;
 mod quotas;
 mod scale;
