@@ -11,6 +11,7 @@ use rustpython_parser::ast::{Constant, Expr};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 const DTYPES: [&str; 10] = ["|b1", "|i1", "|u1", "<i2", ">u4", "<i8", ">f2", "<f16", "<c8", ">c32"];
+const SHAPE_TOKENS: [&str; 12] = ["(", ")", ",", " ", "0", "1", "23", "-", "L", "_", "\n", "#"];
 
 fn frame(version: u8, text: &[u8]) -> Vec<u8> {
     let length = (text.len() as u32).to_le_bytes();
@@ -62,6 +63,10 @@ fuzz_target!(|input: &[u8]| {
     let version = input.len() as u8 % 3 + 1;
     _ = decode(input);
     _ = decode(&frame(version, input));
+
+    let shape: String =
+        input.iter().take(6).map(|&byte| SHAPE_TOKENS[usize::from(byte) % SHAPE_TOKENS.len()]).collect();
+    _ = decode(&frame(version, format!("{{'descr':'<i2','fortran_order':True,'shape':({shape})}}\n").as_bytes()));
 
     let [dtype, order, axes @ ..] = input else { return };
     let (descr, fortran_order) = (DTYPES[usize::from(*dtype) % DTYPES.len()], order % 2 == 1);

@@ -24,7 +24,7 @@ pub struct Setup {
     promotion: bool,
 }
 
-/// A tool and one of two keys.
+/// A tool and one of two keys. Half are the same, so that steps often meet.
 #[derive(Arbitrary, Clone, Copy, Debug)]
 pub struct Target(u8);
 
@@ -77,11 +77,11 @@ struct Tenant {
 
 impl Target {
     fn tool(self) -> ToolId {
-        ToolId(u32::from(self.0 >> 1) % TOOLS as u32)
+        ToolId(pick(&[0, 0, 0, 0, 0, 1, 1, 2], self.0))
     }
 
     fn key(self) -> i64 {
-        (self.0 & 1).into()
+        pick(&[0, 0, 0, 0, 1], self.0 >> 3)
     }
 }
 

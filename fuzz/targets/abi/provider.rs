@@ -25,11 +25,12 @@ pub struct Terms([u8; 7]);
 
 impl Terms {
     pub fn define(self, id: usize, world: &World) -> ToolDef {
+        use Effect::{NonStageable, PrepareCommit, SilentRead};
         use Temporal::{Current, Immutable, Leased, Snapshot, Versioned};
         let [effect, temporal, speculation, failure, authority, share, concurrency] = self.0;
         let mut contract = Contract::default();
-        contract.effect = pick(&[Effect::SilentRead, Effect::PrepareCommit, Effect::NonStageable], effect);
-        if contract.effect == Effect::SilentRead {
+        contract.effect = pick(&[SilentRead, SilentRead, SilentRead, PrepareCommit, NonStageable], effect);
+        if contract.effect == SilentRead {
             contract.temporal = pick(&[Immutable, Snapshot, Versioned, Leased(LEASE), Current], temporal);
         }
         if contract.temporal != Current {
