@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use arbitrary::Arbitrary;
-use pysolate_abi::ToolId;
+use pysolate_abi::{ToolId, Value};
 use pysolate_contract::{Arguments, Authority, Effect, FailureKind, FailurePolicy, Share, Temporal, Toolset};
 use pysolate_jobs::{Broker, Handles, Hint, JobId, Jobs, MAX_OPEN_CALLS, Origin, Policy, Refusal, WorkKind};
 use tokio::time::{Instant, sleep, timeout};
@@ -217,7 +217,9 @@ impl Tenant {
         let outcome = timeout(FOR_EVER, run.jobs.materialize(job)).await.expect("a call never ends");
         assert!(matches!(run.jobs.materialize(job).await, Err(Refusal::NoSuchCall)), "a call had two outcomes");
         match outcome {
-            Ok(delivery) => self.judge(run, &site, delivery.value.as_i64().unwrap() as usize, None),
+            Ok(delivery) => {
+                self.judge(run, &site, Value::decode(&delivery.encoded).unwrap().as_i64().unwrap() as usize, None)
+            }
             Err(Refusal::Failed(failure)) => match failure.detail.as_i64() {
                 Some(request) => self.judge(run, &site, request as usize, Some(failure.kind)),
                 None if failure.message == "no snapshot" => {}
