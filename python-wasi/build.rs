@@ -111,7 +111,8 @@ fn componentize(cache: &Path, folder: &Path) -> Result<()> {
     let packages = cache.join(format!("packages-{}", digest(&[REQUIREMENTS])?));
     publish(&packages, |target| {
         let options = ["--quiet", "--no-deps", "--no-compile", "--only-binary=:all:", "--require-hashes"];
-        run(python().args(["-m", "pip", "install", "-r", REQUIREMENTS]).args(options).arg("--target").arg(target))
+        let scratch = tempfile::tempdir()?;
+        run(pip(scratch.path()).args(["install", "-r", REQUIREMENTS]).args(options).arg("--target").arg(target))
             .context(
                 "cannot download componentize-py; install pip (python3-pip on Debian) and check that it reaches PyPI",
             )
@@ -133,7 +134,22 @@ fn componentize(cache: &Path, folder: &Path) -> Result<()> {
 }
 
 fn python() -> Command {
-    Command::new(env::var_os("PYSOLATE_PYTHON").unwrap_or_else(|| "python3".into()))
+    unisolated(Command::new(env::var_os("PYSOLATE_PYTHON").unwrap_or_else(|| "python3".into())))
+}
+
+/// While pip builds the wheel, it sets these to hide every installed package, itself included.
+fn unisolated(mut python: Command) -> Command {
+    python.env_remove("PYTHONPATH").env_remove("PYTHONNOUSERSITE");
+    python
+}
+
+/// An environment that has no pip, such as one from uv, can still make one that has.
+fn pip(scratch: &Path) -> Command {
+    let borrowed =
+        run(python().args(["-c", "import pip"])).is_err() && run(python().args(["-m", "venv"]).arg(scratch)).is_ok();
+    let mut pip = if borrowed { unisolated(Command::new(scratch.join("bin/python"))) } else { python() };
+    pip.args(["-m", "pip"]);
+    pip
 }
 
 fn run(command: &mut Command) -> Result<()> {
