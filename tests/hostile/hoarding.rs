@@ -1,13 +1,14 @@
 //! A program that tries to make the Host hold far more memory than its limits suggest.
 
 use std::fs;
+use std::time::{Duration, Instant};
 
 use pysolate::tool::{Call, Contract, Failure, Reply, Temporal, Tool, ToolDef, async_trait};
 use pysolate::{RunResult, Value};
 
 use super::alone::ran_elsewhere;
 use super::bystander::beside;
-use super::{assert_fails, case, program, tenant, value};
+use super::{PATIENCE, assert_fails, case, program, tenant, value};
 
 /// Answers with a list of this many `None`s, or with `None` itself.
 struct Nones(usize);
@@ -36,8 +37,12 @@ async fn hoard(name: &str) -> (RunResult, i64, i64) {
     });
     beside(async {
         fs::write("/proc/self/clear_refs", "5").unwrap();
-        let (before, mapped) = (mib("VmRSS"), mib("RssFile"));
+        let (before, mapped, private, began) = (mib("VmRSS"), mib("RssFile"), mib("RssAnon"), Instant::now());
         let result = runtime.run(program!("hoard")).inputs(case(name)).await.unwrap();
+        // A guest's stack is freed on another thread, just after its result.
+        while name == "deep_stack" && mib("RssAnon") - private >= 32 && began.elapsed() < PATIENCE / 10 {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
         // Pages of the binary and the guest's image are not the run's.
         let before = before + mib("RssFile") - mapped;
         (result, mib("VmHWM") - before, mib("VmRSS") - before)

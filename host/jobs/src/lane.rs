@@ -3,6 +3,7 @@
 //! Invariant: every request to a tool passes through [`Lane::perform`], which checks the grant as it sends.
 
 use std::panic::AssertUnwindSafe;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -15,7 +16,7 @@ use tracing::Instrument;
 use crate::latency::Latency;
 use crate::ledger::WorkKind;
 use crate::lock;
-use crate::slots::Slots;
+use crate::slots::{Occupancy, Slots};
 use crate::work::{Order, Priority, Ticket, Work};
 
 /// How long a tool gets no early work after its provider asks for fewer calls.
@@ -131,17 +132,16 @@ impl Lane {
     /// Early work is the first thing to go when a tool is overloaded: when the calls that programs wait for nearly
     /// fill its slots, or when several programs wait and its answers have slowed.
     pub fn accepts_early_work(&self) -> bool {
-        let (demand, limit) = self.slots.demand();
+        let Occupancy { demanded, limit, .. } = self.slots.occupancy();
         let state = lock(&self.state);
-        let overloaded = demand > 1 && (demand * 4 >= limit.saturating_mul(3) || state.latency.is_congested());
+        let overloaded = demanded > 1 && (demanded * 4 >= limit.saturating_mul(3) || state.latency.is_congested());
         !state.grant.revoked && !overloaded && state.cooling_until.is_none_or(|until| until <= Instant::now())
     }
 
     /// Folds a finished call's duration into the tool's latency.
     pub fn observe(&self, work: &Work) {
         if let (Some(sent), Some((ended, true))) = (work.sent.get(), work.ended.get()) {
-            let uncontended = self.slots.demand().0 <= 1;
-            lock(&self.state).latency.observe(*ended - sent.at, uncontended);
+            lock(&self.state).latency.observe(*ended - sent.at, work.alone.load(Relaxed));
         }
     }
 
@@ -156,9 +156,12 @@ impl Lane {
         let attempt = async {
             let _slot = self.slots.acquire(work).await;
             let early = work.priority() < Priority::Demand;
-            if early && !self.accepts_early_work() {
+            let Occupancy { running, demanded, guessed, .. } = self.slots.occupancy();
+            let rash = || demanded > 1 && guessed > lock(&self.state).latency.room_for_guesses();
+            if early && !self.accepts_early_work() || work.priority() == Priority::Guess && rash() {
                 return Err(Miss::Interrupted);
             }
+            work.alone.store(running == 1, Relaxed);
             let (handler, timeout) = match &*lock(&self.state) {
                 state if state.grant.revoked => return Err(Miss::Failed(revoked())),
                 state => (state.handler.clone(), state.timeout),

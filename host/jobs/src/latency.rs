@@ -5,12 +5,23 @@ use std::time::Duration;
 /// A smaller rise than this is the Host's own jitter.
 const NOISE: Duration = Duration::from_millis(5);
 
+/// How many guesses a tool may have in flight at first, while several calls are waited for.
+const FIRST_GUESSES: f64 = 2.0;
+/// That grows by this much with each answer that comes in good time, and halves with each that does not.
+const GUESSES_PER_ANSWER: f64 = 0.125;
+
 /// Moving averages of a tool's calls.
-#[derive(Default)]
 pub(crate) struct Latency {
     recent: Option<Duration>,
-    /// Of the first call, and of those that ended while no more than one program was waiting.
+    /// Of the first call, and of those that were sent alone.
     unloaded: Option<Duration>,
+    guesses: f64,
+}
+
+impl Default for Latency {
+    fn default() -> Self {
+        Self { recent: None, unloaded: None, guesses: FIRST_GUESSES }
+    }
 }
 
 impl Latency {
@@ -18,12 +29,18 @@ impl Latency {
         self.recent
     }
 
-    pub fn observe(&mut self, took: Duration, uncontended: bool) {
+    pub fn observe(&mut self, took: Duration, alone: bool) {
         let fold = |average: Option<Duration>, weight| average.map_or(took, |it| (it * (weight - 1) + took) / weight);
         self.recent = Some(fold(self.recent, 4));
-        if uncontended || self.unloaded.is_none_or(|unloaded| took < unloaded / 2) {
+        if alone || self.unloaded.is_none_or(|unloaded| took < unloaded / 2) {
             self.unloaded = Some(fold(self.unloaded, 8));
         }
+        self.guesses = if self.is_congested() { self.guesses / 2.0 } else { self.guesses + GUESSES_PER_ANSWER };
+    }
+
+    /// How many guesses the provider has shown that it has room for.
+    pub fn room_for_guesses(&self) -> usize {
+        self.guesses as usize
     }
 
     /// Whether calls take half as long again as they do without load.

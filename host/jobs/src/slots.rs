@@ -22,8 +22,18 @@ struct Occupants {
     limit: usize,
     /// The work, running or queued, that a program is waiting for.
     demanded: HashSet<u64>,
+    /// The running work that is only a guess.
+    guessed: HashSet<u64>,
     running: BTreeMap<u64, Arc<Work>>,
     queued: BTreeMap<Rank, (Arc<Work>, oneshot::Sender<()>)>,
+}
+
+/// The sizes of the [`Occupants`] at one moment.
+pub(crate) struct Occupancy {
+    pub limit: usize,
+    pub running: usize,
+    pub demanded: usize,
+    pub guessed: usize,
 }
 
 /// A place in the queue, and then a slot. Dropping it gives up either.
@@ -44,10 +54,9 @@ impl Slots {
         occupants.admit();
     }
 
-    /// How many requests programs are waiting for, and how many slots there are.
-    pub fn demand(&self) -> (usize, usize) {
-        let occupants = lock(&self.occupants);
-        (occupants.demanded.len(), occupants.limit)
+    pub fn occupancy(&self) -> Occupancy {
+        let Occupants { limit, demanded, guessed, running, .. } = &*lock(&self.occupants);
+        Occupancy { limit: *limit, running: running.len(), demanded: demanded.len(), guessed: guessed.len() }
     }
 
     pub async fn acquire(&self, work: &Arc<Work>) -> Place<'_> {
@@ -58,7 +67,7 @@ impl Slots {
                 occupants.demanded.insert(work.id);
             }
             if occupants.running.len() < occupants.limit {
-                occupants.running.insert(work.id, work.clone());
+                occupants.start(work.clone());
                 return place;
             }
             let (wake, turn) = oneshot::channel();
@@ -75,6 +84,7 @@ impl Slots {
         if priority > work.priority() {
             let waiting = occupants.queued.remove(&(Reverse(work.rank()), work.id));
             work.set_priority(priority);
+            occupants.guessed.remove(&work.id);
             if priority == Priority::Demand && (waiting.is_some() || occupants.running.contains_key(&work.id)) {
                 occupants.demanded.insert(work.id);
             }
@@ -93,11 +103,18 @@ impl Slots {
 }
 
 impl Occupants {
+    fn start(&mut self, work: Arc<Work>) {
+        if work.priority() == Priority::Guess {
+            self.guessed.insert(work.id);
+        }
+        self.running.insert(work.id, work);
+    }
+
     fn admit(&mut self) {
         while self.running.len() < self.limit
             && let Some((_, (next, wake))) = self.queued.pop_first()
         {
-            self.running.insert(next.id, next);
+            self.start(next);
             // If the waiter is gone, its own place frees the slot.
             let _ = wake.send(());
         }
@@ -119,6 +136,7 @@ impl Drop for Place<'_> {
     fn drop(&mut self) {
         let mut occupants = lock(&self.slots.occupants);
         occupants.demanded.remove(&self.work.id);
+        occupants.guessed.remove(&self.work.id);
         if occupants.running.remove(&self.work.id).is_none() {
             occupants.queued.remove(&(Reverse(self.work.rank()), self.work.id));
         }

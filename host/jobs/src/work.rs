@@ -50,6 +50,8 @@ pub(crate) struct Work {
     pub adopted: AtomicBool,
     /// Whether a report has listed it. Shared work may be in several ledgers, and belongs in one report.
     pub reported: AtomicBool,
+    /// Whether its tool had nothing else in flight when it was sent.
+    pub alone: AtomicBool,
     priority: Mutex<Priority>,
     interrupt: AbortHandle,
 }
@@ -63,8 +65,9 @@ pub(crate) struct Ticket {
 impl Ticket {
     pub fn new(order: &Order, priority: Priority) -> Self {
         let (interrupt, interrupts) = AbortHandle::new_pair();
-        let (sent, ended, adopted, reported) = Default::default();
-        let work = Work { id: order.next(), sent, ended, adopted, reported, priority: priority.into(), interrupt };
+        let (sent, ended, adopted, reported, alone) = Default::default();
+        let work =
+            Work { id: order.next(), sent, ended, adopted, reported, alone, priority: priority.into(), interrupt };
         Self { work: Arc::new(work), interrupts }
     }
 }

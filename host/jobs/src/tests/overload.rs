@@ -30,3 +30,17 @@ async fn a_tool_that_slows_while_several_runs_wait_gets_no_early_work_until_that
     hint_among("k").await;
     assert!(hint_among("k").await.is_some());
 }
+
+#[tokio::test(start_paused = true)]
+async fn while_several_runs_wait_guesses_grow_with_the_answers_that_come_in_good_time() {
+    let rig = Rig::new(immutable());
+    let others: Vec<_> = (0..2).map(|_| rig.sibling()).collect();
+    let mut sent = Vec::new();
+    for round in 0..4 {
+        let guess = async { (0..8).for_each(|n| _ = rig.hint(&format!("guess {round} {n}"), false)) };
+        tokio::join!(biased; join_all(others.iter().map(|other| other.call("k"))), guess);
+        wait(10).await;
+        sent.push(rig.log().iter().filter(|call| call.contains(&format!("guess {round}"))).count());
+    }
+    assert_eq!(sent, [2, 2, 3, 3]);
+}

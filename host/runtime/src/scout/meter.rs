@@ -2,10 +2,12 @@
 
 use std::pin::pin;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::future::poll_fn;
 use rustix::time::{ClockId, clock_gettime};
+
+use super::load::{self, Seat};
 
 #[derive(Default)]
 pub(crate) struct Meter(AtomicU64);
@@ -15,12 +17,16 @@ impl Meter {
         Duration::from_nanos(self.0.load(Ordering::Relaxed))
     }
 
+    /// Measures a guest, which also counts towards its thread's load.
     pub async fn measure<T>(&self, future: impl Future<Output = T>) -> T {
-        let mut future = pin!(future);
+        let (mut future, mut seat) = (pin!(future), None);
         poll_fn(|context| {
-            let before = thread_time();
+            // A guest counts on the thread that last ran it.
+            seat.replace(Seat::for_guest());
+            let (began, before) = (Instant::now(), thread_time());
             let polled = future.as_mut().poll(context);
             self.0.fetch_add(thread_time().saturating_sub(before).as_nanos() as u64, Ordering::Relaxed);
+            load::worked(began, Instant::now());
             polled
         })
         .await

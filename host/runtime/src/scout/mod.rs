@@ -4,10 +4,10 @@
 //! folder to write to, it runs only while the real guest cannot, and its time and memory are capped.
 
 mod board;
+mod load;
 mod meter;
 mod pace;
 mod pass;
-mod seat;
 
 use std::pin::pin;
 use std::sync::{Arc, Mutex};
@@ -22,10 +22,10 @@ use serde::Serialize;
 
 use self::board::Board;
 pub(crate) use self::board::Key;
+use self::load::Seat;
 pub(crate) use self::meter::Meter;
 use self::pace::Pace;
 pub(crate) use self::pass::Pass;
-use self::seat::Seat;
 use crate::guest::{self, Launch, Role};
 use crate::journal::Tape;
 use crate::lock;
@@ -35,7 +35,7 @@ use crate::wasi::{self, Audience, Files, Output};
 
 /// Results that were asked for together arrive together, so a pass waits this long for the rest of them.
 const DEBOUNCE: Duration = Duration::from_millis(1);
-/// A pass that is held up by load looks again at least this often.
+/// A pass that waits for a seat looks again at least this often.
 const MAX_PATIENCE: Duration = Duration::from_millis(32);
 const MAX_MEMORY: u64 = 128 << 20;
 const MAX_DISK: u64 = 64 << 20;
@@ -127,6 +127,11 @@ impl Lookout {
         while stops < MAX_STOPS {
             let due = || lock(&self.pace).is_due(mission.real_cpu.read(), spent.read());
             poll_fn(|_| if due() { Poll::Ready(()) } else { Poll::Pending }).await;
+            if load::is_high() || !self.has_takers() {
+                // It looks again at the next result.
+                lock(&self.pace).begin_pass();
+                continue;
+            }
             if !lock(&self.pace).is_first_slow_wait() {
                 tokio::time::sleep(DEBOUNCE).await;
             }
@@ -136,7 +141,7 @@ impl Lookout {
                 return;
             } else if !due() {
                 continue;
-            } else if !Seat::is_free() || !self.has_takers() {
+            } else if !load::has_free_seat() {
                 tokio::time::sleep(patience).await;
                 patience = MAX_PATIENCE.min(patience * 2);
                 continue;
@@ -156,7 +161,7 @@ impl Lookout {
                     seat = None;
                     return Poll::Pending;
                 }
-                seat.get_or_insert_with(Seat::take);
+                seat.get_or_insert_with(Seat::for_pass);
                 let polled = guest.as_mut().poll(context);
                 lock(&self.report).cpu_ms = spent.read().as_micros() as f64 / 1000.0;
                 if polled.is_pending() && spent.read() > cap { Poll::Ready(Err("it used up its time")) } else { polled }
