@@ -3,25 +3,18 @@
 use std::time::Duration;
 
 /// A smaller rise than this is the Host's own jitter.
-const NOISE: Duration = Duration::from_millis(5);
+const NOISE: Duration = Duration::from_millis(2);
 
-/// How many guesses a tool may have in flight at first, while several calls are waited for.
-const FIRST_GUESSES: f64 = 2.0;
-/// That grows by this much with each answer that comes in good time, and halves with each that does not.
+/// The room for guesses grows by this much with each answer, and halves instead once answers begin to slow.
 const GUESSES_PER_ANSWER: f64 = 0.125;
 
 /// Moving averages of a tool's calls.
+#[derive(Default)]
 pub(crate) struct Latency {
     recent: Option<Duration>,
     /// Of the first call, and of those that were sent alone.
     unloaded: Option<Duration>,
     guesses: f64,
-}
-
-impl Default for Latency {
-    fn default() -> Self {
-        Self { recent: None, unloaded: None, guesses: FIRST_GUESSES }
-    }
 }
 
 impl Latency {
@@ -35,7 +28,7 @@ impl Latency {
         if alone || self.unloaded.is_none_or(|unloaded| took < unloaded / 2) {
             self.unloaded = Some(fold(self.unloaded, 8));
         }
-        self.guesses = if self.is_congested() { self.guesses / 2.0 } else { self.guesses + GUESSES_PER_ANSWER };
+        self.guesses = if self.is_slower_by(8) { self.guesses / 2.0 } else { self.guesses + GUESSES_PER_ANSWER };
     }
 
     /// How many guesses the provider has shown that it has room for.
@@ -45,6 +38,11 @@ impl Latency {
 
     /// Whether calls take half as long again as they do without load.
     pub fn is_congested(&self) -> bool {
-        self.recent.zip(self.unloaded).is_some_and(|(recent, unloaded)| recent > unloaded * 3 / 2 + NOISE)
+        self.is_slower_by(2)
+    }
+
+    /// By one part in this many.
+    fn is_slower_by(&self, parts: u32) -> bool {
+        self.recent.zip(self.unloaded).is_some_and(|(recent, unloaded)| recent > unloaded + unloaded / parts + NOISE)
     }
 }
