@@ -11,8 +11,11 @@ const WORD: usize = 4;
 /// A shorter run of zeros does not end a segment.
 const BLOCK: usize = 4096;
 
+/// An address, and what is there.
+type Segment = (u32, Vec<u8>);
+
 /// The data segments that replace the program's own, if it left a list.
-pub(crate) fn amended(program: &Program) -> Result<Option<Vec<(u32, Vec<u8>)>>> {
+pub(crate) fn amended(program: &Program) -> Result<Option<Vec<Segment>>> {
     let end = program.data.iter().map(|(address, bytes)| *address as usize + bytes.len()).max().unwrap_or(0);
     let mut memory = vec![0; end.next_multiple_of(BLOCK)];
     for (address, bytes) in &program.data {
@@ -29,7 +32,7 @@ pub(crate) fn amended(program: &Program) -> Result<Option<Vec<(u32, Vec<u8>)>>> 
         *word = value.to_le_bytes();
     }
 
-    let mut segments = Vec::<(u32, Vec<u8>)>::new();
+    let mut segments = Vec::<Segment>::new();
     for (index, block) in memory.chunks(BLOCK).enumerate().filter(|(_, block)| *block != [0; BLOCK]) {
         match segments.last_mut() {
             Some((address, bytes)) if *address as usize + bytes.len() == index * BLOCK => {
