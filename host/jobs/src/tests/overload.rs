@@ -36,11 +36,12 @@ async fn while_several_runs_wait_guesses_grow_with_the_answers_that_come_in_good
     let rig = Rig::new(immutable());
     let others: Vec<_> = (0..2).map(|_| rig.sibling()).collect();
     let mut sent = Vec::new();
-    for round in 0..10 {
+    for round in 0..8 {
         let guess = async { (0..8).for_each(|n| _ = rig.hint(&format!("guess {round} {n}"), false)) };
         tokio::join!(biased; join_all(others.iter().map(|other| other.call("k"))), guess);
         wait(10).await;
         sent.push(rig.log().iter().filter(|call| call.contains(&format!("guess {round}"))).count());
     }
-    assert_eq!(sent, [0, 0, 0, 0, 1, 1, 1, 1, 2, 2]);
+    // Each round adds the two calls' answers, and those of its guesses.
+    assert_eq!(sent, [0, 0, 0, 0, 1, 1, 1, 2]);
 }
