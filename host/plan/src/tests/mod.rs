@@ -1,5 +1,6 @@
 //! The planner's tests, and the tools that they plan for.
 
+mod counting;
 mod cursor;
 mod fixtures;
 mod loads;

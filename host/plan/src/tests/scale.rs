@@ -2,33 +2,10 @@
 //!
 //! Cost is counted in bytes allocated, which does not depend on the machine.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
-
+use super::counting::allocated;
 use super::{plan, tools};
 use crate::Planner;
 use crate::plan::Unreadable;
-
-struct Counting;
-
-thread_local!(static ALLOCATED: Cell<usize> = const { Cell::new(0) });
-
-// SAFETY: every request goes unchanged to the system allocator, and the counter itself never allocates.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATED.set(ALLOCATED.get().wrapping_add(layout.size()));
-        // SAFETY: the caller upholds the same contract.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        // SAFETY: the caller upholds the same contract.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
 
 /// Plans a byte at a time and explains, on a 2 MiB stack. Gives the bytes allocated, and why planning stopped.
 fn cost(source: String) -> (usize, Option<Unreadable>) {
@@ -37,7 +14,7 @@ fn cost(source: String) -> (usize, Option<Unreadable>) {
         source.as_bytes().chunks(1).for_each(|byte| _ = planner.feed(byte));
         let plan = planner.seal();
         plan.explain(&tools());
-        (ALLOCATED.get(), plan.stopped.map(|(_, reason)| reason))
+        (allocated(), plan.stopped.map(|(_, reason)| reason))
     };
     std::thread::Builder::new().stack_size(2 << 20).spawn(work).unwrap().join().unwrap()
 }
