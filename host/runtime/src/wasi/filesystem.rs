@@ -1,14 +1,11 @@
 //! `wasi:filesystem`, served from the run's own file system in place of the Host's. The one preopen is `/`.
 
-use std::time::{Duration, SystemTime};
-
-use pysolate_vfs::{Errno, Handle, Kind, Listing, OpenOptions, Stat, Vfs};
+use pysolate_vfs::{Errno, Handle, Listing, OpenOptions, Stat, Vfs};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use wasmtime::component::{HasSelf, Linker, Resource};
 use wasmtime_wasi::cli::WasiCliView;
 use wasmtime_wasi::p2::bindings::cli::{stderr, stdin, stdout};
-use wasmtime_wasi::p2::bindings::clocks::wall_clock::Datetime;
 use wasmtime_wasi::p2::bindings::filesystem::preopens;
 use wasmtime_wasi::p2::bindings::filesystem::types::{
     self, Advice, Descriptor, DescriptorFlags, DescriptorStat, DescriptorType, DirectoryEntry, DirectoryEntryStream,
@@ -17,6 +14,7 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsError, FsResult};
 
 use super::files::{Device, FileStream, Nothing};
+use super::translate::{code, describe, follows, identity, kind, time};
 use crate::guest::HostState;
 
 type Fd = Resource<Descriptor>;
@@ -33,15 +31,6 @@ enum Target {
     File(Handle),
     Device(Device),
 }
-
-const DEVICE_STAT: DescriptorStat = DescriptorStat {
-    type_: DescriptorType::CharacterDevice,
-    link_count: 1,
-    size: 0,
-    data_access_timestamp: None,
-    data_modification_timestamp: None,
-    status_change_timestamp: None,
-};
 
 pub(super) fn add_to_linker(linker: &mut Linker<HostState>) -> wasmtime::Result<()> {
     types::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
@@ -304,67 +293,4 @@ impl types::HostDirectoryEntryStream for HostState {
 
 fn answer<T>(asked: wasmtime::Result<Result<T, Errno>>) -> FsResult<T> {
     Ok(asked.map_err(FsError::trap)?.map_err(code)?)
-}
-
-fn follows(lookup: PathFlags) -> bool {
-    lookup.contains(PathFlags::SYMLINK_FOLLOW)
-}
-
-fn kind(kind: Kind) -> DescriptorType {
-    match kind {
-        Kind::File => DescriptorType::RegularFile,
-        Kind::Directory => DescriptorType::Directory,
-        Kind::Symlink => DescriptorType::SymbolicLink,
-        _ => DescriptorType::Unknown,
-    }
-}
-
-fn time(timestamp: NewTimestamp) -> Result<Option<SystemTime>, Errno> {
-    match timestamp {
-        NewTimestamp::NoChange => Ok(None),
-        NewTimestamp::Now => Ok(Some(SystemTime::now())),
-        NewTimestamp::Timestamp(Datetime { seconds, nanoseconds }) => {
-            let since = Duration::from_secs(seconds).saturating_add(Duration::from_nanos(nanoseconds.into()));
-            SystemTime::UNIX_EPOCH.checked_add(since).map(Some).ok_or(Errno::Invalid)
-        }
-    }
-}
-
-fn describe(stat: Option<Stat>) -> DescriptorStat {
-    let Some(stat) = stat else { return DEVICE_STAT };
-    let datetime = |time: SystemTime| {
-        let since = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-        Some(Datetime { seconds: since.as_secs(), nanoseconds: since.subsec_nanos() })
-    };
-    DescriptorStat {
-        type_: kind(stat.kind),
-        link_count: stat.links,
-        size: stat.len,
-        data_access_timestamp: datetime(stat.accessed),
-        data_modification_timestamp: datetime(stat.modified),
-        status_change_timestamp: datetime(stat.changed),
-    }
-}
-
-/// libc takes `lower` as the inode number and has no device, so that half must tell devices apart too.
-fn identity(stat: Option<Stat>) -> MetadataHashValue {
-    let Some(stat) = stat else { return MetadataHashValue { lower: u64::MAX, upper: u64::MAX } };
-    MetadataHashValue { lower: stat.inode ^ stat.device.wrapping_mul(0x9e37_79b9_7f4a_7c15), upper: stat.device }
-}
-
-fn code(errno: Errno) -> ErrorCode {
-    macro_rules! same_names {
-        ($($name:ident)*) => {
-            match errno {
-                $(Errno::$name => ErrorCode::$name,)*
-                // WASI 0.2 has no EMFILE.
-                Errno::TooManyOpenFiles => ErrorCode::InsufficientMemory,
-            }
-        };
-    }
-    same_names!(
-        Access BadDescriptor Busy CrossDevice Exist FileTooLarge IllegalByteSequence InsufficientMemory
-        InsufficientSpace Invalid Io IsDirectory Loop NameTooLong NoEntry NotDirectory NotEmpty NotPermitted Quota
-        ReadOnly TooManyLinks Unsupported
-    )
 }

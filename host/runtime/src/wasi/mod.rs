@@ -5,6 +5,7 @@ mod filesystem;
 mod input;
 mod output;
 mod taped;
+mod translate;
 
 use std::sync::Arc;
 
