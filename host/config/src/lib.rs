@@ -1,5 +1,7 @@
 //! Pysolate's configuration file: limits, mounts, tools and tenants.
 //!
+//! Internal to Pysolate: any release may change it. The stable interface is the `pysolate` crate.
+//!
 //! Invariant: loading opens the folders, reads the variables and checks the tools, but makes no connection and starts
 //! no program. The tools of MCP servers are missing until [`Config::connect`], and a configuration says so.
 

@@ -1,6 +1,6 @@
 //! The resources that one run may use.
 //!
-//! Invariant: every default is finite, and each field's name is its key in `[limits]`.
+//! Invariant: every default is finite.
 
 use std::time::Duration;
 
@@ -9,29 +9,29 @@ use crate::table::Entry;
 
 const MIB: u64 = 1 << 20;
 
-/// The resources that one run may use. Sizes are in bytes.
+/// The resources that one run may use. Sizes are in bytes, and each field is named for its key under `[limits]`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Limits {
-    /// How long the run may take. Flag: `--timeout`.
+    /// How long the run may take.
     pub timeout: Duration,
-    /// What the program may allocate beyond the interpreter's image. Flag: `--memory`.
+    /// What the program may allocate beyond the interpreter's image.
     pub memory: u64,
-    /// What it may write to stdout and stderr. Flag: `--max-output`.
+    /// What it may write to stdout and stderr.
     pub output: u64,
-    /// What it may write to files. Flag: `--max-disk`.
+    /// What it may write to files.
     pub disk: u64,
-    /// How many directory entries it may create. Flag: `--max-files`.
+    /// How many directory entries it may create.
     pub files: u64,
-    /// How many logical tool calls it may make. Flag: `--max-calls`.
+    /// How many logical tool calls it may make.
     pub calls: u64,
-    /// The size of its source. Flag: `--max-source`.
+    /// The size of its source.
     pub source: u64,
-    /// The size of one call's arguments. Flag: `--max-arguments`.
+    /// The size of one call's arguments.
     pub arguments: u64,
-    /// The size of one tool result, and of the program's value. Flag: `--max-result`.
+    /// The size of one tool result, and of the program's value.
     pub result: u64,
-    /// How many early calls may be started and not yet adopted. Flag: `--max-speculative`.
+    /// How many early calls may be started and not yet adopted.
     pub speculative: u64,
 }
 

@@ -58,7 +58,7 @@ impl Servers {
         shared: &mut HttpTools,
         env: Env<'_>,
     ) -> Result<Self, Fault> {
-        let folder = path.parent().unwrap_or(Path::new(""));
+        let folder = crate::folder(path);
         let members = servers(groups).map(|group| Member::read(group, folder, shared, env));
         let members: Vec<_> = members.collect::<Result<_, _>>()?;
         let pending = (!members.is_empty()).then(|| Arc::new((path.to_owned(), text.to_owned())));
