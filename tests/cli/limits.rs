@@ -94,7 +94,7 @@ fn calls_past_the_limit_are_never_sent() {
 fn large_or_deep_arguments_are_never_sent() {
     let (server, folder) = Server::start();
     let flags = "--config tools.toml --max-arguments 4KiB";
-    folder.run("echo('x' * 5000)", flags).fails(1, &["ValueError", "4 KiB", "--max-arguments"]);
+    folder.run("echo('x' * 5000)", flags).fails(1, &["ValueError", "4 KiB", "raise the arguments limit"]);
     for source in ["x = []\nfor _ in range(300): x = [x]\necho(x)", "x = []; x.append(x); echo(x)"] {
         folder.run(source, flags).fails(1, &["ValueError", "200 levels"]);
     }

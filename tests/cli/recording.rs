@@ -124,3 +124,10 @@ fn a_mismatch_gives_125_and_names_the_first_difference() {
 fn an_edit_that_changes_nothing_observable_still_replays() {
     replay("print(*map(user, ['ada', 'bob']))", &two_calls(), "").prints("ada bob\n");
 }
+
+#[test]
+fn a_replay_with_a_lower_limit_names_the_flag_to_raise() {
+    let folder = Folder::new();
+    folder.run("print('abcdef')", "--record run.rec").prints("abcdef\n");
+    folder.run("print('abcdef')", "--replay run.rec --max-output 3").fails(125, &["raise --max-output to 7"]);
+}

@@ -66,7 +66,7 @@ async fn a_flood_of_files_or_output_ends_at_its_limit() {
 #[tokio::test]
 async fn a_huge_value_is_refused_with_a_short_error() {
     for (name, kind, phrase) in [
-        ("argument", "ValueError", "--max-arguments"),
+        ("argument", "ValueError", "raise the arguments limit"),
         ("keyword", "TypeError", "unexpected keyword"),
         ("path", "OSError", "too long"),
     ] {
@@ -80,7 +80,7 @@ async fn a_huge_value_is_refused_with_a_short_error() {
 #[tokio::test]
 async fn a_program_that_fills_its_memory_or_deadlocks_is_told_so() {
     for name in ["small_objects", "chain"] {
-        assert_fails(&flood(name).await, "MemoryError", "memory limit of 16 MiB; raise it with --memory");
+        assert_fails(&flood(name).await, "MemoryError", "memory limit of 16 MiB; raise it with `Limits::memory`");
     }
     assert_fails(&flood("deadlock").await, "GuestCrash", "waits for a lock");
 }

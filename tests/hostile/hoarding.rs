@@ -61,7 +61,7 @@ async fn assert_held_within_bounds(name: &str, expected: &str) {
 
 #[tokio::test]
 async fn open_calls_hold_bounded_memory() {
-    assert_held_within_bounds("open_calls", "collect one first, or raise --max-arguments").await;
+    assert_held_within_bounds("open_calls", "collect one first, or raise the arguments limit").await;
 }
 
 #[tokio::test]

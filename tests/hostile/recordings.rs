@@ -20,11 +20,11 @@ async fn a_recording_raises_no_limit_of_its_replay_and_a_mismatch_names_the_flag
     let (runtime, effects) = tenant(|config| config.limits = low);
     let replay = async |source: &str| beside(runtime.run(source).replay(record(source).await)).await;
     for (source, flag) in [
-        ("len(bytes(32 << 20))", "--memory 536870912"),
-        ("print('x' * 5000)", "--max-output 5001"),
-        ("write(1) + write(2)", "--max-calls 1000"),
-        ("len(write('x' * 200))", "--max-arguments 4194304"),
-        ("'x' * 200", "--max-result 16777216"),
+        ("len(bytes(32 << 20))", "`Limits::memory` to 536870912"),
+        ("print('x' * 5000)", "`Limits::output` to 5001"),
+        ("write(1) + write(2)", "`Limits::calls` to 1000"),
+        ("len(write('x' * 200))", "`Limits::arguments` to 4194304"),
+        ("'x' * 200", "`Limits::result` to 16777216"),
     ] {
         let error = replay(source).await.unwrap_err().to_string();
         assert!(error.contains(flag), "{error}");
@@ -42,7 +42,7 @@ async fn a_recording_of_a_long_run_does_not_give_its_replay_that_time() {
     let (runtime, _) = tenant(|config| config.limits.timeout = Duration::from_millis(1));
     let replay = tokio::time::timeout(PATIENCE, beside(runtime.run("while True: pass").replay(recording)));
     let error = replay.await.expect("the replay is stopped").unwrap_err().to_string();
-    assert!(error.contains("--timeout 501s"), "{error}");
+    assert!(error.contains("`Limits::timeout` to 501s"), "{error}");
 }
 
 #[test]

@@ -4,6 +4,7 @@ mod approval;
 mod events;
 mod functions;
 mod lifetime;
+mod limits;
 mod reload;
 mod spans;
 mod tenants;

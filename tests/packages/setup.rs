@@ -75,7 +75,7 @@ fn importing_a_package_that_is_not_set_up_names_the_command() {
 fn a_set_up_that_cannot_go_ahead_says_how_to_mend_it() {
     let machine = Machine::new();
     machine.pysolate("setup scipy").fails(125, &["scipy", "numpy or pandas"]);
-    machine.pysolate("setup numpy").fails(125, &["Python 3.10 or later", "PYSOLATE_PYTHON", "--import"]);
+    machine.pysolate("setup numpy").fails(125, &["Python 3.10 or later", "PYSOLATE_PYTHON", "import a guest"]);
 
     let mut offline = machine.command("setup numpy");
     offline.env_remove("PYSOLATE_PYTHON").env("PIP_NO_INDEX", "1").env("PIP_FIND_LINKS", machine.0.path("cache"));
@@ -123,7 +123,7 @@ fn a_file_that_is_not_this_versions_whole_guest_is_refused() {
         machine.0.write("offered", contents);
         machine.pysolate("setup --import offered").fails(125, &["offered", problem]);
     }
-    machine.pysolate("setup --import absent").fails(125, &["absent", "--export"]);
+    machine.pysolate("setup --import absent").fails(125, &["absent", "exported"]);
     machine.run("import numpy", "").fails(1, &["setup numpy"]);
 }
 

@@ -21,7 +21,8 @@ fn a_run_gives_the_result_object_whatever_its_status() {
     assert_eq!(result["error"], json!({"type": "ZeroDivisionError", "message": "division by zero", "line": 2}));
     let result = service.run(B, "print('x' * 100)").json();
     assert_eq!(result["status"], "limit");
-    assert!(result["error"]["message"].as_str().unwrap().ends_with("raise output in the tenant's limits"), "{result}");
+    let mend = "; raise it with `output` in the tenant's limits";
+    assert!(["error", "limit"].iter().all(|key| result[key]["message"].as_str().unwrap().ends_with(mend)), "{result}");
 }
 
 #[test]

@@ -33,7 +33,7 @@ pub enum Command {
         config: Option<PathBuf>,
     },
     /// Build and cache the guest ahead of the first run
-    Setup(crate::packages::Arguments),
+    Setup(crate::setup::Arguments),
     /// Run programs for many tenants, over HTTP
     Serve(crate::serve::Arguments),
     /// Offer `run_python` to an MCP client, over standard input and output
@@ -137,6 +137,11 @@ pub struct LimitArguments {
     /// Early calls that are not yet adopted, or were wasted [default: 64]
     #[arg(long, value_name = "COUNT")]
     max_speculative: Option<u64>,
+}
+
+/// The flag that sets the limit with this key.
+pub fn limit_flag(key: &str) -> String {
+    if matches!(key, "timeout" | "memory") { format!("--{key}") } else { format!("--max-{key}") }
 }
 
 impl LimitArguments {

@@ -1,8 +1,9 @@
 //! `pysolate-wasm`: the command line, as a thin layer over the `pysolate` library.
 
 mod arguments;
+mod load;
 mod mcp;
-mod packages;
+mod process;
 mod progress;
 mod run;
 mod serve;
@@ -12,7 +13,6 @@ mod streams;
 mod watch;
 
 use std::io::{self, Write};
-use std::process;
 
 use anyhow::{Context, Result};
 use clap::Parser;
@@ -24,7 +24,7 @@ use crate::arguments::{Cli, Command};
 const NOT_RUN: u8 = 125;
 
 fn main() {
-    streams::survive_file_size_limit();
+    process::survive_file_size_limit();
     let status = match Cli::try_parse() {
         Ok(cli) => dispatch(cli.command).unwrap_or_else(|error| {
             complain(format_args!("{error:#}"));
@@ -40,8 +40,8 @@ fn main() {
             if usage.use_stderr() { NOT_RUN } else { 0 }
         }
     };
-    setup::disconnect();
-    process::exit(status.into());
+    load::disconnect();
+    std::process::exit(status.into());
 }
 
 fn dispatch(command: Command) -> Result<u8> {
@@ -49,18 +49,18 @@ fn dispatch(command: Command) -> Result<u8> {
         Command::Run(arguments) if arguments.watch => return watch::run(&arguments),
         Command::Run(arguments) => return run::run(&arguments),
         Command::Explain { file, config } => {
-            let config = setup::config(config.as_deref())?;
-            let source = setup::whole_source(&file, &config.limits)?;
+            let config = load::config(config.as_deref())?;
+            let source = load::whole_source(&file, &config.limits)?;
             print(pysolate::explain(&config, &source)?.to_string().as_bytes())?;
         }
         Command::Tools { config } => {
-            let config = setup::config(config.as_deref())?;
+            let config = load::config(config.as_deref())?;
             print(pysolate::stubs(&config)?.as_bytes())?;
             for (name, advice) in config.tools.iter().filter_map(|tool| Some((&tool.name, tool.advice.as_ref()?))) {
                 complain(format_args!("{name}: {advice}"));
             }
         }
-        Command::Setup(arguments) => packages::run(arguments)?,
+        Command::Setup(arguments) => setup::run(arguments)?,
         Command::Serve(arguments) => serve::run(arguments)?,
         Command::Mcp(arguments) => return mcp::run(arguments),
     }

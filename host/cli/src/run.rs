@@ -3,16 +3,17 @@
 use std::io;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use futures::Stream;
 use pysolate::{Access, Config, Limits, Mount, Recording, Runtime, Status};
 use tokio::io::AsyncReadExt;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::runtime::Builder;
 
-use crate::arguments::RunArguments;
+use crate::arguments::{RunArguments, limit_flag};
+use crate::process::{block_on, stop_signal};
 use crate::sheet::Sheet;
 use crate::streams::Streams;
-use crate::{NOT_RUN, complain, print, setup};
+use crate::{NOT_RUN, complain, load, print};
 
 /// The source so far, for the timeline.
 type Received = Arc<Mutex<Vec<u8>>>;
@@ -22,11 +23,11 @@ const OUTPUT_LOST: u8 = 120;
 
 pub fn run(arguments: &RunArguments) -> Result<u8> {
     // A replay has no authority, so it needs neither the configuration's secrets nor its folders.
-    let replay = arguments.replay.as_deref().map(setup::recording).transpose()?;
-    let config = with_flags(setup::config(arguments.config.as_deref().filter(|_| replay.is_none()))?, arguments)?;
+    let replay = arguments.replay.as_deref().map(load::recording).transpose()?;
+    let config = with_flags(load::config(arguments.config.as_deref().filter(|_| replay.is_none()))?, arguments)?;
     let job = Job::open(arguments, &config.limits)?;
-    let runtime = Runtime::new(&setup::engine()?, config)?;
-    let status = block_on(async { job.run(&runtime, replay, stop_signal()?).await });
+    let runtime = Runtime::new(&load::engine()?, config)?;
+    let status = block_on(Builder::new_current_thread(), async { job.run(&runtime, replay, stop_signal()?).await });
     // The process is about to end, which frees the guest's code faster than unloading it would.
     std::mem::forget(runtime);
     status
@@ -45,26 +46,6 @@ pub fn with_flags(mut config: Config, arguments: &RunArguments) -> Result<Config
     Ok(config)
 }
 
-pub fn block_on(work: impl Future<Output = Result<u8>>) -> Result<u8> {
-    let executor = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let status = executor.block_on(work);
-    // A read of standard input may never return.
-    executor.shutdown_background();
-    status
-}
-
-/// Completes at Ctrl-C or SIGTERM, with the exit status that a shell would give.
-pub fn stop_signal() -> Result<impl Future<Output = u8> + Send + 'static> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    Ok(async move {
-        let kind = tokio::select! {
-            _ = interrupt.recv() => SignalKind::interrupt(),
-            _ = terminate.recv() => SignalKind::terminate(),
-        };
-        128 + kind.as_raw_value() as u8
-    })
-}
-
 /// A program, and the files that its run will write.
 pub struct Job<'a> {
     arguments: &'a RunArguments,
@@ -76,7 +57,7 @@ pub struct Job<'a> {
 impl<'a> Job<'a> {
     /// The files are opened first, so that a wrong path is found before the program has had its effects.
     pub fn open(arguments: &'a RunArguments, limits: &Limits) -> Result<Self> {
-        let source = (!setup::is_stdin(&arguments.file)).then(|| setup::source(&arguments.file, limits)).transpose()?;
+        let source = (!load::is_stdin(&arguments.file)).then(|| load::source(&arguments.file, limits)).transpose()?;
         let sheets =
             [("--report", &arguments.report), ("--timeline", &arguments.timeline), ("--record", &arguments.record)];
         let read: Vec<_> = arguments.config.iter().chain(&arguments.replay).chain([&arguments.file]).collect();
@@ -101,6 +82,7 @@ impl<'a> Job<'a> {
             .filename(&*name)
             .args(&arguments.args)
             .plm(arguments.plm.into())
+            .limit_names(limit_flag)
             .capture(arguments.json || report.is_some());
         if let Some(inputs) = &arguments.input {
             run = run.inputs(inputs.clone());
@@ -121,7 +103,7 @@ impl<'a> Job<'a> {
         let stopped = Arc::new(OnceLock::new());
         let note = stopped.clone();
         let run = run.cancel_on(async move { _ = note.set(stop.await) });
-        let mut result = run.await.inspect_err(|_| streams.end_line())?;
+        let mut result = run.await.inspect_err(|_| streams.end_line()).map_err(with_mend)?;
         if let (Status::Cancelled, Some(status)) = (result.status, stopped.get()) {
             result.exit_code = *status;
         }
@@ -158,6 +140,13 @@ impl<'a> Job<'a> {
         let failures: Vec<_> = filled.into_iter().flatten().filter_map(Result::err).collect();
         failures.iter().for_each(|error| remark(&format!("{error:#}")));
         Ok(if failures.is_empty() { result.exit_code } else { NOT_RUN })
+    }
+}
+
+fn with_mend(error: pysolate::Error) -> anyhow::Error {
+    match error {
+        pysolate::Error::NotSetUp(package) => anyhow!("{error}, with `pysolate-wasm setup {package}`"),
+        _ => error.into(),
     }
 }
 

@@ -6,10 +6,12 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use pysolate_service::Bound;
+use tokio::runtime::Builder;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::arguments::Mode;
-use crate::{print, setup};
+use crate::process::block_on;
+use crate::{load, print};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -25,17 +27,14 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let executor = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
-    let outcome = executor.block_on(serve(arguments));
-    executor.shutdown_background();
-    outcome
+    block_on(Builder::new_multi_thread(), serve(arguments))
 }
 
 async fn serve(arguments: Arguments) -> Result<()> {
     // A hangup during start-up must not end the process. It is acted on afterwards.
     let mut hangup = signal(SignalKind::hangup())?;
     let bound = Bound::new(arguments.config, arguments.listen).await?;
-    let engine = setup::engine_for(bound.guests())?;
+    let engine = load::engine_for(bound.guests())?;
     let mut service = bound.start(engine, arguments.plm.into()).await?;
 
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);

@@ -1,86 +1,36 @@
-//! What the commands load before they start: the configuration, the source, a recording and the engine.
+//! The `setup` command.
 
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::Path;
-use std::sync::OnceLock;
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use futures::executor::block_on;
-use pysolate::{Config, Engine, Limits, Recording, Servers};
+use anyhow::Result;
+use clap::Args;
+use pysolate::Package;
 
-use crate::progress::Progress;
+use crate::progress::Steps;
 
-/// The command's MCP servers, for [`disconnect`].
-static SERVERS: OnceLock<Servers> = OnceLock::new();
-
-/// The configuration, with its MCP servers connected.
-pub fn config(path: Option<&Path>) -> Result<Config> {
-    Ok(block_on(unconnected_config(path)?.connect())?)
+#[derive(Args)]
+pub struct Arguments {
+    /// Also build a guest with numpy or pandas in it. This takes minutes, once
+    #[arg(value_name = "numpy|pandas")]
+    package: Option<Package>,
+    /// Then write that guest to a file, for other machines
+    #[arg(long, value_name = "FILE", requires = "package")]
+    export: Option<PathBuf>,
+    /// Take a guest from a file that --export wrote, in place of building it
+    #[arg(long, value_name = "FILE", conflicts_with = "package")]
+    import: Option<PathBuf>,
 }
 
-pub fn unconnected_config(path: Option<&Path>) -> Result<Config> {
-    let config = path.map(Config::load).transpose()?.unwrap_or_default();
-    SERVERS.get_or_init(|| config.servers.clone());
-    Ok(config)
-}
-
-/// Lets the MCP servers hear of cancelled calls and exit in their own way. Otherwise the end of the process kills them.
-pub fn disconnect() {
-    if let Some(servers) = SERVERS.get() {
-        block_on(servers.close());
+pub fn run(arguments: Arguments) -> Result<()> {
+    let engine = crate::load::engine()?;
+    let mut steps = Steps::new();
+    let package = match (arguments.package, arguments.import) {
+        (Some(package), _) => engine.set_up(package, |step| steps.show(step)).map(|()| package)?,
+        (None, Some(file)) => engine.import_guest(&file, |step| steps.show(step))?,
+        (None, None) => return Ok(()),
+    };
+    if let Some(file) = arguments.export {
+        engine.export_guest(package, &file)?;
     }
-}
-
-pub fn recording(path: &Path) -> Result<Recording> {
-    /// Room for a full journal, and for the program and its output.
-    const MAX_BYTES: u64 = 1 << 30;
-    let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(MAX_BYTES).read_to_end(&mut bytes));
-    read.map_err(|error| anyhow!("--replay {}: {error}; name a file that --record wrote", path.display()))?;
-    Recording::from_bytes(&bytes).with_context(|| format!("--replay {}", path.display()))
-}
-
-pub fn engine() -> Result<Engine> {
-    // The program's guest, and its scout.
-    engine_for(2)
-}
-
-pub fn engine_for(guests: u32) -> Result<Engine> {
-    let mut progress = None;
-    Ok(Engine::builder().max_guests(guests).on_compile(|| progress = Some(Progress::show())).build()?)
-}
-
-pub fn is_stdin(path: &Path) -> bool {
-    path.as_os_str() == "-"
-}
-
-/// Reads a program, stopping one byte past the limit on its size.
-pub fn source(path: &Path, limits: &Limits) -> Result<Vec<u8>> {
-    let mut source = Vec::new();
-    let mut read = |reader: &mut dyn Read| reader.take(limits.source.saturating_add(1)).read_to_end(&mut source);
-    let outcome =
-        if is_stdin(path) { read(&mut io::stdin()) } else { File::open(path).and_then(|mut file| read(&mut file)) };
-    outcome.map_err(|error| {
-        let problem = match error.kind() {
-            io::ErrorKind::NotFound => "there is no such file; check the path, or use - for standard input".into(),
-            io::ErrorKind::IsADirectory => "it is a folder; name the Python file in it".into(),
-            io::ErrorKind::PermissionDenied => "this user may not read it; change its permissions".into(),
-            _ => error.to_string(),
-        };
-        anyhow!("{}: cannot read the program: {problem}", path.display())
-    })?;
-    Ok(source)
-}
-
-/// Reads a program that must be within the limit on its size.
-pub fn whole_source(path: &Path, limits: &Limits) -> Result<Vec<u8>> {
-    let source = source(path, limits)?;
-    ensure!(
-        source.len() as u64 <= limits.source,
-        "{}: the program is longer than {} bytes; raise `source` under [limits] in the configuration",
-        path.display(),
-        limits.source
-    );
-    Ok(source)
+    crate::print(format!("Programs can import {package}.\n").as_bytes())
 }

@@ -24,14 +24,6 @@ pub struct Watched<W> {
     beside_messages: bool,
 }
 
-/// Makes a write past `ulimit -f` fail, as in CPython. By default it would kill the process.
-pub fn survive_file_size_limit() {
-    // Unlike ignoring the signal, a handler is not passed on to the programs that this one starts.
-    extern "C" fn nothing(_: libc::c_int) {}
-    // SAFETY: a handler that does nothing is safe at any point.
-    unsafe { libc::signal(libc::SIGXFSZ, nothing as extern "C" fn(libc::c_int) as libc::sighandler_t) };
-}
-
 impl Streams {
     pub fn stdout(&self) -> Watched<tokio::io::Stdout> {
         Watched { writer: tokio::io::stdout(), streams: self.clone(), beside_messages: io::stdout().is_terminal() }

@@ -8,23 +8,25 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use futures::FutureExt;
 use pysolate::{Config, Runtime};
+use tokio::runtime::Builder;
 use tokio::sync::{Notify, oneshot};
 
 use crate::arguments::RunArguments;
-use crate::run::{Job, block_on, stop_signal, with_flags};
-use crate::{complain, setup};
+use crate::process::{block_on, stop_signal};
+use crate::run::{Job, with_flags};
+use crate::{complain, load};
 
 /// Polling also sees a file that an editor replaces, or that is on a network or container mount.
 const POLL: Duration = Duration::from_millis(50);
 const INTERRUPTED: u8 = 130;
 
 pub fn run(arguments: &RunArguments) -> Result<u8> {
-    ensure!(!setup::is_stdin(&arguments.file), "--watch cannot watch standard input; name the program's file");
+    ensure!(!load::is_stdin(&arguments.file), "--watch cannot watch standard input; name the program's file");
     let (mut program, mut settings) = (Watched::new(Some(&arguments.file)), Watched::new(arguments.config.as_deref()));
-    let mut config = futures::executor::block_on(load(arguments, &Config::default()))?;
+    let mut config = futures::executor::block_on(configure(arguments, &Config::default()))?;
     Job::open(arguments, &config.limits)?;
-    let runtime = Runtime::new(&setup::engine()?, config.clone())?;
-    block_on(async {
+    let runtime = Runtime::new(&load::engine()?, config.clone())?;
+    block_on(Builder::new_current_thread(), async {
         let (stop, reloaded) = (stop_signal()?.shared(), Notify::new());
         let reloading = async {
             loop {
@@ -91,13 +93,13 @@ async fn once(
     edited
 }
 
-async fn load(arguments: &RunArguments, previous: &Config) -> Result<Config> {
+async fn configure(arguments: &RunArguments, previous: &Config) -> Result<Config> {
     let config = arguments.config.as_ref().map(Config::load).transpose()?.unwrap_or_default();
     with_flags(config.reusing(previous).connect().await?, arguments)
 }
 
 async fn reload(arguments: &RunArguments, runtime: &Runtime, config: &mut Config) -> Result<()> {
-    let next = load(arguments, config).await?;
+    let next = configure(arguments, config).await?;
     complain(format_args!("reloaded: {}", runtime.reload(next.clone())?));
     *config = next;
     Ok(())

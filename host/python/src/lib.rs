@@ -34,8 +34,8 @@ fn library_error(cause: pysolate::Error) -> PyErr {
     match cause {
         Tool(_) | NoSuchTool(_) | Mount(_) => config_error(cause),
         Inputs(_) => PyValueError::new_err(cause.to_string()),
-        // The wheel has no binary.
-        _ => error(cause.to_string().replace("`pysolate-wasm setup", "`python -m pysolate setup")),
+        NotSetUp(package) => error(format!("{cause}, with `python -m pysolate setup {package}`")),
+        _ => error(cause),
     }
 }
 

@@ -63,7 +63,7 @@ impl Process {
         Ok(Self(Box::leak(Box::new(Shared { engine, executor, desk: Desk::new() }))))
     }
 
-    /// The next errand, and whether no other thread is left to take one. Nothing tells a spare thread to end.
+    /// The next errand, and whether no other thread is left to take one. `None` tells a spare thread to end.
     fn take(&self, py: Python<'_>) -> Option<(Request, bool)> {
         gil::released(py, || self.0.desk.take())
     }

@@ -37,7 +37,7 @@ struct State {
     running: Option<Running>,
     /// Dropping it cancels the run.
     leash: Option<oneshot::Sender<()>>,
-    /// Nothing in place of a chunk is the seal.
+    /// Sending `None` is the seal.
     source: Option<mpsc::UnboundedSender<Option<Vec<u8>>>>,
     /// How much more source is within the limit, which bounds what is queued.
     room: u64,
@@ -111,6 +111,7 @@ impl Run {
                 (runtime.stream(chunks(receiver)), Some(sender))
             }
         };
+        run = run.limit_names(|key| format!("`limits[{key:?}]`"));
         let mut limits = runtime.limits();
         if let Some(keys) = &extras.limits {
             limits = runtime::adjusted(limits, keys)?;

@@ -137,7 +137,11 @@ impl Runtime {
     fn explain(&self, py: Python<'_>, source: &[u8]) -> PyResult<String> {
         let config = self.config()?;
         if source.len() as u64 > config.limits.source {
-            return Err(error(format!("the program is longer than {} bytes; raise `source`", config.limits.source)));
+            let mend = "raise it with `limits[\"source\"]`";
+            return Err(error(format!(
+                "the program passes the source limit of {} bytes; {mend}",
+                config.limits.source
+            )));
         }
         gil::released(py, || pysolate::explain(&config, source).map(|it| it.to_string())).map_err(library_error)
     }

@@ -22,7 +22,8 @@ use crate::wasi::Output;
 /// room for any one call, and for text of the greatest size in all of them.
 const OPEN_WEIGHT_PER_BYTE: u64 = 64;
 const MIN_OPEN_WEIGHT: u64 = 16 << 20;
-const TOO_HEAVY: &str = "the calls under way hold too much in arguments; collect one first, or raise --max-arguments";
+const TOO_HEAVY: &str =
+    "the calls under way hold too much in arguments; collect one first, or raise the arguments limit";
 
 pub(crate) struct Calls {
     pub jobs: Arc<Jobs>,

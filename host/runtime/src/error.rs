@@ -31,8 +31,8 @@ pub enum Error {
     /// A replay did something that the recorded run did not. This names the first difference.
     #[error("the run does not match the recording: {0}; replay the recorded program, or record this one")]
     Mismatch(String),
-    /// A guest with this package is needed, and there is none.
-    #[error("{0} is not set up for this version of Pysolate; run `pysolate-wasm setup {0}`")]
+    /// A guest with this package is needed, and there is none. [`Engine::set_up`](crate::Engine::set_up) builds one.
+    #[error("{0} is not set up for this version of Pysolate; set it up first")]
     NotSetUp(Package),
     /// A guest with packages could not be built, copied or loaded.
     #[error("{0}")]

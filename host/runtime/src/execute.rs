@@ -21,7 +21,7 @@ use crate::guest::{Launch, Role};
 use crate::journal::{Replay, Start, Tape, start_of};
 use crate::packages::Image;
 use crate::prepared::{Arrays, Stager};
-use crate::result::{Ending, LimitReached, Remains};
+use crate::result::{Ending, Limit, Remains};
 use crate::run::Settings;
 use crate::scout::{Meter, Mission};
 use crate::source::{Intake, Sealed, Source, after};
@@ -93,8 +93,7 @@ async fn carry(run: Run) -> Result<RunResult, Error> {
     let ending = if unmounted && !stopped { Ending::Unmounted } else { ending };
     let remains = Remains { output: this.output.take_captured(), files: &this.files, report, elapsed };
     let dataset = this.settings.member.as_ref().and_then(|member| member.view.report());
-    let result =
-        this.conclude(RunResult { objects, dataset, ..RunResult::new(ending, remains, &this.settings.limits) })?;
+    let result = this.conclude(RunResult { objects, dataset, ..RunResult::new(ending, remains, &this.settings) })?;
     if this.settings.commit { result.commit(this.files.clone()).await } else { Ok(result) }
 }
 
@@ -179,8 +178,8 @@ impl Execution {
         tokio::select! {
             biased;
             ending = self.launch(image, &sealed, groundwork, stdin, tape) => ending,
-            () = async { tokio::time::sleep_until(deadline).await } => Ok(Ending::Stopped(LimitReached::time(limits))),
-            () = halted => Ok(Ending::Stopped(LimitReached::time(limits))),
+            () = async { tokio::time::sleep_until(deadline).await } => Ok(Ending::Stopped(Limit::Time)),
+            () = halted => Ok(Ending::Stopped(Limit::Time)),
         }
     }
 
@@ -283,7 +282,7 @@ impl Execution {
         let running = instance.call_run(&mut store, source, filename, argv, directory, inputs, tools, *capture, sinks);
         let returned = tenant.turns.run(&slice, running).await;
         let ending = if self.output.overflowed() {
-            Ending::Stopped(LimitReached::output(limits))
+            Ending::Stopped(Limit::Output)
         } else {
             Ending::of_guest(returned, store.data().memory.refused)
         };

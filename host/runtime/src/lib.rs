@@ -62,7 +62,7 @@ pub use pysolate_config::{Config, ConfigError, Limits, Servers, UnitError, parse
 pub use pysolate_jobs::{Fate, LogicalCall, Origin, PhysicalCall, Proposal, Served, WorkKind};
 pub use pysolate_plan::{Explanation, SiteExplanation};
 pub use pysolate_prepared::{Dtype, NpyError, ObjectState, Prepared, PreparedObject, PreparedPathError, Schema};
-pub use pysolate_vfs::{Access, Change, ChangeKind, Kind, Mount, MountError};
+pub use pysolate_vfs::{Access, Change, ChangeKind, Kind as FileKind, Mount, MountError};
 pub use result::{LimitReached, ProgramError, RunResult, Status};
 pub use run::{Optimizations, Plm, Run};
 pub use runtime::{Runtime, explain};
@@ -75,7 +75,6 @@ pub mod tool {
     pub use pysolate_contract::{
         Arguments, Authority, Call, Contract, DefinitionError, Effect, Failure, FailureKind, FailurePolicy, Footprint,
         Hooks, Param, Reply, Schema, Share, Speculation, Staged, Tally, Temporal, Tool, ToolDef, Validation,
-        python_name,
     };
 
     pub use crate::function::function;

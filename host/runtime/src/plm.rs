@@ -43,7 +43,9 @@ impl Role {
             |problem: String| Refusal::ValueError(format!("{}() cannot send an argument: {problem}", tool.name));
         if encoded.len() as u64 > limit {
             let limit = pysolate_config::format_size(limit);
-            return Err(unfit(format!("together they are larger than {limit}; send less, or raise --max-arguments")));
+            return Err(unfit(format!(
+                "together they are larger than {limit}; send less, or raise the arguments limit"
+            )));
         }
         let envelope = Value::decode_nested(encoded, ENVELOPE_LEVELS).map_err(|error| unfit(error.to_string()))?;
         let (positional, keywords) =

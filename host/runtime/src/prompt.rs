@@ -6,6 +6,7 @@ use pysolate_vfs::Access;
 use crate::{Error, Package, wasi};
 
 /// Typed Python stubs of the tools, after comments on what the sandbox has and lacks. It is ready for a prompt.
+/// The packages that it lists are those of [`packages`](crate::packages()), in the default cache folder.
 pub fn stubs(config: &Config) -> Result<String, Error> {
     let tools = crate::tenant::toolset(config)?;
     let limits = &config.limits;

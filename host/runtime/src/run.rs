@@ -79,6 +79,7 @@ pub struct Run {
 pub(crate) struct Settings {
     pub tenant: Arc<Tenant>,
     pub limits: Limits,
+    pub limit_names: fn(&str) -> String,
     pub filename: Option<String>,
     pub args: Vec<String>,
     pub inputs: Option<Value>,
@@ -94,6 +95,7 @@ impl Run {
     pub(crate) fn new(tenant: Arc<Tenant>, source: Source) -> Self {
         let settings = Settings {
             limits: tenant.limits.clone(),
+            limit_names: |key| format!("`Limits::{key}`"),
             tenant,
             filename: None,
             args: Vec::new(),
@@ -139,6 +141,14 @@ impl Run {
     /// Limits for this run, in place of the runtime's.
     pub fn limits(mut self, limits: Limits) -> Self {
         self.settings.limits = limits;
+        self
+    }
+
+    /// Tells messages what your users call a limit, given its key under `[limits]`: they end in "raise it with NAME".
+    /// The default names the field of [`Limits`]. What the program itself is told never depends on this, so that a
+    /// recording replays anywhere.
+    pub fn limit_names(mut self, name: fn(&str) -> String) -> Self {
+        self.settings.limit_names = name;
         self
     }
 

@@ -16,7 +16,7 @@ use tokio::time::Instant;
 
 use crate::follower::{Labelled, news};
 use crate::prepared::Stager;
-use crate::result::{Ending, LimitReached};
+use crate::result::{Ending, Limit};
 use crate::tenant::Tenant;
 
 /// A stream may take this many times the run's timeout in all.
@@ -78,7 +78,7 @@ impl Intake<'_> {
     }
 
     fn check_size(&self, bytes: usize) -> Result<(), Ending> {
-        if bytes as u64 > self.limits.source { Err(Ending::Stopped(LimitReached::source(self.limits))) } else { Ok(()) }
+        if bytes as u64 > self.limits.source { Err(Ending::Stopped(Limit::Source)) } else { Ok(()) }
     }
 
     async fn receive(
@@ -93,7 +93,7 @@ impl Intake<'_> {
         loop {
             let look_again = tokio::select! {
                 biased;
-                () = &mut stall => return Err(Ending::Stopped(LimitReached::stalled(self.limits))),
+                () = &mut stall => return Err(Ending::Stopped(Limit::SlowSource)),
                 chunk = chunks.next() => {
                     let Some(chunk) = chunk.transpose().map_err(Ending::BrokenStream)? else { return Ok((text, planner)) };
                     if text.is_empty() {

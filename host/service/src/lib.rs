@@ -1,5 +1,7 @@
 //! Pysolate over HTTP, for many tenants: one `Engine`, and a `Runtime` for each tenant.
 //!
+//! Internal to Pysolate: any release may change it. The stable interface is the HTTP one, in `openapi.json`.
+//!
 //! Invariant: a request reaches only the runtime that its token names, and nothing of a run outlives its request.
 
 mod admission;

@@ -39,8 +39,6 @@ pub(crate) enum Refusal {
     QueueTimeout(Duration),
     #[error("the tenant has started as many runs as its rate allows; try again later, or raise its rate")]
     RateLimited(Duration),
-    #[error("{0}")]
-    NotSetUp(String),
     #[error("Pysolate could not run the program; the service's standard error says why")]
     Internal,
     #[error("this process is stopping, and ran nothing of the request; send it again")]
@@ -63,7 +61,6 @@ impl Refusal {
             Self::QueueFull => (StatusCode::TOO_MANY_REQUESTS, "QueueFull"),
             Self::QueueTimeout(_) => (StatusCode::TOO_MANY_REQUESTS, "QueueTimeout"),
             Self::RateLimited(_) => (StatusCode::TOO_MANY_REQUESTS, "RateLimited"),
-            Self::NotSetUp(_) => (StatusCode::NOT_IMPLEMENTED, "NotSetUp"),
             Self::Internal => (StatusCode::INTERNAL_SERVER_ERROR, "Internal"),
             Self::Draining => (StatusCode::SERVICE_UNAVAILABLE, "Draining"),
             Self::StoreUnavailable => (StatusCode::SERVICE_UNAVAILABLE, "StoreUnavailable"),
@@ -79,7 +76,6 @@ impl From<pysolate::Error> for Refusal {
     fn from(error: pysolate::Error) -> Self {
         match error {
             pysolate::Error::Inputs(_) => Self::BadRequest(error.to_string()),
-            pysolate::Error::NotSetUp(_) => Self::NotSetUp(error.to_string()),
             _ => {
                 crate::log(error);
                 Self::Internal

@@ -10,7 +10,8 @@ use axum::extract::Request;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
-use pysolate::{Run, RunResult, Value};
+use pysolate::{Run, RunResult};
+use pysolate_abi::weight;
 use serde::Serialize;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
@@ -51,23 +52,21 @@ pub(crate) struct Admitted {
 /// A run's end, which still holds its request's place.
 pub(crate) struct Finished {
     pub outcome: Result<RunResult, Refusal>,
-    _held: (Place, watch::Receiver<Phase>),
+    held: (Place, watch::Receiver<Phase>),
 }
 
 pub(crate) async fn answer(shared: Arc<Shared>, route: Route, request: Request) -> Response {
     let span = telemetry::span(route, request.headers());
-    let outcome = match shared.roster().identify(request.headers()) {
+    let identified = shared.roster().identify(request.headers());
+    let response = match identified {
         Ok(credential) => {
             span.record("pysolate.tenant", &credential.tenant.name);
-            Ok(Caller { phase: shared.phase.subscribe(), shared: shared.clone(), credential })
+            let caller = Caller { phase: shared.phase.subscribe(), shared, credential };
+            caller.answer(route, request).instrument(span.clone()).await.unwrap_or_else(|refusal| {
+                caller.meter(|meters| meters.refused(&refusal));
+                refusal.into_response()
+            })
         }
-        Err(refusal) => Err(refusal),
-    };
-    let response = match outcome {
-        Ok(caller) => caller.answer(route, request).instrument(span.clone()).await.unwrap_or_else(|refusal| {
-            caller.meter(|meters| meters.refused(&refusal));
-            refusal.into_response()
-        }),
         Err(refusal) => {
             shared.metrics.total.refused(&refusal);
             refusal.into_response()
@@ -134,7 +133,8 @@ impl Caller {
             };
             (slot, tenant.runtime.stream(upload.into_chunks()))
         };
-        let mut run = run.plm(options.plm(self.shared.plm));
+        let mut run =
+            run.plm(options.plm(self.shared.plm)).limit_names(|key| format!("`{key}` in the tenant's limits"));
         if let Some(inputs) = options.inputs()? {
             run = run.inputs(inputs);
         }
@@ -176,14 +176,13 @@ impl Admitted {
     pub async fn execute(self, run: Run) -> Finished {
         let (caller, stopped) = (&self.caller, self.caller.clone().stopped());
         let mut abandoned = Abandoned(Some(caller));
-        let mut outcome = run.cancel_on(async { drop(stopped.await) }).await.map_err(Refusal::from);
+        let outcome = run.cancel_on(async { drop(stopped.await) }).await.map_err(Refusal::from);
         abandoned.0 = None;
-        if let Ok(result) = &mut outcome {
-            name_the_key(result);
+        if let Ok(result) = &outcome {
             caller.meter(|meters| meters.ran(result));
         }
         self.slot.release().await;
-        Finished { outcome, _held: (self.place, caller.phase.clone()) }
+        Finished { outcome, held: (self.place, caller.phase.clone()) }
     }
 }
 
@@ -191,7 +190,7 @@ impl Finished {
     /// The JSON of the result, or of something that holds it.
     pub fn serialize(&self, answer: &impl Serialize) -> Vec<u8> {
         let size = |result: &RunResult| {
-            rough_size(&result.value) + result.stdout.len() + result.stderr.len() + 256 * result.calls.len()
+            weight(&result.value) + result.stdout.len() + result.stderr.len() + 256 * result.calls.len()
         };
         let json = sized(self.outcome.as_ref().map_or(0, size), || serde_json::to_vec(answer));
         json.unwrap_or_else(|_| Refusal::Internal.to_json().to_string().into_bytes())
@@ -205,25 +204,6 @@ impl Finished {
                 &self.0
             }
         }
-        if answer.len() > SMALL_ANSWER { Bytes::from_owner(Held(answer, self._held)) } else { answer.into() }
+        if answer.len() > SMALL_ANSWER { Bytes::from_owner(Held(answer, self.held)) } else { answer.into() }
     }
-}
-
-fn rough_size(value: &Value) -> usize {
-    8 + match value {
-        Value::List(items) => items.iter().map(rough_size).sum(),
-        Value::Dict(entries) => entries.iter().map(|(_, value)| rough_size(value)).sum(),
-        _ => value.as_str().map_or(0, str::len),
-    }
-}
-
-/// The library's mend for a limit is a flag of `run`, which a client cannot pass.
-fn name_the_key(result: &mut RunResult) {
-    let Some(limit) = &mut result.limit else { return };
-    let Some((cause, _)) = limit.message.rsplit_once("; raise it with --") else { return };
-    let message = format!("{cause}; raise {} in the tenant's limits", limit.name);
-    if let Some(error) = result.error.as_mut().filter(|error| error.message == limit.message) {
-        error.message.clone_from(&message);
-    }
-    limit.message = message;
 }

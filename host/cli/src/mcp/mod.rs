@@ -18,10 +18,11 @@ use rmcp::model::{
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::json;
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::runtime::Builder;
 
-use crate::arguments::{LimitArguments, Mode};
-use crate::setup;
+use crate::arguments::{LimitArguments, Mode, limit_flag};
+use crate::load;
+use crate::process::{block_on, stop_signal};
 
 const TOOL: &str = "run_python";
 const PURPOSE: &str = "Runs a Python program, and returns what it printed and the value of its last expression. \
@@ -55,19 +56,15 @@ struct Sandbox {
 }
 
 pub fn run(arguments: Arguments) -> Result<u8> {
-    let executor = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
-    let status = executor.block_on(serve(arguments));
-    // This drops the runs, which cancels their calls. A read of standard input, or the compiler, may go on for long.
-    executor.shutdown_background();
-    status
+    block_on(Builder::new_multi_thread(), serve(arguments))
 }
 
 async fn serve(arguments: Arguments) -> Result<u8> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let mut config = setup::unconnected_config(arguments.config.as_deref())?;
+    let stop = stop_signal()?;
+    let mut config = load::unconnected_config(arguments.config.as_deref())?;
     arguments.limits.apply(&mut config.limits);
 
-    let engine = tokio::task::spawn_blocking(|| setup::engine_for(GUESTS));
+    let engine = tokio::task::spawn_blocking(|| load::engine_for(GUESTS));
     let config = awaited(async { Ok(config.connect().await?) });
     let connected = || config.clone().map(|config| config.map_err(anyhow::Error::msg));
     let (described, granted) = (connected(), connected());
@@ -86,12 +83,10 @@ async fn serve(arguments: Arguments) -> Result<u8> {
             Err(error) => Err(anyhow!("the client did not begin an MCP session: {error}")),
         }
     };
-    let signalled = |kind: SignalKind| Ok(128 + kind.as_raw_value() as u8);
     tokio::select! {
         Err(problem) = runtime => Err(anyhow!(problem)),
         served = serving => served.map(|()| 0),
-        _ = interrupt.recv() => signalled(SignalKind::interrupt()),
-        _ = terminate.recv() => signalled(SignalKind::terminate()),
+        status = stop => Ok(status),
     }
 }
 
@@ -136,7 +131,7 @@ impl ServerHandler for Sandbox {
         };
         let run = async {
             let runtime = self.runtime.clone().await.map_err(not_started)?;
-            Ok(match runtime.run(code).plm(self.plm).await {
+            Ok(match runtime.run(code).plm(self.plm).limit_names(limit_flag).await {
                 Ok(result) => reply::of(&result, self.max_reply),
                 Err(error) => reply::refusal(&error.to_string()),
             })

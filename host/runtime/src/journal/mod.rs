@@ -15,5 +15,5 @@ pub(crate) use self::replay::Replay;
 pub(crate) use self::tape::Tape;
 
 /// A recording holds at most this much, and a journal that only a scout reads at most the second.
-pub(crate) const MAX_RECORDED: usize = 256 << 20;
+const MAX_RECORDED: usize = 256 << 20;
 const MAX_SCOUTED: usize = 32 << 20;

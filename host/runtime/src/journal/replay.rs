@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use pysolate_abi::Value;
-use pysolate_config::{Config, Limits};
+use pysolate_config::Config;
 use pysolate_contract::{Call, Failure, Reply, Tool};
 use pysolate_jobs::MAX_OPEN_CALLS;
 
@@ -27,7 +27,7 @@ pub(crate) struct Replay {
     pub start: Start,
     pub package: Option<Package>,
     end: End,
-    /// The flags of the limits that are lower than the recorded run had or needed.
+    /// The limits that are lower than the recorded run had or needed, each as "NAME to VALUE".
     lacking: Vec<String>,
 }
 
@@ -76,7 +76,7 @@ impl Replay {
         (settings.plm, settings.capture) = (Plm::Off, true);
         (settings.filename, settings.args, settings.inputs) =
             (Some(start.filename.clone()), start.args.clone(), Some(inputs));
-        let lacking = take_limits(&mut settings.limits, &start, &end);
+        let lacking = take_limits(settings, &start, &end);
         Ok(Self { tape: Tape::replaying(journal), package: package_of(&start)?, start, end, lacking })
     }
 
@@ -90,8 +90,8 @@ impl Replay {
                 difference = format!("{difference}; {edit}");
             }
             if !self.lacking.is_empty() {
-                let flags = self.lacking.join(" ");
-                difference = format!("{difference}; the recorded run had higher limits, so try {flags}");
+                let raises = self.lacking.join(", and ");
+                difference = format!("{difference}; the recorded run had higher limits, so raise {raises}");
             }
             return Err(Error::Mismatch(difference));
         }
@@ -117,27 +117,27 @@ impl Replay {
     }
 }
 
-/// Lowers the limits to the recorded run's, and gives the flags for those that would have to rise. Anyone can forge a
+/// Lowers the limits to the recorded run's, and lists those that would have to rise. Anyone can forge a
 /// recording, so it raises none, except that a replay may be slower than its run.
-fn take_limits(limits: &mut Limits, start: &Start, end: &End) -> Vec<String> {
+fn take_limits(Settings { limits, limit_names, .. }: &mut Settings, start: &Start, end: &End) -> Vec<String> {
     let mut lacking = Vec::new();
     let printed = (end.stdout.len() + end.stderr.len()) as u64;
-    for (flag, limit, recorded, lower) in [
-        ("--memory", &mut limits.memory, start.memory, true),
-        ("--max-calls", &mut limits.calls, start.calls, true),
-        ("--max-arguments", &mut limits.arguments, start.arguments, true),
-        ("--max-result", &mut limits.result, start.result, true),
-        ("--max-output", &mut limits.output, printed, end.stopped),
+    for (key, limit, recorded, lower) in [
+        ("memory", &mut limits.memory, start.memory, true),
+        ("calls", &mut limits.calls, start.calls, true),
+        ("arguments", &mut limits.arguments, start.arguments, true),
+        ("result", &mut limits.result, start.result, true),
+        ("output", &mut limits.output, printed, end.stopped),
     ] {
         if recorded > *limit {
-            lacking.push(format!("{flag} {recorded}"));
+            lacking.push(format!("{} to {recorded}", limit_names(key)));
         } else if lower {
             *limit = recorded;
         }
     }
     let most = patience(limits.timeout);
     if end.elapsed > most {
-        lacking.push(format!("--timeout {}s", end.elapsed.as_secs().saturating_add(1)));
+        lacking.push(format!("{} to {}s", limit_names("timeout"), end.elapsed.as_secs().saturating_add(1)));
     }
     let needed = patience(end.elapsed).min(most);
     limits.timeout = if end.stopped { needed } else { limits.timeout.max(needed) };

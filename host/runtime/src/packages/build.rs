@@ -16,7 +16,7 @@ pub(super) fn component(shelf: &Shelf, package: Package, progress: &mut impl FnM
     let failed = |problem| Error::Setup(format!("cannot set up {package}: {problem}"));
     let found = python().args(["-c", "import sys; sys.exit(sys.version_info < (3, 10))"]).output();
     if !found.is_ok_and(|found| found.status.success()) {
-        let mend = "put python3 on PATH or name one in PYSOLATE_PYTHON, or --import a guest from another machine";
+        let mend = "put python3 on PATH or name one in PYSOLATE_PYTHON, or import a guest from another machine";
         return Err(failed(format!("it needs Python 3.10 or later, with pip; {mend}")));
     }
 

@@ -123,9 +123,7 @@ impl Images {
     fn load(&self, stored: &Stored, compiling: impl FnOnce()) -> Result<Image, Error> {
         let (package, digest) = (stored.package, stored.digest.to_hex());
         let wasm = || Ok(stored.component()?);
-        let unusable = |error| {
-            Error::Setup(format!("cannot load the {package} guest: {error:#}; run `pysolate-wasm setup {package}`"))
-        };
+        let unusable = |error| Error::Setup(format!("cannot load the {package} guest: {error:#}; set it up again"));
         cache::load(self.linker.engine(), &self.folders, package.name(), &digest, wasm, compiling)
             .and_then(|component| GuestPre::new(self.linker.instantiate_pre(&component)?))
             .map(|pre| Image { package: Some(package), pre })

@@ -52,7 +52,7 @@ impl Stored {
     }
 
     pub fn open(path: &Path) -> Result<Self, Error> {
-        let mend = "name a file that `pysolate-wasm setup --export` wrote";
+        let mend = "name a file that a set-up exported";
         let (line, _) = read(path).map_err(|error| fault(path, format_args!("{error}; {mend}")))?;
         let foreign = || fault(path, format_args!("it is not an exported guest; {mend}"));
         let [MAGIC, package, sources, digest] = line.split_whitespace().collect::<Vec<_>>()[..] else {

@@ -1,0 +1,34 @@
+//! The process's executor and signals.
+
+use anyhow::Result;
+use tokio::runtime::Builder;
+use tokio::signal::unix::{SignalKind, signal};
+
+/// Drives `work`, and then drops every task, which cancels its tool calls.
+pub fn block_on<T>(mut executor: Builder, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let executor = executor.enable_all().build()?;
+    let outcome = executor.block_on(work);
+    // A read of standard input may never return, and the compiler may go on for long.
+    executor.shutdown_background();
+    outcome
+}
+
+/// Completes at Ctrl-C or SIGTERM, with the exit status that a shell would give.
+pub fn stop_signal() -> Result<impl Future<Output = u8> + Send + 'static> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        let kind = tokio::select! {
+            _ = interrupt.recv() => SignalKind::interrupt(),
+            _ = terminate.recv() => SignalKind::terminate(),
+        };
+        128 + kind.as_raw_value() as u8
+    })
+}
+
+/// Makes a write past `ulimit -f` fail, as in CPython. By default it would kill the process.
+pub fn survive_file_size_limit() {
+    // Unlike ignoring the signal, a handler is not passed on to the programs that this one starts.
+    extern "C" fn nothing(_: libc::c_int) {}
+    // SAFETY: a handler that does nothing is safe at any point.
+    unsafe { libc::signal(libc::SIGXFSZ, nothing as extern "C" fn(libc::c_int) as libc::sighandler_t) };
+}
