@@ -1,5 +1,7 @@
 """Ctrl-C, exit and fork, each in a process of its own."""
 
+import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -81,3 +83,34 @@ def test_a_forked_child_is_told_to_make_its_own_runtime():
     """
     told = "this was made before the process forked; make a new one in the child"
     assert finish(start(script)) == (0, f"{told}\n3 limit\n0 1\n", "")
+
+
+def test_a_missing_guest_is_mended_by_the_packages_own_command(tmp_path, monkeypatch):
+    user = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pysolate"
+    # Without its native code, the plain guest would be compiled again.
+    for file in Path(os.environ.get("PYSOLATE_CACHE_DIR") or user).glob("guest-*.cwasm"):
+        shutil.copy2(file, tmp_path)
+    for name in ("PYSOLATE_CACHE_DIR", "TMPDIR"):
+        monkeypatch.setenv(name, str(tmp_path))
+    script = """
+    import numpy, pysolate
+    try: pysolate.Runtime().run("dataset", family=pysolate.Family(numpy.arange(3)))
+    except pysolate.Error as error: print(str(error).split("; ")[1])
+    """
+    ended = finish(start(script))
+    shutil.rmtree(tmp_path)
+    assert ended == (0, "set it up first, with `python -m pysolate setup numpy`\n", "")
+
+
+@pytest.mark.parametrize(("before", "after"), [("disable", "enable"), ("enable", "disable")])
+def test_no_program_runs_once_faulthandler_has_displaced_the_trap_handlers(before, after):
+    script = f"""
+    import faulthandler, pysolate
+    faulthandler.{before}()
+    runtime = pysolate.Runtime()
+    print(runtime.run("import os; os.abort()").error.type)
+    faulthandler.{after}()
+    try: runtime.run("import os; os.abort()")
+    except pysolate.Error as error: print(str(error).split(" after ")[0])
+    """
+    assert finish(start(script)) == (0, f"GuestCrash\nfaulthandler was {after}d\n", "")

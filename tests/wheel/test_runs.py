@@ -47,6 +47,12 @@ def test_a_runs_limits_replace_only_those_that_it_names():
     assert tools.run("while True: pass", limits={"timeout": 0.05}).status == "limit"
 
 
+def test_a_limits_message_names_its_key_in_python():
+    result = runtime().run("print('x' * 2000)", limits={"output": "1KiB"})
+    assert result.error.message == result.limit.message
+    assert result.limit.message.endswith('output limit of 1 KiB; raise it with `limits["output"]`')
+
+
 @pytest.mark.parametrize(
     ("keywords", "problem"),
     [
@@ -153,7 +159,7 @@ def test_revoking_and_reloading_reach_a_run_under_way():
     assert tools.run("echo(1)\nchange('revoke')\necho(2)").error.line == 3
     tools.grant("echo")
     assert tools.run("echo(1)\nchange('reload')\necho(2)").error.line == 3
-    assert reloads[0][:3] == (["len_of"], [], ["echo"])
+    assert (reloads[0].added, reloads[0].changed, reloads[0].removed) == (["len_of"], [], ["echo"])
     with pytest.raises(pysolate.ConfigError):
         tools.reload([echo, echo])
     with pytest.raises(pysolate.ConfigError, match="no tool named"):
@@ -185,5 +191,6 @@ def test_an_mcp_server_lives_through_a_reload_and_ends_with_its_runtime(tmp_path
     (tmp_path / "tools.toml").write_text(f"[mcp.shop]\ncommand = {json.dumps(mcp_command)}\nstart_timeout = '2m'\n")
     with pysolate.Runtime.from_config(tmp_path / "tools.toml") as tools:
         assert "class shop:" in tools.stubs()
-        assert tools.reload()[:3] == ([], [], [])
+        reloaded = tools.reload()
+        assert reloaded.added == reloaded.changed == reloaded.removed == []
         assert tools.run("shop.price('egg')['cents']").value == 180

@@ -3,7 +3,7 @@
 import json
 from decimal import Decimal
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, TypeVar
 
 from . import _native
 
@@ -76,7 +76,7 @@ class Proposal(Record):
     line: int
 
 
-class Reloaded(NamedTuple):
+class Reloaded(Record):
     """What a reload changed."""
 
     added: list[str]

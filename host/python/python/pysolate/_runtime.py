@@ -10,7 +10,7 @@ from . import _drive, _native
 from ._errors import ConfigError, Error
 from ._family import Family
 from ._host import Approve, Host
-from ._process import is_on_own_loop, process
+from ._process import check_trap_handlers, is_on_own_loop, process
 from ._result import Reloaded, Result
 from ._settings import Limits, Mounts, Path, Prepared, limit_keys, mount_list, prepared_tables
 from ._streams import Chunk
@@ -158,6 +158,7 @@ class Runtime:
     def _prepare(
         self, code: Any, inputs: Any, plm: Plm, options: Options, loop: asyncio.AbstractEventLoop | None
     ) -> tuple[_native.Run, Host, Any]:
+        check_trap_handlers()
         source, chunks = _whole(code), None
         if source is None:
             if not isinstance(code, Iterable | AsyncIterable):
@@ -200,7 +201,7 @@ class Runtime:
             given = self._given.changed(tools, mounts, limits, prepared)
             (added, changed, removed), kept, dropped = self._native.reload(given.settings(self._file, self._native))
             self._given = given
-        return Reloaded(added, changed, removed, kept, dropped)
+        return Reloaded(added=added, changed=changed, removed=removed, plans_kept=kept, plans_dropped=dropped)
 
     def close(self) -> None:
         """Revokes every tool, stops the MCP servers, and refuses further runs."""
