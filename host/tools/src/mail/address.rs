@@ -1,6 +1,6 @@
 //! Reads addresses, and decides who may be written to.
 //!
-//! Invariant: an address that passes has one meaning. Quoted names and the `%` and `!` of source routes, by which a
+//! Invariant: an address that passes has one meaning. Quoted local parts and the `%` and `!` of source routes, by which a
 //! relay would forward to another domain, do not pass.
 
 use std::fmt;

@@ -10,7 +10,6 @@ mod tool;
 
 use std::sync::Arc;
 
-use lettre::transport::smtp::authentication::Credentials;
 use pysolate_contract::{Authority, Contract, Effect, Footprint, ToolDef};
 use serde_json::json;
 
@@ -18,8 +17,7 @@ use self::address::{AllowList, MAX_RECIPIENTS};
 use self::server::Server;
 use self::tool::{SendTool, Sender};
 use crate::common::{Manual, record};
-use crate::http::Env;
-use crate::http::variables::{self, Piece};
+use crate::http::{Env, expand};
 
 /// How the connection is protected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,9 +79,7 @@ impl<'a> Account<'a> {
             Some((username, password)) => Some((read("username", username)?, read("password", password)?)),
             None => None,
         };
-        let password = login.as_ref().map(|(_, password)| password.clone());
-        let login = login.map(|(username, password)| Credentials::new(username, password));
-        let server = Server::new(read("server", self.server)?.trim(), self.security, login, password)?;
+        let server = Server::new(read("server", self.server)?.trim(), self.security, login)?;
         let from = address::one(&read("from", self.from)?).ok_or_else(|| {
             AccountError::new("from", "\"from\" is not one address; write one like \"Reports <reports@example.com>\"")
         })?;
@@ -97,15 +93,6 @@ impl<'a> Account<'a> {
         let sender = Sender::new(name, server, from, allow, self.max_messages);
         Ok(manual.define(name, "send", contract, SendTool(Arc::new(sender))))
     }
-}
-
-fn expand(text: &str, env: Env<'_>) -> Result<String, String> {
-    let pieces = variables::split(text, env)?;
-    let texts = pieces.iter().map(|piece| match piece {
-        Piece::Text(text) => *text,
-        Piece::Variable { value, .. } => value,
-    });
-    Ok(texts.collect())
 }
 
 fn manual(summary: &str) -> Manual {

@@ -25,8 +25,8 @@ pub(super) struct Server {
     host: String,
     port: u16,
     security: Security,
-    login: Option<Credentials>,
-    password: Option<String>,
+    /// The user name and password.
+    login: Option<(String, String)>,
     /// Made at the first connection, since it reads the system's roots.
     tls: OnceCell<TlsParameters>,
 }
@@ -35,8 +35,7 @@ impl Server {
     pub fn new(
         address: &str,
         security: Option<Security>,
-        login: Option<Credentials>,
-        password: Option<String>,
+        login: Option<(String, String)>,
     ) -> Result<Self, AccountError> {
         let (host, port) = split(address).ok_or_else(|| {
             AccountError::new("server", "\"server\" is not HOST or HOST:PORT; write one like \"smtp.example.com:587\"")
@@ -52,7 +51,7 @@ impl Server {
             Security::StartTls => 587,
             Security::Plain => 25,
         });
-        Ok(Self { host: host.to_owned(), port, security, login, password, tls: OnceCell::new() })
+        Ok(Self { host: host.to_owned(), port, security, login, tls: OnceCell::new() })
     }
 
     /// A connection that is ready for `MAIL`.
@@ -63,9 +62,10 @@ impl Server {
 
     async fn log_in(&self) -> Result<AsyncSmtpConnection, Failure> {
         let mut connection = self.greet().await?;
-        if let Some(login) = &self.login {
+        if let Some((username, password)) = self.login.clone() {
+            let login = Credentials::new(username, password);
             // The server's own words are left out, since they may repeat the login in some encoding.
-            connection.auth(&[Mechanism::Plain, Mechanism::Login], login).await.map_err(|error| {
+            connection.auth(&[Mechanism::Plain, Mechanism::Login], &login).await.map_err(|error| {
                 let code = error.status().map(|code| format!(" ({code})")).unwrap_or_default();
                 unsent(format!("the mail server did not accept the login{code}; ask the operator to check it"))
             })?;
@@ -119,7 +119,7 @@ impl Server {
     pub fn refusal(&self, what: &str, error: &Error) -> Failure {
         let Some(code) = error.status() else { return unsent("the connection to the mail server broke; try again") };
         let mut words = std::error::Error::source(error).map(ToString::to_string).unwrap_or_default();
-        if let Some(password) = self.password.as_deref().filter(|password| !password.is_empty()) {
+        if let Some((_, password)) = self.login.as_ref().filter(|(_, password)| !password.is_empty()) {
             words = words.replace(password, "[redacted]");
         }
         let (kind, mend) = match error.is_permanent() {
