@@ -12,7 +12,7 @@ use crate::common::{ENTRY_BYTES, Meter, refusal};
 
 pub(super) fn log(names: &Names<'_>, rev: &str, path: &str, limit: usize, meter: &mut Meter) -> Result<Value, Failure> {
     let mut id = |rev: &str| names.commit(if rev.is_empty() { "HEAD" } else { rev }, meter).map(|commit| commit.id);
-    let (hidden, tip) = match rev.split_once("..") {
+    let (hidden, tip) = match rev.split_once("..").filter(|(_, new)| !new.starts_with('.')) {
         Some((old, new)) => (Some(id(old)?), id(new)?),
         None => (None, id(rev)?),
     };

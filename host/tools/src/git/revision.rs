@@ -57,6 +57,11 @@ impl<'a> Names<'a> {
     pub fn commit(&self, rev: &str, meter: &mut Meter) -> Result<Commit<'a>, Failure> {
         let missing = |problem: &str| refusal("bad-revision", format!("{} {problem}", quoted(rev)));
         let unknown = || missing("names no commit; give a branch, a tag or a commit id, with any ~N or ^N after it");
+        if rev.contains("..") {
+            return Err(missing(
+                "is not one revision; only log takes a range, as OLD..NEW, and diff takes the two apart",
+            ));
+        }
         let (name, mut steps) = rev.split_at(rev.find(['~', '^']).unwrap_or(rev.len()));
         let id = match self.snapshot {
             Some(snapshot) => self.look_up(snapshot, name).ok_or_else(unknown)?,
