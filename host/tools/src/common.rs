@@ -1,4 +1,4 @@
-//! What the files, Git and mail tools have in common.
+//! What several capabilities have in common.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -54,6 +54,17 @@ pub(crate) fn flag(call: &Call, name: &str, default: bool) -> bool {
 /// The bytes of a `str` or `bytes`.
 pub(crate) fn bytes(value: &Value) -> &[u8] {
     if let Value::Bytes(bytes) = value { bytes } else { value.as_str().unwrap_or_default().as_bytes() }
+}
+
+/// Arguments as the text of one JSON object.
+pub(crate) fn json_object<'a>(arguments: impl Iterator<Item = (&'a str, &'a Value)>) -> Result<String, Failure> {
+    let mut object = String::from("{");
+    for (index, (name, value)) in arguments.enumerate() {
+        let refuse = |error| Failure::definite(format!("the argument '{name}' is sent as JSON, and {error}"));
+        let json = value.to_json().map_err(refuse)?;
+        object.extend([if index == 0 { "" } else { "," }, &Value::from(name).to_string(), ":", &json]);
+    }
+    Ok(object + "}")
 }
 
 pub(crate) fn quoted(text: &str) -> String {

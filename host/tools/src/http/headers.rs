@@ -2,12 +2,14 @@
 //!
 //! Invariant: each credential in them is known to `Secrets`, and no error quotes a value.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT as BASE64;
 use http::header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, COOKIE, USER_AGENT};
 use http::{HeaderMap, HeaderName, HeaderValue};
 
 use super::secrets::{Secrets, names_a_credential};
 use super::variables::{self, Piece};
-use super::{EndpointError, Env, Field, base64};
+use super::{EndpointError, Env, Field};
 
 /// These frame the message or steer the connection, so only the client may set them.
 const RESERVED: [&str; 5] = ["connection", "content-length", "keep-alive", "transfer-encoding", "upgrade"];
@@ -27,7 +29,7 @@ pub(super) fn build(
         if headers.contains_key(AUTHORIZATION) {
             return Err(Field::Request.error("both the URL and an Authorization header give a login; remove one"));
         }
-        let basic = format!("Basic {}", base64::encode(login));
+        let basic = format!("Basic {}", BASE64.encode(login));
         add(&mut headers, "authorization", &basic, env, secrets).map_err(|problem| Field::Request.error(problem))?;
     }
     let defaults = [
@@ -49,6 +51,12 @@ fn add(headers: &mut HeaderMap, name: &str, value: &str, env: Env<'_>, secrets: 
     }
     if headers.contains_key(&name) {
         return Err(format!("the header {name} is given twice; remove one"));
+    }
+
+    // Sent as it stands, it would only earn a 401 whose echo of it is redacted.
+    let is_variable = |word: &str| variables::is_name(word) && !word.contains(char::is_lowercase);
+    if value.split([' ', '=']).filter_map(|word| word.strip_prefix('$')).any(is_variable) {
+        return Err(format!("the header {name} has a variable with no braces; write ${{NAME}}"));
     }
 
     let credential = names_a_credential(name.as_str());
@@ -88,7 +96,7 @@ fn protect(name: &HeaderName, value: &str, secrets: &Secrets) {
         }
     }
     if scheme.eq_ignore_ascii_case("basic")
-        && let Some(login) = base64::decode(token)
+        && let Ok(login) = BASE64.decode(token)
         && let Some((user, password)) = String::from_utf8_lossy(&login).split_once(':')
     {
         secrets.add(user, password.is_empty());

@@ -2,14 +2,14 @@
 //!
 //! Invariant: arguments fill the holes in a fixed request and change nothing else. Defining a tool does no I/O.
 
-pub(crate) mod base64;
 mod connect;
 mod escapes;
 mod headers;
 mod origin;
+mod redirect;
 pub(crate) mod remote;
 mod request;
-mod response;
+pub(crate) mod response;
 pub(crate) mod secrets;
 mod template;
 #[cfg(test)]

@@ -10,8 +10,7 @@ use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use http::uri::PathAndQuery;
-use http::{Extensions, HeaderValue, Request, Response, Uri};
+use http::{Extensions, HeaderMap, Response, Uri};
 use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper_util::client::legacy::connect::capture_connection;
@@ -19,9 +18,9 @@ use hyper_util::client::legacy::{self, Client};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use pysolate_contract::{Failure, FailureKind};
 use tokio::sync::oneshot;
-use url::{Position, Url};
 
 use super::connect::{ConnectError, Counted, History, Trust, Wire};
+use super::request::Request;
 
 const IDLE_CONNECTIONS: usize = 64;
 const IDLE_AGE: Duration = Duration::from_secs(30);
@@ -66,9 +65,11 @@ impl Origin {
     /// Sends a request. If it is `repeatable` and an old connection breaks under it, it goes again on a new one.
     pub(super) async fn send(
         &self,
-        mut request: Request<Full<Bytes>>,
+        request: &Request,
+        headers: HeaderMap,
         repeatable: bool,
     ) -> Result<Response<Incoming>, Failure> {
+        let mut request = self.message(request, headers)?;
         let again = repeatable.then(|| request.clone());
         let (connection, start) = (capture_connection(&mut request), Instant::now());
         let error = match self.pool.get_or_init(|| self.client(true)).request(request).await {
@@ -122,16 +123,14 @@ impl Origin {
         let _ = settled.await;
     }
 
-    /// Where a redirect leads, or a remark on why it is not followed.
-    pub(super) fn resolve(&self, from: &PathAndQuery, location: &HeaderValue) -> Result<PathAndQuery, &'static str> {
-        const INVALID: &str = ", a redirect to an address that is not valid";
-        let origin = self.uri().to_string();
-        let from = Url::parse(&format!("{}{from}", origin.trim_end_matches('/'))).map_err(|_| INVALID)?;
-        let to = from.join(&String::from_utf8_lossy(location.as_bytes())).map_err(|_| INVALID)?;
-        if to.scheme() != from.scheme() || to.origin() != from.origin() {
-            return Err(", a redirect to another origin (scheme, host or port), which this tool does not follow");
-        }
-        to[Position::BeforePath..Position::AfterQuery].parse().map_err(|_| INVALID)
+    fn message(&self, request: &Request, headers: HeaderMap) -> Result<http::Request<Full<Bytes>>, Failure> {
+        let mut uri = self.uri().clone().into_parts();
+        uri.path_and_query = Some(request.target.clone());
+        let mut message = http::Request::new(Full::new(request.body.clone().unwrap_or_default()));
+        *message.uri_mut() = Uri::from_parts(uri).map_err(|_| Failure::definite("the URL is not valid"))?;
+        *message.method_mut() = request.method.clone();
+        *message.headers_mut() = headers;
+        Ok(message)
     }
 
     fn client(&self, reuse: bool) -> Client<Connector, Full<Bytes>> {

@@ -5,19 +5,16 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use http::header::LOCATION;
 use http::uri::PathAndQuery;
-use http::{HeaderMap, Method, Request, Response, StatusCode, Uri};
-use http_body_util::Full;
+use http::{HeaderMap, Method, Response, StatusCode};
 use hyper::body::Incoming;
 use pysolate_contract::Failure;
 
 use super::origin::Origin;
+use super::request::Request;
 use super::secrets::Secrets;
 use super::template::{Part, Template};
-use super::{EndpointError, Env, Field, HttpTools, headers, response};
-
-const REDIRECTS: usize = 5;
+use super::{EndpointError, Env, Field, HttpTools, headers, redirect, response};
 
 pub(crate) struct Remote {
     origin: Arc<Origin>,
@@ -54,38 +51,15 @@ impl Remote {
         headers: HeaderMap,
         body: Bytes,
     ) -> Result<Response<Incoming>, Failure> {
-        let mut target = self.target.clone();
-        for _ in 0..=REDIRECTS {
-            let mut uri = self.origin.uri().clone().into_parts();
-            uri.path_and_query = Some(target.clone());
-            let mut request = Request::new(Full::new(body.clone()));
-            *request.uri_mut() = Uri::from_parts(uri).map_err(|_| Failure::definite("the URL is not valid"))?;
-            *request.method_mut() = method.clone();
-            request.headers_mut().extend(self.headers.clone());
-            request.headers_mut().extend(headers.clone());
-
-            let response = self.origin.send(request, false).await?;
-            let status = response.status();
-            let Some(location) = response.headers().get(LOCATION).filter(|_| matches!(status.as_u16(), 307 | 308))
-            else {
-                return Ok(response);
-            };
-            let next = self.origin.resolve(&target, location);
-            target = next.map_err(|remark| response::failure(status, remark, "", &self.secrets))?;
-            // Only a drained connection returns to the pool.
-            Self::skim(response.into_body()).await;
+        let mut request = Request { method, target: self.target.clone(), body: Some(body), redirects: 0 };
+        let mut all = self.headers.clone();
+        all.extend(headers);
+        loop {
+            let response = self.origin.send(&request, all.clone(), false).await?;
+            let keeps_method = matches!(response.status().as_u16(), 307 | 308);
+            let Some(location) = redirect::location(&response).filter(|_| keeps_method) else { return Ok(response) };
+            redirect::follow(&mut request, response, &location, self.origin.uri(), &self.secrets).await?;
         }
-        Err(Failure::definite("the server redirects too many times"))
-    }
-
-    /// Reads a body to its end, or to the first byte past `limit`.
-    pub(crate) async fn read(body: Incoming, limit: u64) -> Result<Vec<u8>, Failure> {
-        response::read(body, limit).await
-    }
-
-    /// The start of a body that is no result.
-    pub(crate) async fn skim(body: Incoming) -> Vec<u8> {
-        response::read(body, response::SKIMMED).await.unwrap_or_default()
     }
 
     /// The failure for a status that is no success.

@@ -13,6 +13,7 @@ use pysolate_abi::Value;
 use pysolate_contract::{Arguments, Failure};
 
 use super::template::{COMPONENT, Part, Template};
+use crate::common::json_object;
 
 /// How often a chain of proxies and frameworks might decode one path.
 const DECODINGS: usize = 3;
@@ -23,6 +24,8 @@ pub(super) struct Request {
     pub target: PathAndQuery,
     /// JSON.
     pub body: Option<Bytes>,
+    /// How many redirects led to it.
+    pub redirects: usize,
 }
 
 impl Request {
@@ -50,7 +53,7 @@ impl Request {
         }
         let mut rest = args.iter().filter(|(name, _)| template.holes().all(|hole| hole != *name));
         let body = if matches!(template.method, Method::GET | Method::HEAD) {
-            rest.try_for_each(|(name, value)| query.repeat(name, name, value))?;
+            rest.try_for_each(|(name, value)| query.repeat(&encode(name)?, name, value))?;
             None
         } else {
             let expected = matches!(template.method, Method::POST | Method::PUT | Method::PATCH);
@@ -58,7 +61,7 @@ impl Request {
         };
         let target = Some(query.target).filter(|target| target.len() <= Query::LONGEST);
         let target = target.and_then(|target| target.try_into().ok()).ok_or_else(too_long)?;
-        Ok(Self { method: template.method.clone(), target, body })
+        Ok(Self { method: template.method.clone(), target, body, redirects: 0 })
     }
 }
 
@@ -138,15 +141,6 @@ fn reshapes_the_path(segment: &str) -> bool {
             .map(|step| step.split(|&byte| byte == b';').next().unwrap_or(step));
         decoded.contains(&0) || steps.clone().any(|step| step == b"..") || steps.all(|step| matches!(step, b"" | b"."))
     })
-}
-
-fn json_object<'a>(fields: impl Iterator<Item = (&'a str, &'a Value)>) -> Result<String, Failure> {
-    let mut object = String::from("{");
-    for (index, (name, value)) in fields.enumerate() {
-        let json = value.to_json().map_err(|error| refuse(name, &format!("is sent as JSON, and {error}")))?;
-        object.extend([if index == 0 { "" } else { "," }, &Value::from(name).to_string(), ":", &json]);
-    }
-    Ok(object + "}")
 }
 
 fn describe(value: &Value) -> String {

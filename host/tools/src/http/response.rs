@@ -17,7 +17,7 @@ use super::origin::broken;
 use super::secrets::Secrets;
 
 /// How much is read of a body that is no result. It far exceeds `DETAIL`, so a secret across that cut is seen whole.
-pub(super) const SKIMMED: u64 = 128 << 10;
+const SKIMMED: u64 = 128 << 10;
 const DETAIL: usize = 4096;
 const EXCERPT: usize = 200;
 /// A longer body is decoded off the async threads.
@@ -31,8 +31,7 @@ pub(super) async fn outcome(
     let (head, body) = response.into_parts();
     let (status, media) = (head.status, Media::of(&head.headers));
     if !status.is_success() {
-        // A body that broke off is dropped, since it may end in half a secret.
-        let mut body = read(body, SKIMMED).await.unwrap_or_default();
+        let mut body = skim(body).await;
         if body.len() as u64 > SKIMMED
             && let Some(cut) = str::from_utf8(&body).err().filter(|error| error.error_len().is_none())
         {
@@ -56,7 +55,7 @@ pub(super) async fn outcome(
 }
 
 /// Reads to the end, or to the first byte past `limit`.
-pub(super) async fn read(mut body: Incoming, limit: u64) -> Result<Vec<u8>, Failure> {
+pub(crate) async fn read(mut body: Incoming, limit: u64) -> Result<Vec<u8>, Failure> {
     let most = usize::try_from(limit).unwrap_or(usize::MAX).saturating_add(1);
     let mut bytes = Vec::new();
     while bytes.len() < most
@@ -67,6 +66,11 @@ pub(super) async fn read(mut body: Incoming, limit: u64) -> Result<Vec<u8>, Fail
         }
     }
     Ok(bytes)
+}
+
+/// The start of a body that is no result. One that broke off is dropped, since it may end in half a secret.
+pub(crate) async fn skim(body: Incoming) -> Vec<u8> {
+    read(body, SKIMMED).await.unwrap_or_default()
 }
 
 fn decode(status: StatusCode, media: &Media, body: Vec<u8>, secrets: &Secrets) -> Result<Value, Failure> {

@@ -29,7 +29,7 @@ pub(crate) fn names_a_credential(name: &str) -> bool {
 }
 
 /// Whether `text` is at least `length` long and mixes letters and digits, as tokens do and words do not.
-pub(crate) fn looks_random(text: &str, length: usize) -> bool {
+pub(super) fn looks_random(text: &str, length: usize) -> bool {
     let has = |test: fn(&u8) -> bool| text.as_bytes().iter().any(test);
     text.len() >= length && has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic)
 }
@@ -55,7 +55,7 @@ impl Secrets {
         }
     }
 
-    pub(crate) fn occur_in(&self, text: &str) -> bool {
+    pub(super) fn occur_in(&self, text: &str) -> bool {
         !find(&self.known(), text.as_bytes(), LAYERS).is_empty()
     }
 

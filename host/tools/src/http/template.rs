@@ -108,8 +108,10 @@ impl Template {
 
 /// Whether some server takes the two for one key. Some ignore case, or read `a.b` as `a_b`, or `a[]` as `a`.
 fn same_key(key: &str, param: &str) -> bool {
-    let key = percent_decode_str(key).decode_utf8_lossy();
-    key.split('[').next().unwrap_or_default().replace(['.', ' ', '+'], "_").eq_ignore_ascii_case(param)
+    let plain = |text: &str| text.replace(['.', ' ', '+'], "_").to_ascii_lowercase();
+    let (key, param) = (plain(&percent_decode_str(key).decode_utf8_lossy()), plain(param));
+    let holds = |outer: &str, inner: &str| inner.strip_prefix(outer).is_some_and(|rest| rest.starts_with('['));
+    key == param || holds(&key, &param) || holds(&param, &key)
 }
 
 /// Splits a URL, or the start of one, into scheme and authority, and path and query.
@@ -212,7 +214,7 @@ fn parts(mut text: &str) -> Result<Vec<Part>, &'static str> {
         let (before, rest) = text.split_at(text.find(['{', '}']).unwrap_or(text.len()));
         if before.is_empty() {
             return Err("a brace in the URL does not enclose a parameter's name; \
-                        write {name}, or %7B and %7D for the braces themselves");
+                        write {name} in letters, digits and _, or %7B and %7D for the braces themselves");
         }
         parts.push(Part::Text(literal(before)?));
         text = rest;

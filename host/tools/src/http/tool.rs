@@ -6,20 +6,16 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use bytes::Bytes;
-use http::header::{CONTENT_TYPE, ETAG, IF_NONE_MATCH, LOCATION};
+use http::header::{CONTENT_TYPE, ETAG, IF_NONE_MATCH};
 use http::uri::PathAndQuery;
-use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri};
-use http_body_util::Full;
+use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use pysolate_contract::{Call, Failure, FailureKind, Hooks, Reply, Tool, Validation};
 
 use super::origin::Origin;
 use super::request::Request;
-use super::response;
 use super::secrets::Secrets;
 use super::template::Template;
-
-const REDIRECTS: usize = 5;
+use super::{redirect, response};
 
 pub(super) struct HttpTool {
     pub template: Template,
@@ -72,21 +68,19 @@ impl HttpTool {
     async fn follow(&self, call: &Call, version: Option<&str>, acted: &mut bool) -> Result<Option<Reply>, Failure> {
         let mut request = Request::new(&self.template, &call.args)?;
         let _busy = self.origin.occupy();
-        let mut redirects = 0;
         loop {
             // An ETag speaks for one URL only, so a version that came through a redirect also says from where.
-            let place = if redirects == 0 { String::new() } else { place(&request.target) };
+            let place = if request.redirects == 0 { String::new() } else { place(&request.target) };
             let etag = version.and_then(|version| HeaderValue::from_str(version.strip_suffix(&place)?).ok());
             let conditional = etag.is_some();
             let repeatable = self.silent && matches!(request.method, Method::GET | Method::HEAD);
-            let response = self.origin.send(self.message(&request, etag)?, repeatable).await?;
+            let response = self.origin.send(&request, self.headers_for(&request, etag), repeatable).await?;
 
             let (status, headers) = (response.status(), response.headers());
             if status == StatusCode::NOT_MODIFIED && conditional {
                 return Ok(None);
             }
-            let Some(location) = headers.get(LOCATION).filter(|_| matches!(status.as_u16(), 301..=303 | 307 | 308))
-            else {
+            let Some(location) = redirect::location(&response) else {
                 let etag = headers.get(ETAG).and_then(|etag| etag.to_str().ok());
                 let etag = etag.filter(|etag| !etag.is_empty() && !self.secrets.occur_in(etag));
                 let version = etag.filter(|_| self.template.method == Method::GET).map(|etag| format!("{etag}{place}"));
@@ -99,38 +93,20 @@ impl HttpTool {
                 };
             };
 
-            let target = if redirects < REDIRECTS {
-                self.origin.resolve(&request.target, location)
-            } else {
-                Err(", after too many redirects")
-            };
-            request.target = target.map_err(|remark| response::failure(status, remark, "", &self.secrets))?;
+            redirect::follow(&mut request, response, &location, self.origin.uri(), &self.secrets).await?;
             *acted |= !self.silent && status.as_u16() <= 303;
-            if matches!((status.as_u16(), &request.method), (301 | 302, &Method::POST) | (303, _))
-                && request.method != Method::HEAD
-            {
-                (request.method, request.body) = (Method::GET, None);
-            }
-            // Only a drained connection returns to the pool.
-            let _ = response::read(response.into_body(), response::SKIMMED).await;
-            redirects += 1;
         }
     }
 
-    fn message(&self, request: &Request, etag: Option<HeaderValue>) -> Result<http::Request<Full<Bytes>>, Failure> {
-        let mut uri = self.origin.uri().clone().into_parts();
-        uri.path_and_query = Some(request.target.clone());
-        let mut message = http::Request::new(Full::new(request.body.clone().unwrap_or_default()));
-        *message.uri_mut() = Uri::from_parts(uri).map_err(|_| Failure::definite("the arguments make no valid URL"))?;
-        *message.method_mut() = request.method.clone();
-        *message.headers_mut() = self.headers.clone();
+    fn headers_for(&self, request: &Request, etag: Option<HeaderValue>) -> HeaderMap {
+        let mut headers = self.headers.clone();
         if request.body.is_some() {
-            message.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
+            headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
         }
         if let Some(etag) = etag {
-            message.headers_mut().insert(IF_NONE_MATCH, etag);
+            headers.insert(IF_NONE_MATCH, etag);
         }
-        Ok(message)
+        headers
     }
 }
 

@@ -1,22 +1,23 @@
-//! Carries arguments and results past rmcp as text.
+//! Carries arguments and results past rmcp.
 //!
 //! rmcp's JSON rounds big integers and refuses `NaN`, and its types refuse a whole result for one odd field. So it is
-//! shown only what it needs to route a message, with the original text attached.
+//! shown only what it needs to route a message. A result goes to its caller's slot, and an error has its text attached.
 //!
 //! Invariant: the server receives exactly what the program passed, and the program exactly what the server sent.
 
+use std::mem;
 use std::sync::Arc;
 
 use pysolate_abi::Value;
 use pysolate_contract::{Failure, FailureKind};
-use rmcp::model::{
-    CallToolRequest, CallToolRequestParams, ClientJsonRpcMessage, ClientRequest, ErrorData, JsonObject, ServerResult,
-};
+use rmcp::model::{CallToolRequest, CallToolRequestParams, ClientJsonRpcMessage, ClientRequest, ErrorData, JsonObject};
 use serde_json::{Value as Json, json};
 
+use super::results::member;
+use super::slots::Slots;
 use super::sniff::Sniffer;
 
-/// The key under which a message's text travels.
+/// The key under which an error's text travels.
 const VERBATIM: &str = "pysolate/verbatim";
 /// The key under which an error says why the real answer was not read.
 const UNREAD: &str = "pysolate/unread";
@@ -46,13 +47,14 @@ pub(super) fn call(name: &str, arguments: String, mirrored: bool) -> ClientReque
     ClientRequest::CallToolRequest(request)
 }
 
-pub(super) fn encode(mut message: ClientJsonRpcMessage) -> Result<String, Failure> {
+pub(super) fn encode(mut message: ClientJsonRpcMessage, slots: &Slots) -> Result<String, Failure> {
     let mut exact = None;
-    if let ClientJsonRpcMessage::Request(request) = &mut message
-        && let ClientRequest::CallToolRequest(call) = &mut request.request
-    {
-        call.params.arguments = Some(JsonObject::new());
-        exact = call.extensions.get::<Exact>().cloned();
+    if let ClientJsonRpcMessage::Request(request) = &mut message {
+        slots.open(&request.id, &request.request);
+        if let ClientRequest::CallToolRequest(call) = &mut request.request {
+            call.params.arguments = Some(JsonObject::new());
+            exact = call.extensions.get::<Exact>().cloned();
+        }
     }
     let text = serde_json::to_string(&message).map_err(|_| Failure::definite("the request cannot be written"))?;
     // Within a string these quotes would be escaped, so only the real member matches.
@@ -62,8 +64,8 @@ pub(super) fn encode(mut message: ClientJsonRpcMessage) -> Result<String, Failur
     })
 }
 
-pub(super) fn decode(bytes: &[u8]) -> Incoming {
-    let message = match Value::from_json(bytes) {
+pub(super) fn decode(bytes: &[u8], slots: &Slots) -> Incoming {
+    let mut message = match Value::from_json(bytes) {
         Ok(message) => message,
         Err(error) => {
             let mut sniffer = Sniffer::default();
@@ -83,7 +85,11 @@ pub(super) fn decode(bytes: &[u8]) -> Incoming {
             let data = json!({ "supported": supported, VERBATIM: text });
             json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code.unwrap_or(0), "message": "", "data": data } })
         }
-        (Some(id), None, None, Some(result)) => json!({ "jsonrpc": "2.0", "id": id, "result": outline(result, &text) }),
+        (Some(id), None, None, Some(result)) => {
+            let shown = outline(result, &text);
+            slots.fill(&id, member(&mut message, "result").map(mem::take).unwrap_or_default());
+            json!({ "jsonrpc": "2.0", "id": id, "result": shown })
+        }
         (Some(id), ..) if field("jsonrpc").is_some() => unread(id, "the server's answer holds no result"),
         _ => return Incoming::Noise,
     })
@@ -101,11 +107,11 @@ fn outline(result: &Value, text: &str) -> Json {
                 Some(json!({ "name": tool.get("name")?.as_str()?, "inputSchema": loosely(schema) }))
             };
             let tools: Vec<_> = tools.iter().filter_map(outline).collect();
-            return json!({ "tools": tools, "_meta": { VERBATIM: text } });
+            return json!({ "tools": tools });
         }
         _ => {}
     }
-    json!({ "content": [], "_meta": { VERBATIM: text } })
+    json!({ "content": [] })
 }
 
 fn loosely(value: &Value) -> Json {
@@ -121,28 +127,17 @@ fn unread(id: Json, problem: &str) -> Json {
     json!({ "jsonrpc": "2.0", "id": id, "error": { "code": 0, "message": "", "data": { UNREAD: problem } } })
 }
 
-/// The result as the server sent it.
-pub(super) fn result(result: ServerResult) -> Result<Value, Failure> {
-    let shown = serde_json::to_value(result).unwrap_or_default();
-    member(&shown["_meta"], "result")
-        .ok_or_else(|| Failure::new(FailureKind::Unknown, "the server's answer is no result"))
-}
-
 /// The failure for an error, unless rmcp made that error up because the connection broke.
 pub(super) fn error(error: &ErrorData) -> Option<Failure> {
     let data = error.data.as_ref()?;
     if let Some(problem) = data[UNREAD].as_str() {
         return Some(Failure::new(FailureKind::Unknown, problem));
     }
-    let detail = member(data, "error")?;
+    let mut answer = Value::from_json(data[VERBATIM].as_str()?.as_bytes()).ok()?;
+    let detail = mem::take(member(&mut answer, "error")?);
     // These say that the request itself is wrong. After any other, it may have been carried out in part.
     let refused = matches!(error.code.0, -32700 | -32602..=-32600 | -32022..=-32020);
     let message = detail.get("message").unwrap_or(&detail).as_str().unwrap_or("no message");
     let message = format!("the server answered with error {}: {message}", error.code.0);
     Some(Failure::new(if refused { FailureKind::Definite } else { FailureKind::Unknown }, message).with_detail(detail))
-}
-
-fn member(carrier: &Json, key: &str) -> Option<Value> {
-    let mut message = Value::from_json(carrier[VERBATIM].as_str()?.as_bytes()).ok()?;
-    super::results::member(&mut message, key).map(std::mem::take)
 }

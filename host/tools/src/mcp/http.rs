@@ -25,7 +25,9 @@ use serde_json::Value as Json;
 use sse_stream::{Sse, SseStream};
 
 use super::codec::{self, Incoming};
+use super::slots::Slots;
 use crate::http::remote::Remote;
+use crate::http::response;
 
 const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
 const RESUME: HeaderName = HeaderName::from_static("last-event-id");
@@ -41,6 +43,7 @@ type Events = BoxStream<'static, Result<Sse, sse_stream::Error>>;
 pub(super) struct Client {
     remote: Arc<Remote>,
     limit: u64,
+    slots: Slots,
     /// Set when the server seems to have forgotten the session.
     spoiled: Arc<AtomicBool>,
 }
@@ -52,7 +55,7 @@ pub(super) fn transport(
 ) -> StreamableHttpClientTransport<Client> {
     // The address stays with `remote`, and each tool's contract bounds its own calls.
     let config = StreamableHttpClientTransportConfig::with_uri("").max_concurrent_requests(usize::MAX);
-    StreamableHttpClientTransport::with_client(Client { remote, limit, spoiled }, config)
+    StreamableHttpClientTransport::with_client(Client { remote, limit, slots: Slots::default(), spoiled }, config)
 }
 
 impl Client {
@@ -74,7 +77,7 @@ impl Client {
 
     /// The events in a body, in the form that rmcp is shown. `id` is the request that they answer, if it is known.
     fn events(&self, body: Body, id: Option<Json>) -> Events {
-        let (limit, pending) = (self.limit, Arc::new(AtomicU64::new(0)));
+        let (limit, slots, pending) = (self.limit, self.slots.clone(), Arc::new(AtomicU64::new(0)));
         let counted = pending.clone();
         let chunks = body.into_data_stream().map(move |chunk| {
             let chunk = chunk.map_err(io::Error::other)?;
@@ -82,7 +85,7 @@ impl Client {
             if fits { Ok(chunk) } else { Err(io::Error::from(io::ErrorKind::FileTooLarge)) }
         });
         let events = stream::unfold(Some(SseStream::from_bytes_stream(chunks).boxed()), move |events| {
-            let (pending, id) = (pending.clone(), id.clone());
+            let (slots, pending, id) = (slots.clone(), pending.clone(), id.clone());
             async move {
                 let mut events = events?;
                 let next = events.next().await?;
@@ -92,7 +95,8 @@ impl Client {
                     return Some((Ok(Sse::default().data(codec::oversized(id?, limit).to_string())), None));
                 }
                 let mut event = next.ok()?;
-                let Some(Incoming::Message(message)) = event.data.take().map(|data| codec::decode(data.as_bytes()))
+                let Some(Incoming::Message(message)) =
+                    event.data.take().map(|data| codec::decode(data.as_bytes(), &slots))
                 else {
                     return Some((Ok(event), Some(events)));
                 };
@@ -107,6 +111,13 @@ impl Client {
             }
         });
         events.boxed()
+    }
+
+    /// The response in `body`, if it answers request `id`.
+    fn answer(&self, body: &[u8], id: Option<&Json>) -> Option<Json> {
+        let Incoming::Message(message) = codec::decode(body, &self.slots) else { return None };
+        let matches = message["id"] == *id? || message["id"].as_str() == Some(&id?.to_string());
+        (matches && message.get("method").is_none()).then_some(message)
     }
 }
 
@@ -125,7 +136,7 @@ impl StreamableHttpClient for Client {
             ClientJsonRpcMessage::Request(request) => serde_json::to_value(&request.id).ok(),
             _ => None,
         };
-        let body = codec::encode(message).map_err(Error::Client)?.into();
+        let body = codec::encode(message, &self.slots).map_err(Error::Client)?.into();
         let response = self.send(Method::POST, session.as_deref(), headers, body).await.map_err(Error::Client)?;
         let (status, streamed) = (response.status(), is_streamed(&response));
         let issued = response.headers().get(SESSION).and_then(|id| id.to_str().ok()).map(str::to_owned);
@@ -139,8 +150,8 @@ impl StreamableHttpClient for Client {
                 StatusCode::BAD_REQUEST if session.is_some() => self.spoiled.store(true, Relaxed),
                 _ => {}
             }
-            let body = Remote::skim(body).await;
-            let error = answer(&body, id.as_ref()).filter(|answer| answer.get("error").is_some());
+            let body = response::skim(body).await;
+            let error = self.answer(&body, id.as_ref()).filter(|answer| answer.get("error").is_some());
             return match error.filter(|_| matches!(status.as_u16(), 400 | 404)) {
                 Some(error) => Ok(Posted::Json(serde_json::from_value(error)?, None)),
                 None => Err(Error::Client(self.remote.refusal(status, &body))),
@@ -150,9 +161,9 @@ impl StreamableHttpClient for Client {
         if streamed {
             return Ok(Posted::Sse(self.events(body, Some(id)), issued));
         }
-        let body = Remote::read(body, self.limit).await.map_err(Error::Client)?;
+        let body = response::read(body, self.limit).await.map_err(Error::Client)?;
         let fits = body.len() as u64 <= self.limit;
-        let answer = if fits { answer(&body, Some(&id)) } else { Some(codec::oversized(id, self.limit)) };
+        let answer = if fits { self.answer(&body, Some(&id)) } else { Some(codec::oversized(id, self.limit)) };
         let foreign =
             || Error::Client(Failure::new(FailureKind::Unknown, "the server's answer is not an MCP response"));
         Ok(Posted::Json(serde_json::from_value(answer.ok_or_else(foreign)?)?, issued))
@@ -192,11 +203,4 @@ impl StreamableHttpClient for Client {
 fn is_streamed(response: &Response<Body>) -> bool {
     let media = response.headers().get(CONTENT_TYPE).and_then(|media| media.to_str().ok());
     media.is_some_and(|media| media.to_ascii_lowercase().starts_with(EVENTS))
-}
-
-/// The response in `body`, if it answers request `id`.
-fn answer(body: &[u8], id: Option<&Json>) -> Option<Json> {
-    let Incoming::Message(message) = codec::decode(body) else { return None };
-    let matches = message["id"] == *id? || message["id"].as_str() == Some(&id?.to_string());
-    (matches && message.get("method").is_none()).then_some(message)
 }

@@ -12,6 +12,7 @@ mod program;
 mod results;
 mod server;
 mod session;
+mod slots;
 mod sniff;
 mod stdio;
 mod tool;

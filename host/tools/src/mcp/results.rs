@@ -4,10 +4,11 @@
 
 use std::mem;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT as BASE64;
 use pysolate_abi::Value;
 use pysolate_contract::{Failure, FailureKind};
 
-use crate::http::base64;
 use crate::http::secrets::Secrets;
 
 /// The longest message of a `ToolError`, in bytes.
@@ -90,8 +91,8 @@ fn decoded(mut blocks: Vec<Value>) -> Result<Value, Failure> {
             && let Value::Str(text) = binary
         {
             text.retain(|letter| !letter.is_ascii_whitespace());
-            let invalid = || Failure::definite("the server's answer holds data that is not valid base64");
-            *binary = Value::Bytes(base64::decode(text).ok_or_else(invalid)?);
+            let invalid = |_| Failure::definite("the server's answer holds data that is not valid base64");
+            *binary = Value::Bytes(BASE64.decode(text).map_err(invalid)?);
         }
     }
     Ok(Value::List(blocks))

@@ -19,6 +19,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::handshake::{self, HUNG_UP, Service};
 use super::process::{GRACE, Process};
 use super::server::{Busy, Route};
+use super::slots::Slot;
 use super::stdio::Pipes;
 use super::{Options, Protocol, StartError, codec, http, listing};
 use crate::http::secrets::Secrets;
@@ -85,7 +86,11 @@ impl Session {
             let service = service.map_err(|cause| setback(cause, true))?;
             let peer = service.peer();
             peer.set_response_cache_config(ClientCacheConfig::disabled()).await;
-            let page = |cursor| async move { outcome(peer.send_request(list(cursor)).await) };
+            let page = |cursor| async move {
+                let mut request = list(cursor);
+                let slot = Slot::of(&mut request);
+                outcome(peer.send_request(request).await, slot)
+            };
             let tools = listing::collect(page, options.max_message).await;
             let tools = tools.map_err(|failure| setback(format!("its tools cannot be listed: {failure}"), false))?;
             Ok((service, tools))
@@ -127,12 +132,13 @@ impl Session {
     /// Makes one call, unless `limit` passes or it is `abandoned` first. `busy` is held until the server knows of that.
     pub(super) async fn call(
         self: Arc<Self>,
-        request: ClientRequest,
+        mut request: ClientRequest,
         limit: Duration,
         abandoned: impl Future<Output = ()>,
         busy: Busy,
     ) -> Result<Value, Failure> {
         let (_waiting, sent) = (Busy::new(&self.waiting), Instant::now());
+        let slot = Slot::of(&mut request);
         let Ok(mut handle) = self.peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await else {
             return Err(Failure::new(FailureKind::Transient, "the server has stopped; nothing was sent"));
         };
@@ -145,7 +151,7 @@ impl Session {
                 if unwritable || matches!(answer, Err(ServiceError::TransportClosed)) {
                     self.spoiled.store(true, Relaxed);
                 }
-                return outcome(answer);
+                return outcome(answer, slot);
             }
             () = sleep(limit) => format!("the call timed out after {limit:?}"),
             () = abandoned => "the call was cancelled".into(),
@@ -202,9 +208,11 @@ fn list(cursor: Option<String>) -> ClientRequest {
     ClientRequest::ListToolsRequest(ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor)))
 }
 
-fn outcome(answer: Result<ServerResult, ServiceError>) -> Result<Value, Failure> {
+fn outcome(answer: Result<ServerResult, ServiceError>, slot: Slot) -> Result<Value, Failure> {
     let failure = match answer {
-        Ok(result) => return codec::result(result),
+        Ok(_) => {
+            return slot.take().ok_or_else(|| Failure::new(FailureKind::Unknown, "the server's answer is no result"));
+        }
         Err(ServiceError::McpError(error)) => codec::error(&error),
         Err(ServiceError::TransportSend(error)) => transport_failure(&error),
         Err(_) => None,

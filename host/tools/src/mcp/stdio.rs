@@ -15,6 +15,7 @@ use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
 use super::codec::{self, Incoming};
 use super::process::{GRACE, Log, Process};
+use super::slots::Slots;
 use super::sniff::Sniffer;
 
 /// How many messages may wait for a server that does not read, and how many bytes. They outlive the runs that sent them.
@@ -49,13 +50,15 @@ impl Outbox {
 pub(super) struct Pipes {
     outbox: Option<Outbox>,
     inbox: Arc<Mutex<mpsc::Receiver<ServerJsonRpcMessage>>>,
+    slots: Slots,
 }
 
 impl Pipes {
     pub(super) fn new(process: &Process, stdin: ChildStdin, stdout: ChildStdout, limit: u64) -> Self {
         let ((outbox, letters), (received, inbox)) = (Outbox::new(), mpsc::channel(1));
         tokio::spawn(write(stdin, letters));
-        let (ending, reading) = (process.ending.clone(), read(stdout, received, process.log.clone(), limit));
+        let (ending, slots) = (process.ending.clone(), Slots::default());
+        let reading = read(stdout, received, slots.clone(), process.log.clone(), limit);
         tokio::spawn(async move {
             // A descendant that left the group may hold the pipe open for ever.
             let orphaned = async {
@@ -67,7 +70,7 @@ impl Pipes {
                 () = orphaned => {}
             }
         });
-        Self { outbox: Some(outbox), inbox: Arc::new(inbox.into()) }
+        Self { outbox: Some(outbox), inbox: Arc::new(inbox.into()), slots }
     }
 }
 
@@ -76,7 +79,8 @@ impl Transport<RoleClient> for Pipes {
 
     fn send(&mut self, message: ClientJsonRpcMessage) -> impl Future<Output = Result<(), Failure>> + Send + 'static {
         let (done, written) = oneshot::channel();
-        let queued = codec::encode(message).map(|line| self.outbox.as_ref().map(|outbox| outbox.post(line, done)));
+        let queued =
+            codec::encode(message, &self.slots).map(|line| self.outbox.as_ref().map(|outbox| outbox.post(line, done)));
         async move {
             queued?;
             let unsent = |_| Failure::new(FailureKind::Transient, "the server is not reading; nothing was sent");
@@ -103,7 +107,7 @@ async fn write(mut stdin: ChildStdin, mut letters: mpsc::Receiver<Letter>) {
     }
 }
 
-async fn read(stdout: ChildStdout, received: mpsc::Sender<ServerJsonRpcMessage>, log: Log, limit: u64) {
+async fn read(stdout: ChildStdout, received: mpsc::Sender<ServerJsonRpcMessage>, slots: Slots, log: Log, limit: u64) {
     let mut stdout = BufReader::with_capacity(64 << 10, stdout);
     // A line past the limit is only searched for its id, so that just the call that it answers fails.
     let (mut line, mut oversized) = (Vec::new(), None::<Sniffer>);
@@ -121,7 +125,7 @@ async fn read(stdout: ChildStdout, received: mpsc::Sender<ServerJsonRpcMessage>,
         let line = mem::take(&mut line);
         let message = match oversized.take() {
             Some(sniffer) => sniffer.id().map(|id| codec::oversized(id.into(), limit)),
-            None => match codec::decode(&line) {
+            None => match codec::decode(&line, &slots) {
                 Incoming::Message(message) => Some(message),
                 Incoming::Notification => None,
                 Incoming::Noise => {

@@ -10,6 +10,7 @@ use pysolate_abi::Value;
 use pysolate_contract::{Call, Failure, Reply, Tool, ToolDef};
 
 use super::{Server, codec, results};
+use crate::common::json_object;
 
 /// A tool that a server lists.
 #[derive(Clone, Debug)]
@@ -79,12 +80,7 @@ fn separate_params(tool: &mut ToolDef) -> Option<String> {
 #[async_trait]
 impl Tool for McpTool {
     async fn call(&self, call: &Call) -> Result<Reply, Failure> {
-        let mut members = Vec::new();
-        for (key, value) in call.args.iter() {
-            let refuse = |error| Failure::definite(format!("the argument {key:?} cannot be sent: {error}"));
-            members.push(format!("{}:{}", Value::from(key), value.to_json().map_err(refuse)?));
-        }
-        let request = codec::call(&self.name, format!("{{{}}}", members.join(",")), self.mirrored);
+        let request = codec::call(&self.name, json_object(call.args.iter())?, self.mirrored);
         let limit = call.max_result_bytes;
         let answer =
             self.server.call(request, self.timeout, move |outcome, secrets| results::deliver(outcome, limit, secrets));

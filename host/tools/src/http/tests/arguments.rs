@@ -39,6 +39,13 @@ async fn a_list_repeats_its_key_and_none_leaves_it_out() {
 }
 
 #[tokio::test]
+async fn a_parameters_name_is_one_query_key() {
+    let names = ["page[size]", "a&b=c", "sort by", "n#", "é"];
+    let seen = sent("GET ${URL}?page[number]=1", &names, names.map(|_| 2.into())).await;
+    assert_eq!(seen.line, "GET /?page[number]=1&page%5Bsize%5D=2&a%26b%3Dc=2&sort%20by=2&n%23=2&%C3%A9=2");
+}
+
+#[tokio::test]
 async fn other_methods_send_the_rest_as_json() {
     let args = ["k".into(), Value::dict([("a", 1.5.into())]), Value::None];
     let seen = sent("POST ${URL}/kv/{key}", &["value", "ttl", "absent"], args).await;
@@ -114,9 +121,22 @@ async fn an_endpoint_that_gives_arguments_too_much_is_refused() {
         let error = server.define(Endpoint::new(request)).unwrap_err();
         assert!(error.field == Field::Request && error.problem.contains(words), "{request}: {error}");
     }
-    for query in ["role=user", "ROLE=user", "r%6Fle[]=user", "role={other}"] {
+    let roles = ["role=user", "ROLE=user", "r%6Fle[]=user", "role={other}"].map(|query| (query, "role"));
+    for (query, name) in roles.into_iter().chain([("a.b=1", "a.b"), ("a[b]=1", "a[b]"), ("a=1", "a[]")]) {
         let request = format!("GET ${{URL}}/{{other}}?{query}");
-        let error = server.define(Endpoint { params: Some(vec!["other", "role"]), ..Endpoint::new(&request) });
+        let error = server.define(Endpoint { params: Some(vec!["other", name]), ..Endpoint::new(&request) });
         assert!(error.unwrap_err().problem.contains("override"), "{query}");
+    }
+}
+
+#[tokio::test]
+async fn a_headers_variable_needs_its_braces() {
+    let mut server = Server::start().await;
+    let mut define = |value| server.define(Endpoint { headers: vec![("x-key", value)], ..Endpoint::new("GET ${URL}") });
+    for value in ["Bearer $TOKEN", "$API_KEY2", "session=$TOKEN"] {
+        assert!(define(value).unwrap_err().problem.contains("write ${NAME}"), "{value}");
+    }
+    for value in ["Bearer ${TOKEN}", "$${TOKEN}", "$2b$12$AB", "$filter", "US$ 5", "$"] {
+        assert!(define(value).is_ok(), "{value}");
     }
 }
