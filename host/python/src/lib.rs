@@ -1,7 +1,7 @@
 //! The native part of the `pysolate` Python package. `python/pysolate/_native.pyi` lists what it offers.
 //!
 //! Invariant: no thread of Rust's ever enters the interpreter. Whatever a run needs of Python is an errand, which
-//! Python's own threads fetch from the [`desk`]. So the interpreter may exit at any time.
+//! Python's own threads fetch from the `desk`. So the interpreter may exit at any time.
 
 mod desk;
 mod family;
