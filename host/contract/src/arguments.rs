@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use pysolate_abi::{Value, WireError, weight};
 
-use crate::{Param, Schema, ToolDef};
+use crate::{Param, ToolDef};
 
 /// A call's arguments, in the order of the tool's parameters. Cloning is cheap.
 #[derive(Clone, Debug)]
@@ -51,11 +51,13 @@ impl Arguments {
     }
 
     /// Equal for two calls exactly when the tool receives the same thing: `1`, `1.0` and `True` differ.
+    #[doc(hidden)]
     pub fn digest(&self) -> [u8; 32] {
         self.0.digest
     }
 
     /// The encoded size in bytes.
+    #[doc(hidden)]
     pub fn size(&self) -> usize {
         self.0.size
     }
@@ -71,12 +73,13 @@ impl ToolDef {
     pub fn bind(&self, positional: Vec<Value>, keywords: Vec<(String, Value)>) -> Result<Arguments, BindError> {
         let mut slots = self.arrange(positional, keywords)?;
         let mut encoded = Vec::with_capacity(64);
+        let schema = self.schema.as_deref().map(|schema| (schema, schema.finder()));
         for (param, slot) in self.params.iter().zip(&mut slots) {
             let start = encoded.len();
             if let Some(value) = slot {
                 value.encode_into(&mut encoded)?;
-                let fault = |schema: &Schema| schema.fault(&param.key, &param.name, value, encoded.len() - start);
-                match self.schema.as_deref().and_then(fault) {
+                let size = encoded.len() - start;
+                match schema.as_ref().and_then(|(schema, own)| schema.fault(own(param)?, &param.name, value, size)) {
                     None => continue,
                     // In Python, this is how a caller says that it has nothing to pass.
                     Some(_) if *value == Value::None && !param.required => *slot = None,
@@ -92,6 +95,7 @@ impl ToolDef {
     }
 
     /// Whether a call with this many positional arguments and these keywords fits the parameters, whatever its values.
+    #[doc(hidden)]
     pub fn takes<'a>(&self, positional: usize, keywords: impl Iterator<Item = &'a str>) -> bool {
         self.arrange(vec![(); positional], keywords.map(|name| (name, ()))).is_ok()
     }

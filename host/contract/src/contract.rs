@@ -106,6 +106,7 @@ pub enum Footprint {
 
 impl Footprint {
     /// Whether a write to one could change a read of the other.
+    #[doc(hidden)]
     pub fn overlaps(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Only(ours), Self::Only(theirs)) => ours.iter().any(|part| theirs.contains(part)),
@@ -168,16 +169,19 @@ impl Contract {
     }
 
     /// Whether a call's read, or the staging of its effect, can be done before its call site.
+    #[doc(hidden)]
     pub fn starts_early(&self) -> bool {
         self.reads_early() || self.effect == Effect::PrepareCommit && self.speculation != Speculation::Never
     }
 
     /// Whether a call can start early, if it is sure to be reached or else only guessed.
+    #[doc(hidden)]
     pub fn allows(&self, same_path: bool) -> bool {
         self.starts_early() && (same_path || self.speculation == Speculation::Budgeted)
     }
 
     /// Whether a result read before the call site can ever be adopted.
+    #[doc(hidden)]
     pub fn reads_early(&self) -> bool {
         self.effect == Effect::SilentRead
             && self.speculation != Speculation::Never

@@ -1,5 +1,6 @@
 //! A tool with its name, parameters and contract, and the checks that make those consistent.
 
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,6 +9,10 @@ use pysolate_abi::Value;
 
 use crate::names::{is_identifier, python_name};
 use crate::{Contract, Effect, FailurePolicy, Schema, Share, Temporal, Tool};
+
+/// Each call and each call site costs time for every parameter, passed or not.
+const MAX_PARAMS: usize = 1000;
+const MEND: &str = "use ASCII letters, digits and underscores, with no digit first, and no Python keyword";
 
 /// One parameter of a tool. A program may pass it by position or by name.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -102,6 +107,7 @@ impl ToolDef {
     }
 
     /// The global by which a program reaches it: its namespace, or else its name.
+    #[doc(hidden)]
     pub fn global(&self) -> &str {
         self.name.split_once('.').map_or(&self.name, |(namespace, _)| namespace)
     }
@@ -121,34 +127,47 @@ impl ToolDef {
 
     /// Checks the names, and that the tool can honour its contract.
     pub fn check(&self) -> Result<(), DefinitionError> {
-        self.check_names().and_then(|()| self.check_contract())
+        self.check_name()?;
+        self.check_params()?;
+        self.check_contract()
     }
 
     pub(crate) fn error(&self, key: Option<&'static str>, problem: impl Into<String>) -> DefinitionError {
         DefinitionError { tool: self.name.to_string(), key, problem: problem.into() }
     }
 
-    fn check_names(&self) -> Result<(), DefinitionError> {
-        const MEND: &str = "use ASCII letters, digits and underscores, with no digit first, and no Python keyword";
+    fn check_name(&self) -> Result<(), DefinitionError> {
         if !self.name.splitn(2, '.').all(is_identifier) {
             return Err(self.error(None, format!("Python cannot call this name; {MEND}")));
         }
         if matches!(self.global(), "inputs" | "ToolError") || self.name.split('.').any(|part| part.starts_with("__")) {
             return Err(self.error(None, "every program already has a global of this kind; choose another name"));
         }
-        for (index, Param { name, key, required, keyword_only }) in self.params.iter().enumerate() {
-            let earlier = &self.params[..index];
+        Ok(())
+    }
+
+    fn check_params(&self) -> Result<(), DefinitionError> {
+        let count = self.params.len();
+        if count > MAX_PARAMS {
+            let problem = format!("it has {count} parameters, and the limit is {MAX_PARAMS}; group them in a dict");
+            return Err(self.error(Some("params"), problem));
+        }
+        let (mut keys, mut names) = (HashSet::new(), HashMap::new());
+        let (mut after_keyword_only, mut after_optional) = (false, false);
+        for Param { name, key, required, keyword_only } in &self.params {
             let problem = if !is_identifier(name) {
                 format!("Python cannot name the parameter {name:?}; {MEND}")
-            } else if earlier.iter().any(|other| other.key == *key) {
+            } else if !keys.insert(key) {
                 format!("the parameter {key:?} is listed twice; remove one")
-            } else if let Some(other) = earlier.iter().find(|other| other.name == *name) {
-                format!("the parameters {:?} and {key:?} are both {name} in Python; rename one", other.key)
-            } else if !keyword_only && earlier.iter().any(|other| other.keyword_only) {
+            } else if let Some(other) = names.insert(name, key) {
+                format!("the parameters {other:?} and {key:?} are both {name} in Python; rename one")
+            } else if !keyword_only && after_keyword_only {
                 format!("the parameter {name:?} follows a keyword-only one; list it first")
-            } else if *required && !keyword_only && earlier.iter().any(|other| !other.required) {
+            } else if *required && !keyword_only && after_optional {
                 format!("the required parameter {name:?} follows an optional one; list it first")
             } else {
+                after_keyword_only |= keyword_only;
+                after_optional |= !required;
                 continue;
             };
             return Err(self.error(Some("params"), problem));
@@ -234,6 +253,31 @@ pub(crate) mod tests {
             assert_eq!(ToolDef::new("f", &params, Plain).check().unwrap_err().key, Some("params"));
         }
         assert_eq!(ToolDef::new("shop.get_user2", &["from"], Plain).optional("full").check(), Ok(()));
+    }
+
+    #[test]
+    fn parameters_come_in_an_order_that_python_allows() {
+        let is_allowed = |kinds: &[(bool, bool)]| {
+            let mut tool = ToolDef::new("f", &[], Plain);
+            for (at, &(required, keyword_only)) in kinds.iter().enumerate() {
+                tool.params.push(Param { keyword_only, ..Param::new(&format!("p{at}"), required) });
+            }
+            tool.check().is_ok()
+        };
+        assert!(is_allowed(&[(true, false), (false, false), (false, true), (true, true)]));
+        assert!(!is_allowed(&[(false, false), (true, false)]));
+        assert!(!is_allowed(&[(true, true), (false, false)]));
+    }
+
+    #[test]
+    fn too_many_parameters_are_refused() {
+        let check = |count| {
+            let required = (0..count).map(|at| format!("p{at}")).collect();
+            ToolDef::from_schema("f", Value::dict([("required", required)]), Plain).check()
+        };
+        assert_eq!(check(MAX_PARAMS), Ok(()));
+        // Quadratic work would take many minutes.
+        assert!(check(300_000).unwrap_err().problem.starts_with("it has 300000 parameters"));
     }
 
     #[test]

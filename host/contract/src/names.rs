@@ -7,9 +7,8 @@ const KEYWORDS: &str = "False None True __debug__ and as assert async await brea
 pub fn python_name(foreign: &str) -> String {
     let mut name: String = foreign.chars().map(|letter| if is_plain(letter) { letter } else { '_' }).collect();
     // Inside a class, Python would rename what begins with two underscores.
-    while name.starts_with("__") {
-        name.remove(0);
-    }
+    let underscores = name.len() - name.trim_start_matches('_').len();
+    name.drain(..underscores.saturating_sub(1));
     if name.is_empty() || name.starts_with(|first: char| first.is_ascii_digit()) {
         name.insert(0, '_');
     }
@@ -45,6 +44,7 @@ mod tests {
             ("", "_"),
             ("__debug__", "_debug__"),
             ("größe", "gr__e"),
+            (&"_".repeat(4 << 20), "_"),
         ];
         for (foreign, python) in cases {
             assert_eq!(python_name(foreign), python);

@@ -8,7 +8,7 @@ use std::fmt::Write;
 use pysolate_abi::Value;
 
 use crate::schema::{Types, one_line};
-use crate::{Param, ToolDef, Toolset};
+use crate::{ToolDef, Toolset};
 
 /// What `help` and `inspect` show of a tool.
 #[derive(Debug)]
@@ -24,16 +24,17 @@ pub struct Signature {
 
 impl ToolDef {
     /// The signature, with its objects written as `types` says.
+    #[doc(hidden)]
     pub fn signature(&self, types: &mut Types) -> Signature {
-        let schema_of =
-            |param: &Param| self.schema.as_ref().and_then(|all| Some((all.as_value(), all.of(&param.key)?)));
+        let schema = self.schema.as_deref().map(|schema| (schema.as_value(), schema.finder()));
         let mut notes = String::new();
         let mut params = Vec::new();
         let mut after_optional = false;
         for param in &self.params {
             let hint = format!("{}_{}", self.name, param.name);
-            let annotation = schema_of(param).map_or("Any".into(), |(root, own)| types.annotation(root, own, &hint));
-            let field = |keyword| schema_of(param).and_then(|(_, own)| own.get(keyword));
+            let own = schema.as_ref().and_then(|(root, own)| Some((*root, own(param)?)));
+            let annotation = own.map_or("Any".into(), |(root, own)| types.annotation(root, own, &hint));
+            let field = |keyword| own.and_then(|(_, own)| own.get(keyword));
             let default = || field("default").map_or("...".into(), Value::to_string);
             // The guest's `inspect` takes every parameter as positional, so there all that follow a default need one.
             let default = if param.required { after_optional.then(|| "<required>".into()) } else { Some(default()) };

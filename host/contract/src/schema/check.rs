@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use pysolate_abi::Value;
 
-use super::{Schema, choices, item_schemas, items, properties, python_type, target, type_names};
+use super::{Schema, choices, cost, item_schemas, items, properties, python_type, target, type_names};
 
 /// Steps for one argument: this many, and a few more for each of its bytes.
 const BASE_STEPS: usize = 10_000;
@@ -44,10 +44,10 @@ fn require(holds: bool, problem: impl FnOnce() -> String) -> Checked {
 }
 
 impl Schema {
-    /// What is wrong with the argument for `key`, which Python calls `name`. `size` bounds its encoding.
-    pub(crate) fn fault(&self, key: &str, name: &str, value: &Value, size: usize) -> Option<String> {
+    /// What is wrong with the argument `name`, by its `own` part of this schema. `size` bounds its encoding.
+    pub(crate) fn fault(&self, own: &Value, name: &str, value: &Value, size: usize) -> Option<String> {
         let mut checker = Checker { schema: self, steps: BASE_STEPS + size * STEPS_PER_BYTE };
-        let Err(Stop::Misfit(Misfit { path, problem })) = checker.check(self.of(key)?, value, 0) else { return None };
+        let Err(Stop::Misfit(Misfit { path, problem })) = checker.check(own, value, 0) else { return None };
         let place = match &path[..] {
             [] => format!("'{name}'"),
             _ => path.iter().rev().fold(name.to_owned(), |place, step| format!("{place}[{step}]")),
@@ -71,7 +71,7 @@ impl Checker<'_> {
     }
 
     fn check(&mut self, schema: &Value, value: &Value, depth: usize) -> Checked {
-        self.spend(if depth < MAX_DEPTH { 1 } else { usize::MAX })?;
+        self.spend(if depth < MAX_DEPTH { cost(&self.schema.root, schema) } else { usize::MAX })?;
         require(*schema != Value::Bool(false), || "is not allowed; leave it out".into())?;
         self.kind(schema, value)?;
         for part in target(&self.schema.root, schema).into_iter().chain(items(schema, "allOf")) {

@@ -9,7 +9,7 @@ mod check;
 mod tests;
 mod types;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Mutex, PoisonError};
 
 use pysolate_abi::Value;
@@ -17,21 +17,29 @@ use regex::{Regex, RegexBuilder};
 pub use types::Types;
 pub(crate) use types::one_line;
 
+use crate::Param;
+
 const MAX_PATTERN_BYTES: usize = 1 << 20;
 /// How many `$ref`s may follow one another.
 const MAX_REFERENCES: usize = 16;
+/// Looking through this many entries takes about as long as one step.
+const ENTRIES_PER_STEP: usize = 64;
 
 /// The JSON Schema of an object that holds a tool's arguments. A `type` may also be `"bytes"`.
 #[derive(Debug)]
 pub struct Schema {
     root: Value,
+    /// Where each parameter's key is among the root's properties.
+    positions: HashMap<String, usize>,
     /// Compiled at first use. `None` stands for a pattern that only a backtracking engine could match.
     patterns: Mutex<HashMap<String, Option<Regex>>>,
 }
 
 impl Schema {
     pub(crate) fn new(root: Value) -> Self {
-        Self { root, patterns: Mutex::default() }
+        let keys = entries(resolve(&root, &root), "properties").iter().map(|(key, _)| key.as_str());
+        let positions = keys.enumerate().filter_map(|(at, key)| Some((key?.to_owned(), at))).collect();
+        Self { root, positions, patterns: Mutex::default() }
     }
 
     /// The schema as it was given.
@@ -42,20 +50,19 @@ impl Schema {
     /// Each property's key and whether it is required. The required ones come first.
     pub(crate) fn keys(&self) -> Vec<(&str, bool)> {
         let object = resolve(&self.root, &self.root);
-        let required: Vec<_> = items(object, "required").iter().filter_map(Value::as_str).collect();
-        let mut keys: Vec<_> = properties(object).map(|(key, _)| (key, required.contains(&key))).collect();
-        for key in required {
-            if !keys.contains(&(key, true)) {
-                keys.push((key, true));
-            }
-        }
+        let required: HashSet<_> = required_keys(object).collect();
+        let mut keys: Vec<_> = properties(object).map(|(key, _)| (key, required.contains(key))).collect();
+        let mut added = HashSet::new();
+        let unlisted = required_keys(object).filter(|key| !self.positions.contains_key(*key) && added.insert(*key));
+        keys.extend(unlisted.map(|key| (key, true)));
         keys.sort_by_key(|(_, required)| !required);
         keys
     }
 
-    /// The schema of one parameter.
-    pub(crate) fn of(&self, key: &str) -> Option<&Value> {
-        resolve(&self.root, &self.root).get("properties")?.get(key)
+    /// Finds the schemas of parameters, each in constant time.
+    pub(crate) fn finder<'a>(&'a self) -> impl Fn(&Param) -> Option<&'a Value> {
+        let properties = entries(resolve(&self.root, &self.root), "properties");
+        |param| self.positions.get(&*param.key).map(|&at| &properties[at].1)
     }
 
     fn matches(&self, pattern: &str, text: &str) -> Option<bool> {
@@ -67,12 +74,32 @@ impl Schema {
 
 /// What a schema's `$ref` names, if it is within `root`.
 fn target<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
+    follow(root, schema, &mut 0)
+}
+
+/// As [`target`]. It adds what it looks through to `scanned`.
+fn follow<'a>(root: &'a Value, schema: &Value, scanned: &mut usize) -> Option<&'a Value> {
     let pointer =
         schema.get("$ref")?.as_str()?.strip_prefix('#').filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
-    pointer.split('/').skip(1).try_fold(root, |node, step| match node {
-        Value::List(items) => items.get(step.parse::<usize>().ok()?),
-        _ => node.get(&step.replace("~1", "/").replace("~0", "~")),
+    *scanned += pointer.len();
+    pointer.split('/').skip(1).try_fold(root, |node, step| {
+        *scanned += width(node);
+        match node {
+            Value::List(items) => items.get(step.parse::<usize>().ok()?),
+            _ => node.get(&step.replace("~1", "/").replace("~0", "~")),
+        }
     })
+}
+
+/// The steps that it takes to read one schema, without those within it.
+fn cost(root: &Value, schema: &Value) -> usize {
+    let mut scanned = width(schema) + items(schema, "type").len() + entries(schema, "properties").len();
+    follow(root, schema, &mut scanned);
+    1 + scanned / ENTRIES_PER_STEP
+}
+
+fn width(node: &Value) -> usize {
+    if let Value::Dict(entries) = node { entries.len() } else { 0 }
 }
 
 fn resolve<'a>(root: &'a Value, schema: &'a Value) -> &'a Value {
@@ -83,9 +110,16 @@ fn items<'a>(schema: &'a Value, keyword: &str) -> &'a [Value] {
     if let Some(Value::List(items)) = schema.get(keyword) { items } else { &[] }
 }
 
+fn entries<'a>(schema: &'a Value, keyword: &str) -> &'a [(Value, Value)] {
+    if let Some(Value::Dict(entries)) = schema.get(keyword) { entries } else { &[] }
+}
+
 fn properties(schema: &Value) -> impl Iterator<Item = (&str, &Value)> {
-    let entries = if let Some(Value::Dict(entries)) = schema.get("properties") { &entries[..] } else { &[] };
-    entries.iter().filter_map(|(key, schema)| Some((key.as_str()?, schema)))
+    entries(schema, "properties").iter().filter_map(|(key, schema)| Some((key.as_str()?, schema)))
+}
+
+fn required_keys(schema: &Value) -> impl Iterator<Item = &str> {
+    items(schema, "required").iter().filter_map(Value::as_str)
 }
 
 /// The values that `const` or `enum` allows.

@@ -84,6 +84,25 @@ fn a_check_that_would_take_for_ever_leaves_it_to_the_tool() {
 }
 
 #[test]
+fn a_schema_pays_for_its_width_each_time_that_it_is_read() {
+    let tool = |remarks: usize, choices: usize| {
+        let remarks: String = (0..remarks).map(|at| format!(r#""x-{at}": 0, "#)).collect();
+        let choices: String = (0..choices).map(|at| format!("{at}, ")).collect();
+        let schema = format!(
+            r##"{{"properties": {{"x": {{"type": "array", "items": {{"$ref": "#/$defs/Item"}}}}}},
+                 "$defs": {{{remarks} "Item": {{"enum": [{choices} -1]}}}}}}"##
+        );
+        ToolDef::from_schema("f", json(&schema), Plain)
+    };
+    let is_caught = |tool: ToolDef| tool.bind(vec![(0..100_i64).map(|at| at / 99 - 1).collect()], vec![]).is_err();
+    assert!(is_caught(tool(1000, 0)) && !is_caught(tool(50_000, 0)));
+
+    let stub = |tool| Toolset::new(vec![tool]).unwrap().stubs();
+    assert!(stub(tool(0, 1000)).starts_with("def f(x: list[Literal[0, 1, "));
+    assert_eq!(stub(tool(0, 50_000)), "def f(x: list[Any] = ...) -> Any: ...\n");
+}
+
+#[test]
 fn stubs_are_typed_and_keep_foreign_text_in_its_place() {
     let mut tool = order();
     tool.description = "Order \"\"\"things\"\"\".\n\n        C:\\new\n    ".into();

@@ -2,13 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 
-use pysolate_abi::Value;
+use pysolate_abi::{Value, weight};
 
-use super::{choices, item_schemas, items, properties, python_type, target, type_names};
+use super::{choices, cost, item_schemas, items, properties, python_type, required_keys, target, type_names};
 use crate::names::{is_identifier, python_name};
 
-/// One annotation looks at this many schemas at most. The rest is `Any`.
+/// One annotation takes this many steps at most. The rest is `Any`.
 const MAX_STEPS: usize = 2000;
+/// Spelling out choices that take this much memory counts as a step.
+const CHOICE_BYTES_PER_STEP: usize = 256;
 const MAX_DEPTH: usize = 32;
 
 /// Gives annotations, and collects the `TypedDict`s that they name.
@@ -17,6 +19,8 @@ pub struct Types {
     /// Without this, every object is a plain `dict`.
     named: bool,
     taken: HashSet<String>,
+    /// The last number given to each stem of a name.
+    numbers: HashMap<String, usize>,
     /// By the address of the object's schema, which ends a recursion.
     seen: HashMap<usize, String>,
     /// By their hint and text, so that a model which many tools use is written once.
@@ -27,13 +31,13 @@ pub struct Types {
 
 impl Types {
     /// Gives objects names, other than those in `taken`.
-    pub fn named(taken: impl IntoIterator<Item = String>) -> Self {
+    pub(crate) fn named(taken: impl IntoIterator<Item = String>) -> Self {
         let own = ["Any", "Literal", "NotRequired", "TypedDict", "ToolError"].map(String::from);
         Self { named: true, taken: taken.into_iter().chain(own).collect(), ..Self::default() }
     }
 
     /// The `TypedDict`s named since the last call.
-    pub fn take_definitions(&mut self) -> Vec<String> {
+    pub(crate) fn take_definitions(&mut self) -> Vec<String> {
         std::mem::take(&mut self.definitions)
     }
 
@@ -52,17 +56,20 @@ impl Types {
     }
 
     fn members(&mut self, root: &Value, schema: &Value, hint: &str, depth: usize, found: &mut Vec<String>) {
-        self.steps += 1;
         let choices = choices(schema);
+        if self.steps <= MAX_STEPS {
+            self.steps += cost(root, schema) + choices.iter().map(weight).sum::<usize>() / CHOICE_BYTES_PER_STEP;
+        }
+        if self.steps > MAX_STEPS || depth > MAX_DEPTH {
+            return found.push("Any".into());
+        }
         let literal = |choice: &Value| matches!(choice, Value::Str(_) | Value::Int(_) | Value::Bool(_) | Value::None);
         let alternatives = [items(schema, "anyOf"), items(schema, "oneOf"), items(schema, "allOf")];
         let mut names = type_names(schema);
         if names.is_empty() && schema.get("properties").is_some() {
             names.push("object");
         }
-        if self.steps > MAX_STEPS || depth > MAX_DEPTH {
-            found.push("Any".into());
-        } else if !choices.is_empty() && choices.iter().all(literal) {
+        if !choices.is_empty() && choices.iter().all(literal) {
             found.push(format!("Literal[{}]", choices.iter().map(Value::to_string).collect::<Vec<_>>().join(", ")));
         } else if let Some(named) = target(root, schema) {
             let name = schema.get("$ref").and_then(Value::as_str).and_then(|pointer| pointer.rsplit_once('/'));
@@ -112,10 +119,11 @@ impl Types {
         self.shared.insert(text, name.clone());
 
         let plain = properties(schema).all(|(key, _)| is_identifier(key) && !key.starts_with("__"));
+        let required: HashSet<_> = required_keys(schema).collect();
         let mut lines = Vec::new();
         for (key, field) in properties(schema) {
             let mut annotation = self.union(root, field, &format!("{name}_{key}"), depth);
-            if !items(schema, "required").iter().any(|required| required.as_str() == Some(key)) {
+            if !required.contains(key) {
                 annotation = format!("NotRequired[{annotation}]");
             }
             let note = field.get("description").and_then(Value::as_str).map(|note| format!("  # {}", one_line(note)));
@@ -135,10 +143,11 @@ impl Types {
     fn fresh_name(&mut self, hint: &str) -> String {
         let words = hint.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
         let stem = python_name(&words.map(|word| word[..1].to_uppercase() + &word[1..]).collect::<String>());
-        let numbered = (2..).map(|number| format!("{stem}{number}"));
-        let name =
-            [stem.clone()].into_iter().chain(numbered).find(|name| !self.taken.contains(name)).unwrap_or_default();
-        self.taken.insert(name.clone());
+        let (number, mut name) = (self.numbers.entry(stem.clone()).or_insert(1), stem.clone());
+        while !self.taken.insert(name.clone()) {
+            *number += 1;
+            name = format!("{stem}{number}");
+        }
         name
     }
 }
