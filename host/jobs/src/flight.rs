@@ -120,6 +120,15 @@ impl Flight {
         self.snapshot_work.iter().chain([&self.work])
     }
 
+    pub fn is_unsent(&self) -> bool {
+        self.works().all(|work| work.sent.get().is_none())
+    }
+
+    /// Whether it ended before any request was sent, and so cost its tool nothing.
+    pub fn was_shed(&self) -> bool {
+        self.landed().is_some() && self.is_unsent()
+    }
+
     pub fn promote(&self, priority: Priority) {
         for work in self.works() {
             self.lane.slots.promote(work, priority);

@@ -6,6 +6,8 @@
 mod adopt;
 mod approval;
 mod broker;
+mod calls;
+mod early;
 mod effects;
 mod flight;
 mod handles;
@@ -14,6 +16,7 @@ mod lane;
 mod latency;
 mod ledger;
 mod resolve;
+mod run;
 mod share;
 mod slots;
 mod state;
@@ -26,10 +29,14 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use approval::{Approver, Proposal};
 pub use broker::Broker;
+pub use calls::{MAX_OPEN_CALLS, Refusal};
+pub use early::Hint;
 pub use flight::Delivery;
 pub use handles::Handles;
-pub use jobs::{Hint, JobId, Jobs, MAX_OPEN_CALLS, Policy, Refusal};
+pub use jobs::Jobs;
 pub use ledger::{Fate, LogicalCall, Origin, PhysicalCall, Report, Served, WorkKind};
+pub use run::Policy;
+pub use table::JobId;
 
 /// No tool's code runs under these locks, so a poisoned one still holds consistent data.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -9,12 +9,12 @@ use pysolate_contract::{Authority, Call, Effect, Failure, FailureKind, Reply, Te
 use crate::adopt::{Site, Verdict};
 use crate::approval::{self, Proposal};
 use crate::flight::{Delivery, Flight, Product};
-use crate::jobs::{JobId, Outcome, Run};
 use crate::lane::{Miss, revoked};
 use crate::ledger::{Fate, Origin, Physical, Served, WorkKind};
 use crate::lock;
+use crate::run::Run;
 use crate::state::Event;
-use crate::table::Candidate;
+use crate::table::{Candidate, JobId, Outcome};
 use crate::work::{Priority, Ticket, Work};
 
 pub(crate) struct Resolver {
@@ -116,7 +116,7 @@ impl Resolver {
         flight
     }
 
-    /// A run's first call to a tool, or to its group, names the snapshot that it reads from, as does its first after a write.
+    /// A run's first call to a tool or its group names the snapshot to read from, as does its first after a write.
     async fn bind_snapshot(&self, site: &Site<'_>, call: &mut Call) -> Result<(), Failure> {
         if site.contract.temporal != Temporal::Snapshot {
             return Ok(());
@@ -164,7 +164,7 @@ impl Resolver {
     fn settle(&self, candidate: &Candidate, fate: Fate) {
         let mut table = lock(&self.run.table);
         table.set_fate(candidate.records.clone(), fate);
-        if candidate.charged && fate == Fate::Adopted {
+        if candidate.charged && (fate == Fate::Adopted || candidate.flight.was_shed()) {
             table.unadopted = table.unadopted.saturating_sub(1);
         }
         match self.run.shared(self.tool) {

@@ -2,17 +2,19 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
+use std::sync::Arc;
 
 use futures::future::MaybeDone;
 use pysolate_abi::ToolId;
+use pysolate_contract::Failure;
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 
 use crate::adopt::Site;
 use crate::effects::Effects;
-use crate::flight::Flight;
-use crate::jobs::{JobId, Outcome, Policy};
+use crate::flight::{Delivery, Flight};
 use crate::ledger::{Fate, Ledger};
+use crate::run::Policy;
 use crate::share::Key;
 use crate::state::{Event, JobState};
 
@@ -20,6 +22,12 @@ use crate::state::{Event, JobState};
 pub(crate) const EARLY_RESULTS_HELD: u64 = 4;
 /// Candidates given up before they were sent cost no call, so their number has its own bound, per unit of budget.
 const ATTEMPTS_PER_EARLY_CALL: u64 = 16;
+
+/// Names a job within its run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct JobId(pub(crate) usize);
+
+pub(crate) type Outcome = Result<Arc<Delivery>, Failure>;
 
 #[derive(Default)]
 pub(crate) struct Table {
@@ -110,16 +118,22 @@ impl Table {
             return None;
         }
         self.step(id, Event::Cancel);
-        let candidate = self.take_candidate(id)?;
+        let mut candidate = self.take_candidate(id)?;
         self.queues.entry(candidate.key).or_default().retain(|other| *other != id);
         if let Some(fate) = fate {
             self.set_fate(candidate.records.clone(), fate);
         }
-        let unsent = candidate.flight.works().all(|work| work.sent.get().is_none());
-        if candidate.charged && unsent && !candidate.shareable {
-            self.unadopted -= 1;
+        if candidate.flight.is_unsent() && !candidate.shareable {
+            self.unadopted -= candidate.refund();
         }
         Some(candidate)
+    }
+}
+
+impl Candidate {
+    /// What goes back to the budget for early work. It is given once.
+    pub fn refund(&mut self) -> u64 {
+        std::mem::take(&mut self.charged).into()
     }
 }
 

@@ -1,4 +1,5 @@
 use futures::future::join_all;
+use pysolate_contract::Share;
 
 use super::*;
 
@@ -44,4 +45,20 @@ async fn while_several_runs_wait_guesses_grow_with_the_answers_that_come_in_good
     }
     // Each round adds the two calls' answers, and those of its guesses.
     assert_eq!(sent, [0, 0, 0, 0, 1, 1, 1, 2]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_guess_that_is_shed_unsent_goes_back_to_the_budget_once() {
+    for share in [Share::None, Share::Run] {
+        let rig = Rig::under(Policy { speculative: 2, ..POLICY }, with(immutable(), |it| it.share = share));
+        let others: Vec<_> = (0..2).map(|_| rig.sibling()).collect();
+        let guesses = async { ["a", "b"].map(|key| rig.hint(key, false).unwrap()) };
+        let (_, [first, _]) = tokio::join!(biased; join_all(others.iter().map(|other| other.call("k"))), guesses);
+        assert_eq!(rig.log(), ["call k"; 2]);
+
+        assert!(rig.hint("c", true).is_some() && rig.hint("d", true).is_some());
+        rig.jobs.discard(first);
+        rig.call("b").await.unwrap();
+        assert_eq!(rig.hint("e", true), None);
+    }
 }

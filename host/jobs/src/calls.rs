@@ -1,0 +1,125 @@
+//! The calls that a program makes: `linearize` gives each its place in the order, and `materialize` its outcome.
+
+use std::collections::VecDeque;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::Poll;
+
+use futures::FutureExt;
+use futures::future::{maybe_done, poll_fn};
+use pysolate_abi::{ToolId, Value};
+use pysolate_contract::{Arguments, Failure};
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+use tracing::Instrument;
+use tracing::field::Empty;
+
+use crate::flight::Delivery;
+use crate::jobs::Jobs;
+use crate::ledger::Served;
+use crate::lock;
+use crate::resolve::Resolver;
+use crate::share::Key;
+use crate::state::{Event, JobState};
+use crate::table::{Job, JobId, OpenCall};
+
+/// How many calls may be linearized and not yet materialized: 32 from threads, and the program's own.
+pub const MAX_OPEN_CALLS: usize = 33;
+
+/// Why a call raises `ToolError`.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Refusal {
+    /// The run's budget of calls is spent.
+    #[error("this run has used all {0} of its tool calls; make fewer, or raise --max-calls")]
+    OutOfCalls(u64),
+    /// Too many calls await `materialize`.
+    #[error("{MAX_OPEN_CALLS} calls are waiting to be materialized; collect one first")]
+    TooManyOpen,
+    /// The job is not a call that awaits `materialize`.
+    #[error("this run has no such call waiting")]
+    NoSuchCall,
+    /// The tool failed.
+    #[error(transparent)]
+    Failed(#[from] Failure),
+}
+
+impl Refusal {
+    /// What the program finds in `ToolError.detail`.
+    pub fn detail(&self) -> Value {
+        match self {
+            Self::Failed(failure) => failure.detail.clone(),
+            _ => Value::None,
+        }
+    }
+}
+
+impl Jobs {
+    /// Makes a logical call: it takes the oldest matching candidate to judge, or else starts the tool.
+    pub fn linearize(&self, tool: ToolId, args: Arguments, line: u32) -> Result<JobId, Refusal> {
+        let call = self.run.call(args);
+        let (done, outcome) = oneshot::channel();
+        let mut table = lock(&self.run.table);
+        if table.ledger.calls.len() as u64 >= self.run.policy.calls {
+            table.ledger.out_of_calls = true;
+            return Err(Refusal::OutOfCalls(self.run.policy.calls));
+        }
+        if table.open_calls >= MAX_OPEN_CALLS {
+            return Err(Refusal::TooManyOpen);
+        }
+        table.open_calls += 1;
+        let record = table.ledger.call(tool, &call.args, line, Instant::now());
+        let id = table
+            .queues
+            .get_mut(&Key::new(self.run.broker.lane(tool), &call))
+            .and_then(VecDeque::pop_front)
+            .unwrap_or_else(|| {
+                table.jobs.push(Job { state: JobState::Created, candidate: None, call: None });
+                JobId(table.jobs.len() - 1)
+            });
+        table.step(id, Event::Linearize);
+        table.jobs[id.0].call = Some(OpenCall { record, outcome: maybe_done(outcome) });
+        let candidate = table.take_candidate(id);
+        drop(table);
+
+        let resolver = Resolver { run: self.run.clone(), id, record, tool, line };
+        // An answer that needs no waiting, such as a finished candidate's, skips the scheduler.
+        let name = &*self.run.broker.tools()[tool].name;
+        let span = tracing::info_span!("pysolate.call", tool = name, line, served = Empty, failed = Empty);
+        let resolving = async move { drop(done.send(resolver.resolve(call, candidate).await)) };
+        let mut resolving = Box::pin(resolving.instrument(span));
+        if resolving.as_mut().now_or_never().is_none() {
+            self.spawn(resolving);
+        }
+        Ok(id)
+    }
+
+    /// Waits until `materialize` would not wait for one of these, and gives its position.
+    pub async fn any_outcome(&self, ids: &[Option<JobId>]) -> usize {
+        poll_fn(|context| {
+            let jobs = &mut lock(&self.run.table).jobs;
+            let mut ready =
+                |id: JobId| jobs[id.0].call.as_mut().is_none_or(|it| it.outcome.poll_unpin(context).is_ready());
+            ids.iter().position(|id| id.is_none_or(&mut ready)).map_or(Poll::Pending, Poll::Ready)
+        })
+        .await
+    }
+
+    /// Waits for a logical call's outcome. Each call has one.
+    pub async fn materialize(&self, id: JobId) -> Result<Arc<Delivery>, Refusal> {
+        let mut call = lock(&self.run.table).jobs[id.0].call.take().ok_or(Refusal::NoSuchCall)?;
+        (&mut call.outcome).await;
+        let outcome = Pin::new(&mut call.outcome).take_output().and_then(Result::ok).ok_or(Refusal::NoSuchCall)?;
+        let mut table = lock(&self.run.table);
+        table.open_calls -= 1;
+        table.step(id, if outcome.is_ok() { Event::Return } else { Event::Raise });
+        let record = &mut table.ledger.calls[call.record];
+        record.end = Some(Instant::now());
+        record.error = outcome.as_ref().err().map(|failure| failure.message.chars().take(500).collect());
+        Ok(outcome?)
+    }
+
+    /// How the run's nth logical call was served, and the error that it raised, once it has been materialized.
+    pub fn outcome_of(&self, index: usize) -> Option<(Served, Option<String>)> {
+        lock(&self.run.table).ledger.calls.get(index).map(|call| (call.served, call.error.clone()))
+    }
+}
