@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use pysolate_contract::{Speculation, ToolDef, Toolset};
+use pysolate_contract::{Effect, Speculation, ToolDef, Toolset};
 
 use crate::plan::Plan;
 use crate::planner::Planner;
@@ -16,8 +16,8 @@ const ENTRY_BYTES: usize = 512;
 #[derive(Debug)]
 pub struct PlanCache {
     tools: Arc<Toolset>,
-    /// Whether a plan could do anything for each tool.
-    plannable: Vec<bool>,
+    /// The globals that lead to a tool for which a plan could do something.
+    plannable: HashSet<Box<[u8]>>,
     kept: Mutex<Kept>,
 }
 
@@ -38,22 +38,21 @@ struct Entry {
 impl PlanCache {
     /// An empty cache.
     pub fn new(tools: Arc<Toolset>) -> Self {
-        let plannable = tools.iter().map(|tool| {
-            let contract = &tool.contract;
-            contract.total || contract.speculation != Speculation::Never && contract.effect != Default::default()
+        let plannable = tools.iter().filter(|ToolDef { contract, .. }| {
+            contract.total || contract.speculation != Speculation::Never && contract.effect != Effect::NonStageable
         });
-        Self { plannable: plannable.collect(), tools, kept: Mutex::default() }
+        let plannable = plannable.map(|tool| tool.global().as_bytes().into()).collect();
+        Self { plannable, tools, kept: Mutex::default() }
     }
 
     /// Whether any tool has a contract that a plan could use.
     pub fn is_useful(&self) -> bool {
-        self.plannable.contains(&true)
+        !self.plannable.is_empty()
     }
 
     /// Whether a program names a tool that a plan could do something for.
     pub fn could_help(&self, source: &[u8]) -> bool {
-        let plannable = |word| self.tools.members(word).iter().any(|tool| self.plannable[tool.index()]);
-        words(source).any(|word| str::from_utf8(word).is_ok_and(plannable))
+        words(source).any(|word| self.plannable.contains(word))
     }
 
     /// A program's plan, if it is kept.

@@ -56,9 +56,13 @@ impl Plan {
         sites.sort_by_key(|site| site.line);
         sites.dedup();
 
-        let escaped: BTreeSet<_> = self.escaped.iter().map(|tool| &tools[*tool].name).collect();
-        let passed = |name| format!("{name} is passed around as a value; the plan does not see calls made that way.");
-        let mut notes: Vec<_> = escaped.into_iter().map(passed).collect();
+        let escapes = self.escaped.iter().map(|&id| match (&tools[id].name, tools[id].global()) {
+            (_, global) if self.shadowed.contains(global) => {
+                format!("{global} is also a variable; the plan does not see calls that may go through it. Rename it.")
+            }
+            (name, _) => format!("{name} is passed around as a value; the plan does not see calls made that way."),
+        });
+        let mut notes = Vec::from_iter(escapes.collect::<BTreeSet<_>>());
         if let Some((line, reason)) = self.stopped {
             notes.push(format!(
                 "Nothing is planned from the statement at line {line} on: {reason}. It runs as written."

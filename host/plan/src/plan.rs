@@ -153,6 +153,8 @@ pub struct Plan {
     pub(crate) unordered_tools: HashSet<ToolId>,
     /// Tools that are called from places the plan does not see.
     pub(crate) escaped: HashSet<ToolId>,
+    /// The globals of escaped tools that the program also binds, which alone can make a tool escape.
+    pub(crate) shadowed: HashSet<Name>,
     /// The lines on which code runs that could call an escaped tool.
     pub(crate) opaque_lines: HashSet<u32>,
     /// The line at which planning stopped.

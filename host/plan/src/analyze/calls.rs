@@ -96,7 +96,9 @@ impl Analyzer {
         match symbol {
             Symbol::Data(node) => self.graph.taint(*node),
             Symbol::Tool(tool) => drop(self.graph.plan.escaped.insert(*tool)),
-            Symbol::Namespace(name) => self.graph.plan.escaped.extend(self.tools.members(name)),
+            Symbol::Namespace(name) if self.escaped_namespaces.insert(name.clone()) => {
+                self.graph.plan.escaped.extend(self.tools.members(name));
+            }
             Symbol::Library(path) => {
                 self.hidden_exit |= library::is_exit(path) || matches!(&**path, "sys" | "os");
                 self.sinker.note_escape(path);
@@ -105,7 +107,7 @@ impl Analyzer {
                 closure.defaults.iter().flatten().for_each(|default| self.escape(default));
                 self.survey(&closure.function, false);
             }
-            Symbol::Function(_) => {}
+            Symbol::Namespace(_) | Symbol::Function(_) => {}
         }
     }
 

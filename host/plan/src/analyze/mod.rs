@@ -24,7 +24,7 @@ use self::names::Names;
 use self::sink::Sinker;
 use crate::ops::Op;
 use crate::plan::{Node, NodeId, Plan, Unordered, Unreadable};
-use crate::syntax::{Expr, Function, Stmt, Target};
+use crate::syntax::{Expr, Function, Name, Stmt, Target};
 
 /// Planning stops where a plan passes this many nodes.
 const MAX_NODES: usize = 1 << 20;
@@ -83,6 +83,7 @@ pub(crate) struct Analyzer {
     functions: Vec<Arc<Closure>>,
     followed: HashSet<usize>,
     escaped: HashSet<usize>,
+    escaped_namespaces: HashSet<Arc<str>>,
     inlining_fuel: usize,
     depth: usize,
     sleep: Duration,
@@ -109,6 +110,7 @@ impl Analyzer {
             functions: Vec::new(),
             followed: HashSet::new(),
             escaped: HashSet::new(),
+            escaped_namespaces: HashSet::new(),
             inlining_fuel: INLINING_BASE,
             depth: 0,
             sleep: Duration::ZERO,
@@ -164,6 +166,8 @@ impl Analyzer {
         if !self.is_blind_to_sinks() {
             self.graph.plan.sinks.clear();
         }
+        let globals = self.graph.plan.escaped.iter().map(|tool| Name::from(self.tools[*tool].global()));
+        self.graph.plan.shadowed = globals.filter(|name| !self.is_untouched(name)).collect();
         self.graph.into_plan()
     }
 

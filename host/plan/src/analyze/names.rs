@@ -142,6 +142,11 @@ impl Analyzer {
         }
     }
 
+    /// Whether nothing so far binds a global, or can.
+    pub(super) fn is_untouched(&self, name: &Name) -> bool {
+        self.names.global(name).is_none() && self.names.is_stable(name)
+    }
+
     pub(super) fn unknown(&mut self) -> Symbol {
         Symbol::Data(self.graph.unknown())
     }

@@ -110,10 +110,6 @@ impl Analyzer {
         (sinkable && arguments.all(binds_nothing)).then(|| [target.clone(), callee.clone()])
     }
 
-    fn is_untouched(&self, name: &Name) -> bool {
-        self.names.global(name).is_none() && self.names.is_stable(name)
-    }
-
     fn constant(&self, name: &Name) -> Option<&Value> {
         match self.names.global(name) {
             Some(Symbol::Data(node)) if self.names.is_stable(name) => self.graph.value(*node),
