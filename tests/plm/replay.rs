@@ -97,6 +97,19 @@ async fn writing_other_bytes_is_a_mismatch() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn keyword_only_parameters_stay_so() {
+    let mut config = Config::default();
+    config.tools = Shop::new().tools();
+    let params = &mut config.tools[0].params;
+    params.reverse();
+    params[1].keyword_only = true;
+    let source = "print(work(key='a'))\nwork(1, 'a')";
+    let (first, file) = recorded(Runtime::new(&ENGINE, config).unwrap().run(source)).await;
+    assert!(observed(&first).contains("takes from 0 to 1 positional arguments"), "{}", observed(&first));
+    assert_eq!(observed(&replay(source, &file).await.unwrap()), observed(&first));
+}
+
+#[tokio::test(start_paused = true)]
 async fn no_cut_or_changed_byte_goes_unnoticed() {
     let (_, file) = recorded(shop().run("print(work('a'), work('b'))")).await;
     let problem = |bytes: &[u8]| Recording::from_bytes(bytes).unwrap_err().to_string();

@@ -29,14 +29,18 @@ enum Record<'a> {
     Wakes(Cow<'a, [Option<u32>]>),
     /// The name of the guest's package, if it had one.
     Package(Cow<'a, str>),
+    /// How many keyword-only parameters each tool has, if any has one.
+    KeywordOnly(Vec<usize>),
 }
 
 /// A recording as a file.
 pub fn write(start: &Start, journal: &Journal, end: &End) -> Vec<u8> {
     let Journal { wall_clock, monotonic_clock, random, stdin, files, calls, wakes, .. } = journal;
+    let keyword_only: Vec<_> = start.tools.iter().map(|tool| tool.keyword_only).collect();
     let records = [Record::Start(Cow::Borrowed(start))]
         .into_iter()
         .chain(start.package.as_ref().map(|name| Record::Package(name.into())))
+        .chain(keyword_only.iter().any(|&count| count > 0).then_some(Record::KeywordOnly(keyword_only)))
         .chain([Record::WallClock(wall_clock.into()), Record::MonotonicClock(monotonic_clock.into())])
         .chain([Record::Wakes(wakes.into())])
         .chain(random.iter().map(|bytes| Record::Random(bytes.into())))
@@ -54,7 +58,8 @@ pub fn write(start: &Start, journal: &Journal, end: &End) -> Vec<u8> {
 /// Reads a file that [`write()`] wrote, in this release or an earlier one. An error gives the cause and the mend.
 pub fn read(file: &[u8]) -> Result<(Start, Journal, End), String> {
     let mut rest = after_header(file)?;
-    let (mut start, mut package, mut end, mut journal) = (None, None, None, Journal::default());
+    let (mut start, mut end, mut journal) = (None, None, Journal::default());
+    let (mut package, mut keyword_only) = (None, Vec::new());
     let mut last = String::from("its first line");
     loop {
         let at = file.len() - rest.len();
@@ -66,6 +71,7 @@ pub fn read(file: &[u8]) -> Result<(Start, Journal, End), String> {
         match record {
             Record::Start(record) => start = Some(record.into_owned()),
             Record::Package(name) => package = Some(name.into_owned()),
+            Record::KeywordOnly(counts) => keyword_only = counts,
             Record::WallClock(readings) => journal.wall_clock.extend(&*readings),
             Record::MonotonicClock(readings) => journal.monotonic_clock.extend(&*readings),
             Record::Random(bytes) => journal.random.push(bytes.into_owned()),
@@ -79,7 +85,8 @@ pub fn read(file: &[u8]) -> Result<(Start, Journal, End), String> {
             Record::Seal(digest) => {
                 let whole = rest.is_empty() && blake3::hash(&file[..at]) == digest;
                 let changed = "it has changed since it was written; record the run again";
-                let (start, end) = start.zip(end).filter(|_| whole).ok_or(changed)?;
+                let (mut start, end) = start.zip(end).filter(|_| whole).ok_or(changed)?;
+                start.tools.iter_mut().zip(keyword_only).for_each(|(tool, count)| tool.keyword_only = count);
                 return Ok((Start { package, ..start }, journal, end));
             }
         }
@@ -89,7 +96,7 @@ pub fn read(file: &[u8]) -> Result<(Start, Journal, End), String> {
 impl Record<'_> {
     fn name(&self, before: &Journal) -> String {
         match self {
-            Self::Start(_) | Self::Package(_) => "the program".into(),
+            Self::Start(_) | Self::Package(_) | Self::KeywordOnly(_) => "the program".into(),
             Self::WallClock(_) | Self::MonotonicClock(_) => "the clock readings".into(),
             Self::Random(_) => "some random bytes".into(),
             Self::Stdin(_) => "some input".into(),
@@ -130,7 +137,59 @@ fn after_header(file: &[u8]) -> Result<&[u8], String> {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
+
+    /// One of each record, spelled out from the tables in `docs/recording.md`.
+    fn version_1() -> Vec<u8> {
+        let records: [&[u8]; 11] = [
+            b"\0\x03f()\x04a.py\x01\x01x\x04/tmp\x01N\x01\x02\x03\
+              \x01\x01f\x02Hi\x01\x03in_\x02in\x01\x01\x01T\0\x80\x01\x05\x06\x07",
+            b"\x0a\x05numpy",
+            b"\x0b\x01\x01",
+            b"\x01\x02\x08\x09",
+            b"\x02\x01\x0a",
+            b"\x09\x02\x01\x04\0",
+            b"\x03\x01r",
+            b"\x04\x01i",
+            b"\x05\x04sync\x01\0",
+            b"\x06\x0c0123456789abcdef0123456789abcdef\x03f()\x01\x01\x01F",
+            b"\x07\x01\0\x7c\x01o\x01e\x01N\x01\x07timeout\x04late\x02\x03",
+        ];
+        let mut file = b"pysolate-recording 1\n".to_vec();
+        records.iter().for_each(|record| file.extend([&(record.len() as u32).to_le_bytes(), *record].concat()));
+        [&file[..], b"\x21\0\0\0\x08", blake3::hash(&file).as_bytes()].concat()
+    }
+
+    #[test]
+    fn each_record_of_version_1_keeps_its_meaning() {
+        let (start, journal, end) = read(&version_1()).unwrap();
+        assert_eq!(write(&start, &journal, &end), version_1());
+
+        let Start { package, source, filename, args, directory, inputs, sinks, tools, .. } = &start;
+        assert_eq!((package.as_deref(), &**filename, &**directory), (Some("numpy"), "a.py", "/tmp"));
+        assert_eq!((&source[..], &inputs[..], &*args[0], sinks[0]), (&b"f()"[..], &b"N"[..], "x", (2, 3)));
+        assert_eq!([start.memory, start.calls, start.arguments, start.result], [128, 5, 6, 7]);
+        assert_eq!((tools.len(), tools[0].keyword_only), (1, 1));
+
+        let (digest, outcome) = (*b"0123456789abcdef0123456789abcdef", Some(Err(b"F".into())));
+        let expected = Journal {
+            wall_clock: vec![8, 9],
+            monotonic_clock: vec![10],
+            wakes: vec![Some(4), None],
+            random: vec![b"r".into()],
+            stdin: vec![b"i".into()],
+            files: vec![FileEntry { request: "sync".into(), answer: vec![0] }],
+            calls: vec![CallEntry { tool: 12, digest, spelling: "f()".into(), outcome }],
+            ..Journal::default()
+        };
+        assert_eq!(journal, expected);
+
+        let [stdout, stderr, value] = [b"o", b"e", b"N"].map(Vec::from);
+        let (limit, elapsed) = (Some(("timeout".into(), "late".into())), Duration::new(2, 3));
+        assert_eq!(end, End { stopped: true, cancelled: false, exit_code: 124, stdout, stderr, value, limit, elapsed });
+    }
 
     #[test]
     fn a_message_shows_little_of_the_file_and_no_control_character() {

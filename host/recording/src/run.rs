@@ -46,6 +46,9 @@ pub struct ToolSignature {
     /// Encoded, as is the next.
     schema: Option<Vec<u8>>,
     returns: Option<Vec<u8>>,
+    /// How many of the last parameters are keyword-only. In a file, this is in a record of its own.
+    #[serde(skip)]
+    pub(crate) keyword_only: usize,
 }
 
 impl ToolSignature {
@@ -57,6 +60,7 @@ impl ToolSignature {
             params: tool.params.iter().map(|it| (it.name.to_string(), it.key.to_string(), it.required)).collect(),
             schema: tool.schema.as_ref().and_then(|schema| schema.as_value().encode().ok()),
             returns: tool.returns.as_ref().and_then(|schema| schema.encode().ok()),
+            keyword_only: tool.params.iter().filter(|param| param.keyword_only).count(),
         }
     }
 
@@ -72,6 +76,7 @@ impl ToolSignature {
             param.name = name.as_str().into();
             definition.params.push(param);
         }
+        definition.params.iter_mut().rev().take(self.keyword_only).for_each(|param| param.keyword_only = true);
         decode(&self.schema).into_iter().fold(definition, ToolDef::checked_by)
     }
 }
