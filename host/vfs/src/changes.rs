@@ -21,6 +21,7 @@ use crate::vfs::Vfs;
 /// What happened to a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum ChangeKind {
     /// It is new.
     Created,
@@ -55,7 +56,7 @@ impl Change {
         self.kind == Kind::File && matches!(self.contents, Contents::Memory(_))
     }
 
-    /// A file's new contents, or a symlink's target; empty for anything else. A `Change` outlives its [`Vfs`].
+    /// A file's new contents, or a symlink's target; empty for anything else. A `Change` outlives its run.
     ///
     /// What the run wrote is borrowed, not copied. A real file that it only renamed or linked is read from the real
     /// folder by this call, so check [`Self::bytes`] first, and call it before changing that folder.

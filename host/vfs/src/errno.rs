@@ -5,9 +5,8 @@
 
 use std::io;
 
-use serde::{Deserialize, Serialize};
-
 use rustix::io::Errno as Os;
+use serde::{Deserialize, Serialize};
 
 /// A failed operation. Cases are named after `wasi:filesystem`'s `error-code`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error, Serialize, Deserialize)]

@@ -2,6 +2,7 @@
 //!
 //! Invariant: a `Mount` holds an open directory and a normalised guest path. It holds no run's state, so runs share it.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::{Arc, Mutex};
@@ -121,18 +122,13 @@ pub struct Mount {
 }
 
 impl Mount {
-    /// Mounts `dir` at the absolute path `guest`.
-    pub fn new(dir: Dir, guest: &str, access: Access) -> Result<Self, MountError> {
-        let normal = normalise(guest).map_err(|reason| MountError::GuestPath { guest: guest.to_owned(), reason })?;
-        Ok(Self { dir: Arc::new(dir), moves: Arc::default(), guest: normal.into(), access })
-    }
-
-    /// Opens the folder `host` with the process's own authority, and mounts it at `guest`.
+    /// Opens the folder `host` with the process's own authority, and mounts it at the absolute path `guest`.
     pub fn open(host: impl AsRef<Path>, guest: &str, access: Access) -> Result<Self, MountError> {
         let host = host.as_ref();
         let dir = Dir::open_ambient_dir(host, cap_std::ambient_authority())
             .map_err(|cause| MountError::Open { host: host.to_owned(), cause })?;
-        Self::new(dir, guest, access)
+        let normal = normalise(guest).map_err(|reason| MountError::GuestPath { guest: guest.to_owned(), reason })?;
+        Ok(Self { dir: Arc::new(dir), moves: Arc::default(), guest: normal.into(), access })
     }
 
     /// Where the guest sees the folder: an absolute path with no trailing slash.
@@ -154,6 +150,7 @@ impl Mount {
     }
 
     /// The same mount for a run whose writes must be dropped: `rw` becomes `overlay`.
+    #[doc(hidden)]
     #[must_use]
     pub fn shadowed(&self) -> Self {
         let access = if self.access == Access::ReadWrite { Access::Overlay } else { self.access };
@@ -174,4 +171,32 @@ fn normalise(guest: &str) -> Result<String, &'static str> {
         normal.extend(["/", name]);
     }
     if normal.is_empty() { Err("the root holds the other mounts and cannot be one") } else { Ok(normal) }
+}
+
+/// Checks that mounts at these guest paths can be shown together.
+pub(crate) fn check_layout<'a>(mut guests: impl Iterator<Item = &'a str> + Clone) -> Result<(), MountError> {
+    let mut taken = BTreeSet::new();
+    if let Some(guest) = guests.clone().find(|guest| !taken.insert(*guest)) {
+        return Err(MountError::Duplicate { guest: guest.to_owned() });
+    }
+    guests.try_for_each(|guest| {
+        let nearest = guest.rmatch_indices('/').map(|(end, _)| &guest[..end]).find(|outer| taken.contains(outer));
+        match nearest.filter(|&outer| outer != path::split(guest).0) {
+            Some(outer) => Err(MountError::Nested { guest: guest.to_owned(), outer: outer.to_owned() }),
+            None => Ok(()),
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Quadratic work would take many minutes.
+    #[test]
+    fn one_misplaced_mount_is_found_among_very_many() {
+        let guests: Vec<_> = (0..100_000).map(|at| format!("/all/{at}")).chain(["/all/7/a/b".into()]).collect();
+        let layout = check_layout(guests.iter().map(String::as_str));
+        assert!(matches!(layout, Err(MountError::Nested { outer, .. }) if outer == "/all/7"));
+    }
 }

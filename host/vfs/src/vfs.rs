@@ -1,7 +1,6 @@
 //! One run's state: its volumes, its handles and what it has spent.
 //!
-//! Invariant: every handle is checked against this run's table. Building the state makes no system call and one
-//! allocation.
+//! Invariant: every handle is checked against this run's table. Building the state makes no system call.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -14,7 +13,7 @@ use crate::errno::{Errno, Result};
 use crate::host::HostFile;
 use crate::ledger::Ledger;
 use crate::listing::Windows;
-use crate::mount::{Access, Mount, MountError};
+use crate::mount::{Access, Mount, MountError, check_layout};
 use crate::path;
 use crate::quota::{Budget, Exceeded, Quota};
 use crate::types::{Handle, Stat};
@@ -134,7 +133,7 @@ impl Vfs {
     /// A mount may lie at any depth under the private `/tmp`, or directly under another mount. It hides whatever has
     /// its name there, and cannot be removed or renamed.
     pub fn new(mounts: &[Mount], quota: Quota) -> Result<Self, MountError> {
-        check_layout(mounts)?;
+        check_layout(mounts.iter().map(Mount::guest_path))?;
         let mut volumes = Vec::with_capacity(mounts.len() + 1);
         volumes.extend(mounts.iter().map(|mount| Volume(Some(mount.clone()))));
         if mounts.iter().all(|mount| mount.guest_path() != TMP) {
@@ -218,18 +217,4 @@ impl fmt::Debug for Vfs {
         let volumes: Vec<_> = self.volumes.iter().map(|volume| (volume.guest_path(), volume.access())).collect();
         f.debug_struct("Vfs").field("volumes", &volumes).finish_non_exhaustive()
     }
-}
-
-fn check_layout(mounts: &[Mount]) -> Result<(), MountError> {
-    let paths = || mounts.iter().map(Mount::guest_path);
-    for (index, guest) in paths().enumerate() {
-        if paths().take(index).any(|earlier| earlier == guest) {
-            return Err(MountError::Duplicate { guest: guest.to_owned() });
-        }
-        let nearest = paths().filter(|outer| path::below(guest, outer).is_some()).max_by_key(|outer| outer.len());
-        if let Some(outer) = nearest.filter(|&outer| outer != path::split(guest).0) {
-            return Err(MountError::Nested { guest: guest.to_owned(), outer: outer.to_owned() });
-        }
-    }
-    Ok(())
 }
