@@ -72,6 +72,7 @@ impl Value {
     }
 
     /// Whether this is a list or a dict.
+    #[doc(hidden)]
     pub fn is_container(&self) -> bool {
         matches!(self, Self::List(_) | Self::Dict(_))
     }

@@ -15,7 +15,7 @@ const MAX_DIGITS: usize = 1000;
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum WireError {
-    /// Lists and dicts nest past [`MAX_DEPTH`].
+    /// Lists and dicts nest more than 200 levels deep.
     #[error("it is nested more than {MAX_DEPTH} levels deep; flatten it")]
     TooDeep,
     /// An integer has more than 15,000 bits.
@@ -37,6 +37,7 @@ pub enum WireError {
 
 impl Value {
     /// Encodes the value for the guest.
+    #[doc(hidden)]
     pub fn encode(&self) -> Result<Vec<u8>, WireError> {
         let mut out = Vec::with_capacity(64);
         self.encode_into(&mut out)?;
@@ -44,16 +45,19 @@ impl Value {
     }
 
     /// Appends the value's encoding to `out`.
+    #[doc(hidden)]
     pub fn encode_into(&self, out: &mut Vec<u8>) -> Result<(), WireError> {
         write(self, out, 0)
     }
 
     /// Decodes exactly one value.
+    #[doc(hidden)]
     pub fn decode(bytes: &[u8]) -> Result<Self, WireError> {
         Self::decode_nested(bytes, 0)
     }
 
     /// Decodes exactly one value, whose outer `wrappers` levels are an envelope that the depth limit ignores.
+    #[doc(hidden)]
     pub fn decode_nested(bytes: &[u8], wrappers: usize) -> Result<Self, WireError> {
         let mut reader = Reader(bytes);
         let value = reader.value(MAX_DEPTH + wrappers)?;

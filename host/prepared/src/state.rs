@@ -50,12 +50,13 @@ pub enum Event {
 
 impl ObjectState {
     /// Whether nothing more can happen to it.
+    #[doc(hidden)]
     pub fn is_final(self) -> bool {
         matches!(self, Self::Claimed | Self::Orphaned | Self::Cancelled | Self::Rejected)
     }
 
     /// The next state, or nothing if the event cannot happen now.
-    pub fn after(self, event: Event) -> Option<Self> {
+    pub(crate) fn after(self, event: Event) -> Option<Self> {
         match (self, event) {
             _ if self.is_final() => None,
             (Self::Planned, Event::Issue) => Some(Self::ReadIssued),
