@@ -18,7 +18,6 @@ fn main() -> Result<()> {
     for input in SOURCES {
         println!("cargo::rerun-if-changed={input}");
     }
-    println!("cargo::rerun-if-env-changed=PYSOLATE_UNMERGED");
     let out = PathBuf::from(env::var_os("OUT_DIR").context("cargo sets OUT_DIR")?);
     let cache = user_cache().unwrap_or_else(|| out.clone());
 
@@ -26,11 +25,8 @@ fn main() -> Result<()> {
 
     let linked = cache.join(format!("linked-{}", digest(&INPUTS)?));
     publish(&linked, |folder| componentize(&cache, folder))?;
-    let mut guest = fs::read(linked.join("guest.wasm"))?;
+    let guest = pysolate_merge::merge(&fs::read(linked.join("guest.wasm"))?).context("merging the guest's modules")?;
     prune(&cache, &linked);
-    if env::var_os("PYSOLATE_UNMERGED").is_none() {
-        guest = pysolate_merge::merge(&guest).context("merging the guest's modules")?;
-    }
     println!("cargo::rustc-env=GUEST_DIGEST={}", blake3::hash(&guest));
     Ok(fs::write(out.join("guest.wasm.z"), miniz_oxide::deflate::compress_to_vec_zlib(&guest, 3))?)
 }

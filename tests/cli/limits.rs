@@ -11,6 +11,9 @@ fn time_runs_out_whatever_the_program_is_doing() {
         "while True: pass",
         "import time; time.sleep(3600)",
         "import re; re.match('(a+)+$', 'a' * 80 + 'b')",
+        // Recursion in C with no loop, and long copies with few steps between them.
+        "s = slice(0)\nfor _ in range(99): s = slice(s, s, s)\nhash(s)",
+        "a = bytes(1 << 26); b = memoryview(bytearray(a))\nwhile True: b[:] = a",
         "import atexit, time; atexit.register(time.sleep, 3600)",
         "import asyncio; asyncio.run(asyncio.Event().wait())",
         "input()",

@@ -28,7 +28,9 @@ fn find_tests(folder: &Path, found: &mut HashSet<String>) {
 fn every_promise_names_tests_that_exist() {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let mut tests = HashSet::new();
-    ["guest-abi", "host", "tests"].into_iter().for_each(|folder| find_tests(&root.join(folder), &mut tests));
+    for folder in ["guest-abi", "host", "python-wasi/merge", "tests"] {
+        find_tests(&root.join(folder), &mut tests);
+    }
 
     let page = fs::read_to_string(root.join("docs/threat-model.md")).unwrap();
     let promises = page.split("\n## ").find(|section| section.starts_with("Promises")).unwrap();

@@ -11,7 +11,6 @@ use wasmtime::{Enabled, InstanceAllocationStrategy, PoolingAllocationConfig};
 use crate::guest::{Guest, Sandbox};
 use crate::janitor::Janitor;
 use crate::packages::Images;
-use crate::ticker::Ticker;
 use crate::{Error, cache, wasi};
 
 /// Enough that CPython's own check, on its other stack, raises `RecursionError` first. It is reserved, not touched.
@@ -30,7 +29,6 @@ pub struct Engine(pub(crate) Arc<Loaded>);
 
 pub(crate) struct Loaded {
     pub images: Arc<Images>,
-    pub ticker: Ticker,
     pub vacancies: Arc<Semaphore>,
     /// Absent if there is no processor for it, or no room for guests to wait.
     janitor: Option<Janitor>,
@@ -102,19 +100,19 @@ impl<'a> EngineBuilder<'a> {
         wasi::add_to_linker(&mut linker).map_err(Error::engine)?;
         Guest::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state).map_err(Error::engine)?;
         let images = Images::new(linker, &plain, self.cache_folders).map_err(Error::engine)?.into();
-        let ticker = Ticker::start(engine).map_err(Error::engine)?;
         let max_guests = self.max_guests as usize;
         let processors = std::thread::available_parallelism().map_or(1, usize::from);
         let janitor = (processors > 1 && max_guests >= 16).then(Janitor::start).transpose().map_err(Error::engine)?;
         let vacancies = Arc::new(Semaphore::new(max_guests));
-        Ok(Engine(Arc::new(Loaded { images, ticker, vacancies, janitor, processors, max_guests })))
+        Ok(Engine(Arc::new(Loaded { images, vacancies, janitor, processors, max_guests })))
     }
 }
 
 fn engine(guests: u32) -> wasmtime::Result<wasmtime::Engine> {
     let mut config = wasmtime::Config::new();
+    // It needs no epochs: every guest comes out of `pysolate_merge`, which makes it tick.
     config
-        .epoch_interruption(true)
+        .wasm_branch_hinting(true)
         .max_wasm_stack(WASM_STACK)
         .async_stack_size(WASM_STACK + HOST_STACK)
         .async_stack_zeroing(true)

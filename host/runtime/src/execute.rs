@@ -270,7 +270,6 @@ impl Execution {
         let Settings { tenant, limits, capture, .. } = &self.settings;
         let (engine, guest) = (&tenant.engine.0, &launch.image.pre);
         let vacancy = engine.vacancies.clone().acquire_owned().await.map_err(Error::engine)?;
-        let _ticking = engine.ticker.hold();
         let (context, role) = (wasi::context(stdin, &self.output, tape.as_ref()), Role::Real(calls.into()));
         let lane = self.stager.as_ref().and_then(|stager| stager.seal(launch.source));
         let arrays = Arrays::new(lane, launch.dataset.cloned());
@@ -278,7 +277,7 @@ impl Execution {
         let instance = guest.instantiate_async(&mut store).await.map_err(Error::engine)?;
 
         let Launch { source, filename, argv, directory, inputs, tools, .. } = launch;
-        let slice = store.take_turns();
+        let slice = store.data().slice.clone();
         let running = instance.call_run(&mut store, source, filename, argv, directory, inputs, tools, *capture, sinks);
         let returned = tenant.turns.run(&slice, running).await;
         let ending = if self.output.overflowed() {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use pysolate_config::Limits;
 use wasmtime::component::ResourceTable;
-use wasmtime::{AsContext, AsContextMut, ResourceLimiter, Store, StoreContext, StoreContextMut, UpdateDeadline};
+use wasmtime::{AsContext, AsContextMut, ResourceLimiter, Store, StoreContext, StoreContextMut};
 use wasmtime_wasi::{I32Exit, WasiCtx, WasiCtxView, WasiView};
 
 use crate::calls::Calls;
@@ -30,6 +30,7 @@ wasmtime::component::bindgen!({
         "pysolate:guest/arrays.claim": async,
         "pysolate:guest/hints.ask": trappable,
         "pysolate:guest/process.exit": trappable,
+        "pysolate:guest/process.tick": async,
     },
     exports: { default: async },
     with: { "pysolate:guest/memory": crate::prepared::memory },
@@ -49,6 +50,7 @@ pub(crate) struct HostState {
     pub role: Role,
     pub memory: Memory,
     pub arrays: Arrays,
+    pub slice: Slice,
 }
 
 /// A guest's store. It takes back any pages that the guest was lent before wasmtime can reuse the memory.
@@ -92,12 +94,10 @@ pub(crate) fn store(
     let mut table = ResourceTable::new();
     table.set_max_capacity(MAX_RESOURCES);
     let memory = Memory { allowance, image: None, refused: false };
-    let mut store = Store::new(engine, HostState { wasi, table, files, tape, role, memory, arrays });
+    let mut store =
+        Store::new(engine, HostState { wasi, table, files, tape, role, memory, arrays, slice: Slice::new() });
     store.limiter(|state| &mut state.memory);
     store.set_hostcall_fuel(allowance.saturating_add(COPY_MARGIN));
-    store.set_epoch_deadline(1);
-    // tokio's own yield lets the scheduler poll for I/O and timers before it comes back.
-    store.epoch_deadline_callback(|_| Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now()))));
     Sandbox(ManuallyDrop::new(store))
 }
 
@@ -105,14 +105,6 @@ impl Sandbox {
     /// Closes the files and streams that a finished guest left open.
     pub fn close_handles(&mut self) {
         self.0.data_mut().table = ResourceTable::new();
-    }
-
-    /// Leaves it to [`Turns`](crate::turns::Turns) when the guest goes on after a tick.
-    pub fn take_turns(&mut self) -> Slice {
-        let slice = Slice::default();
-        let ticked = slice.clone();
-        self.0.epoch_deadline_callback(move |_| Ok(ticked.tick()));
-        slice
     }
 
     pub fn data(&self) -> &HostState {
@@ -165,5 +157,12 @@ impl WasiView for HostState {
 impl pysolate::guest::process::Host for HostState {
     fn exit(&mut self, status: u8) -> wasmtime::Result<()> {
         Err(I32Exit(status.into()).into())
+    }
+
+    async fn tick(&mut self) {
+        match self.role {
+            Role::Real(_) => self.slice.tick().await,
+            Role::Scout(_) => self.slice.tick_alone().await,
+        }
     }
 }

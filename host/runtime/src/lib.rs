@@ -43,7 +43,6 @@ mod runtime;
 mod scout;
 mod source;
 mod tenant;
-mod ticker;
 mod timeline;
 mod turns;
 mod wasi;

@@ -1,28 +1,21 @@
 //! Shares the processors between tenants, however many programs each has spinning.
 //!
-//! A guest that starts, or wakes from a wait, runs at once. If it is still running two ticks later, it goes on only in
-//! turns of one tick, and its tenant has one turn for each processor. So a busy tenant puts no more than that many
-//! guests ahead of anybody else's work. A guest that dodges the ticks with short waits queues in the same way, once it
-//! has run for as long in all.
+//! A guest that starts, or wakes from a wait, runs at once. If it is still running after [`ALLOWANCE`], it goes on only
+//! in turns, and its tenant has one turn for each processor. So a busy tenant puts no more than that many guests ahead
+//! of anybody else's work. A guest that dodges this with short waits queues in the same way, once it has run for as
+//! long in all.
 
 use std::pin::pin;
-use std::sync::Arc;
-use std::sync::atomic::AtomicU8;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use futures::future::poll_fn;
 use tokio::sync::Semaphore;
-use wasmtime::UpdateDeadline;
 
-/// How long a guest may run between two turns, while its tenant has more guests than turns.
+/// How long a guest may run before it needs a turn.
 const ALLOWANCE: Duration = Duration::from_millis(2);
-
-/// Its deadline may have passed while it waited, so the next tick is no sign that it is busy.
-const WOKEN: u8 = 0;
-const RUNNING: u8 = 1;
-const PREEMPTED: u8 = 2;
+const TURN: Duration = Duration::from_millis(1);
 
 /// One tenant's turns.
 #[derive(Debug)]
@@ -33,19 +26,48 @@ pub(crate) struct Turns {
     guests: Arc<()>,
 }
 
-/// Tells [`Turns::run`] why its guest is suspended.
-#[derive(Clone, Default)]
-pub(crate) struct Slice(Arc<AtomicU8>);
+/// How long a guest may go on. It looks at each of its ticks.
+#[derive(Clone)]
+pub(crate) struct Slice(Arc<Mutex<Term>>);
+
+struct Term {
+    end: Instant,
+    /// Whether the guest is suspended because the end came.
+    preempted: bool,
+}
 
 impl Slice {
-    /// What the guest's store does at each tick.
-    pub fn tick(&self) -> UpdateDeadline {
-        if self.0.swap(RUNNING, Relaxed) == WOKEN {
-            return UpdateDeadline::Continue(1);
+    pub fn new() -> Self {
+        Self(Arc::new(Mutex::new(Term { end: Instant::now() + TURN, preempted: false })))
+    }
+
+    fn term(&self) -> MutexGuard<'_, Term> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn renew(&self, end: Instant) {
+        *self.term() = Term { end, preempted: false };
+    }
+
+    fn is_over(&self) -> bool {
+        let mut term = self.term();
+        term.preempted = Instant::now() >= term.end;
+        term.preempted
+    }
+
+    /// A tick of a guest that [`Turns::run`] drives. It needs no waker, since that polls the guest again.
+    pub async fn tick(&self) {
+        if self.is_over() {
+            futures::pending!();
         }
-        self.0.store(PREEMPTED, Relaxed);
-        // It needs no waker, since `Turns::run` polls the guest again.
-        UpdateDeadline::YieldCustom(1, Box::pin(async { futures::pending!() }))
+    }
+
+    /// A tick of a guest that takes no turns. The yield lets the executor poll for I/O and timers.
+    pub async fn tick_alone(&self) {
+        if self.is_over() {
+            tokio::task::yield_now().await;
+            self.renew(Instant::now() + TURN);
+        }
     }
 }
 
@@ -58,18 +80,18 @@ impl Turns {
         Arc::strong_count(&self.guests) - 1 > self.processors
     }
 
-    pub async fn run<T>(&self, Slice(state): &Slice, guest: impl Future<Output = T>) -> T {
+    pub async fn run<T>(&self, slice: &Slice, guest: impl Future<Output = T>) -> T {
         let (mut guest, mut turn, _counted) = (pin!(guest), None, self.guests.clone());
         loop {
             let mut busy = Duration::ZERO;
             let ended = poll_fn(|context| {
                 let held = turn.take();
-                state.store(if held.is_some() { RUNNING } else { WOKEN }, Relaxed);
                 let began = Instant::now();
+                slice.renew(began + if held.is_some() { TURN } else { ALLOWANCE });
                 let polled = guest.as_mut().poll(context);
                 busy += began.elapsed();
                 match polled {
-                    Poll::Pending if state.load(Relaxed) == PREEMPTED => Poll::Ready(None),
+                    Poll::Pending if slice.term().preempted => Poll::Ready(None),
                     Poll::Pending if busy > ALLOWANCE && self.is_crowded() => Poll::Ready(None),
                     polled => polled.map(Some),
                 }
@@ -87,11 +109,12 @@ impl Turns {
 #[cfg(test)]
 mod tests {
     use std::sync::atomic::AtomicUsize;
+    use std::sync::atomic::Ordering::Relaxed;
 
     use super::*;
 
     #[tokio::test]
-    async fn guests_that_wait_before_each_tick_still_take_turns() {
+    async fn guests_that_wait_before_their_time_is_up_still_take_turns() {
         let (turns, steps) = (Arc::new(Turns::new(1)), Arc::new(AtomicUsize::new(0)));
         for _ in 0..20 {
             let (turns, steps) = (turns.clone(), steps.clone());
@@ -102,7 +125,7 @@ mod tests {
                     tokio::task::yield_now().await;
                 }
             };
-            tokio::spawn(async move { turns.run::<()>(&Slice::default(), guest).await });
+            tokio::spawn(async move { turns.run::<()>(&Slice::new(), guest).await });
         }
         const ROUNDS: usize = 40;
         for _ in 0..ROUNDS {

@@ -1,4 +1,4 @@
-//! Finds the instructions in a function body that refer to something outside it.
+//! Finds the places in a function body that change: mostly, instructions that refer to something outside it.
 //!
 //! Invariant: the bytes between those sites mean the same in the merged module, so they are copied without being
 //! encoded again. That holds for the proposals in `UNDERSTOOD`, where the only memory has index 0.
@@ -9,7 +9,10 @@ use wasmparser::{BlockType, FunctionBody, Operator};
 
 use crate::calls::{Calls, slot};
 use crate::error::{MergeError, Result};
+use crate::mends::is_skipped;
+use crate::offsets::Offsets;
 use crate::program::{FuncId, GlobalId, Program, Scope, TableId, TypeId};
+use crate::steps::SHORT_COPY;
 
 /// Bytes of a body to replace, counted from the start of its locals.
 pub(crate) struct Site {
@@ -32,10 +35,23 @@ pub(crate) enum Reference {
     },
     /// A call through a constant index that holds no function of the right signature.
     Trap,
+    /// A call that `mends` leaves out.
+    Skip,
     GlobalGet(GlobalId),
     GlobalSet(GlobalId),
     /// The signature of a `block`, `loop` or `if`, without the opcode.
     BlockType(TypeId),
+    /// The start of a loop's body. It has no bytes.
+    Round,
+    /// The place just before a copy or fill that may be long. It has no bytes.
+    Bulk,
+    /// The immediates of a load or store that takes over an addition.
+    Access {
+        align: u8,
+        offset: u32,
+    },
+    /// That addition.
+    Nothing,
 }
 
 /// Lists the sites of `body`, which belongs to the function called `name`, in order.
@@ -51,15 +67,25 @@ pub(crate) fn sites(
     let mut sites = Vec::new();
     // The position and value of the previous instruction, if it is an `i32.const`.
     let mut constant = None;
+    let mut offsets = Offsets::default();
     while !ops.eof() {
-        let mut start = ops.original_position();
+        let mut start = ops.original_position() - base;
         let op = ops.read()?;
-        let previous = constant;
-        constant = None;
+        let end = ops.original_position() - base;
+        let previous = constant.take();
+        sites.extend(offsets.follow(&op, start..end, previous).into_iter().flatten());
+        if matches!(op, Operator::Loop { .. }) {
+            sites.push(Site { bytes: end..end, reference: Reference::Round });
+        }
         let reference = match op {
             Operator::I32Const { value } => {
                 constant = Some((start, value));
                 continue;
+            }
+            Operator::Call { function_index }
+                if is_skipped(program, calls.target(scope.funcs[function_index as usize])) =>
+            {
+                Reference::Skip
             }
             Operator::Call { function_index } | Operator::ReturnCall { function_index } => Reference::Call {
                 func: calls.target(scope.funcs[function_index as usize]),
@@ -86,6 +112,12 @@ pub(crate) fn sites(
                 start += 1;
                 Reference::BlockType(scope.types[ty as usize])
             }
+            Operator::MemoryCopy { .. } | Operator::MemoryFill { .. } => {
+                if !matches!(previous, Some((_, 0..=SHORT_COPY))) {
+                    sites.push(Site { bytes: start..start, reference: Reference::Bulk });
+                }
+                continue;
+            }
             Operator::RefFunc { .. }
             | Operator::TableGet { .. }
             | Operator::TableSet { .. }
@@ -102,7 +134,8 @@ pub(crate) fn sites(
             }
             _ => continue,
         };
-        sites.push(Site { bytes: start - base..ops.original_position() - base, reference });
+        sites.push(Site { bytes: start..end, reference });
     }
+    sites.sort_by_key(|site| (site.bytes.start, site.bytes.end));
     Ok(sites)
 }

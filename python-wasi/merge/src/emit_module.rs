@@ -2,22 +2,20 @@
 //!
 //! Invariant: the merged module defines its own memory and table, and fills them with active segments at constant
 //! offsets. wasmtime needs exactly that for a copy-on-write image and a lazy table.
-//!
-//! Its functions are the imports, then the reachable code, then one thunk for each late canonical function.
 
 use wasm_encoder::reencode::{Reencode, RoundtripReencoder};
 use wasm_encoder::{
-    BlockType, CodeSection, ConstExpr, DataSection, ElementSection, Elements, Encode, EntityType, ExportKind,
-    ExportSection, Function, FunctionSection, GlobalSection, ImportSection, MemorySection, Module, NameMap,
-    NameSection, RefType, TableSection, TableType, TypeSection,
+    ConstExpr, DataSection, ElementSection, Elements, Encode, EntityType, ExportKind, ExportSection, GlobalSection,
+    GlobalType, ImportSection, MemorySection, Module, NameMap, NameSection, RefType, TableSection, TableType,
+    TypeSection, ValType,
 };
 
-use crate::body::{Reference, Site};
-use crate::calls::Calls;
-use crate::error::{Result, unsupported};
+use crate::emit_code::{Code, Layout};
+use crate::error::Result;
 use crate::image;
-use crate::program::{FuncId, Origin, Program, TypeId};
+use crate::program::{FuncId, Program};
 use crate::reach::Reach;
+use crate::steps::STEPS_PER_TICK;
 
 /// The module name under which both modules import everything.
 pub(crate) const IMPORTS: &str = "component";
@@ -35,42 +33,23 @@ pub(crate) struct Modules {
     pub fixup: Option<Module>,
 }
 
-pub(crate) fn emit(program: &Program, calls: &Calls, reach: &Reach) -> Result<Modules> {
-    let code = reach.code.iter().map(|(func, _)| func);
-    let order: Vec<FuncId> = reach.imports.iter().chain(code).chain(&reach.late).copied().collect();
-    let mut funcs = vec![None; program.funcs.len()];
-    for (index, &func) in (0..).zip(&order) {
-        funcs[func] = Some(index);
-    }
-    let mut kept = 0..;
-    let globals = reach.written.iter().map(|&written| if written { kept.next() } else { None }).collect();
-    let emitter = Emitter { program, calls, reach, order, funcs, globals };
+pub(crate) fn emit(program: &Program, reach: &Reach, layout: &Layout, code: &Code) -> Result<Modules> {
+    let emitter = Emitter { program, reach, layout };
     let fixup = if reach.late.is_empty() { None } else { Some(emitter.fixup()?) };
-    Ok(Modules { merged: emitter.merged()?, fixup })
+    Ok(Modules { merged: emitter.merged(code)?, fixup })
 }
 
 struct Emitter<'p> {
     program: &'p Program<'p>,
-    calls: &'p Calls,
     reach: &'p Reach,
-    /// The merged module's function index space.
-    order: Vec<FuncId>,
-    /// The new index of each reachable function.
-    funcs: Vec<Option<u32>>,
-    /// The new index of each global, or `None` if it is folded into its readers.
-    globals: Vec<Option<u32>>,
+    layout: &'p Layout<'p>,
 }
 
 impl Emitter<'_> {
-    fn merged(&self) -> Result<Module> {
+    fn merged(&self, code: &Code) -> Result<Module> {
         let mut module = Module::new();
         module.section(&self.types()?).section(&self.imports(&self.reach.imports)?);
-
-        let mut functions = FunctionSection::new();
-        for &func in &self.order[self.reach.imports.len()..] {
-            functions.function(self.ty(func)?);
-        }
-        module.section(&functions).section(TableSection::new().table(self.table_type()));
+        module.section(&code.signatures).section(TableSection::new().table(self.table_type()));
 
         let mut exports = ExportSection::new();
         exports.export(TABLE, ExportKind::Table, 0);
@@ -79,11 +58,11 @@ impl Emitter<'_> {
             exports.export(MEMORY, ExportKind::Memory, 0);
         }
         for &func in &self.reach.exports {
-            exports.export(&link_name(func), ExportKind::Func, self.index(func));
+            exports.export(&link_name(func), ExportKind::Func, self.layout.export(func));
         }
 
         module.section(&self.globals()?).section(&exports).section(&self.elements());
-        module.section(&self.code()?).section(&self.data()?).section(&self.names());
+        module.section(&code.hints).section(&code.bodies).section(&self.data()?).section(&self.names());
         Ok(module)
     }
 
@@ -92,22 +71,10 @@ impl Emitter<'_> {
         imports.import(IMPORTS, TABLE, self.table_type());
         let funcs = Elements::Functions((0..self.reach.late.len() as u32).collect());
         let mut elements = ElementSection::new();
-        elements.active(None, &ConstExpr::i32_const(self.first_late_slot()), funcs);
+        elements.active(None, &ConstExpr::i32_const(self.layout.first_late_slot()), funcs);
         let mut module = Module::new();
         module.section(&self.types()?).section(&imports).section(&elements);
         Ok(module)
-    }
-
-    fn index(&self, func: FuncId) -> u32 {
-        self.funcs[self.calls.target(func)].expect("only reachable functions are referred to")
-    }
-
-    fn ty(&self, func: FuncId) -> Result<TypeId> {
-        self.program.funcs[func].ty.ok_or_else(|| unsupported("a canonical function used without any core module"))
-    }
-
-    fn first_late_slot(&self) -> i32 {
-        self.reach.slots(self.program).len() as i32
     }
 
     fn table_type(&self) -> TableType {
@@ -127,17 +94,19 @@ impl Emitter<'_> {
     fn imports(&self, funcs: &[FuncId]) -> Result<ImportSection> {
         let mut section = ImportSection::new();
         for &func in funcs {
-            section.import(IMPORTS, &link_name(func), EntityType::Function(self.ty(func)?));
+            section.import(IMPORTS, &link_name(func), EntityType::Function(self.layout.ty(func)?));
         }
         Ok(section)
     }
 
     fn globals(&self) -> Result<GlobalSection> {
         let mut section = GlobalSection::new();
-        for (global, _) in self.program.globals.iter().zip(&self.globals).filter(|(_, index)| index.is_some()) {
+        for (global, _) in self.program.globals.iter().zip(&self.reach.written).filter(|(_, written)| **written) {
             let initial = ConstExpr::extended([global.initial.instruction()]);
             section.global(RoundtripReencoder.global_type(global.ty)?, &initial);
         }
+        let counter = GlobalType { val_type: ValType::I32, mutable: true, shared: false };
+        section.global(counter, &ConstExpr::i32_const(STEPS_PER_TICK));
         Ok(section)
     }
 
@@ -147,62 +116,12 @@ impl Emitter<'_> {
         let mut start = 0;
         for run in self.reach.slots(self.program).split(Option::is_none) {
             if !run.is_empty() {
-                let funcs = run.iter().flatten().map(|&func| self.index(func)).collect();
+                let funcs = run.iter().flatten().map(|&func| self.layout.index(func)).collect();
                 section.active(None, &ConstExpr::i32_const(start), Elements::Functions(funcs));
             }
             start += run.len() as i32 + 1;
         }
         section
-    }
-
-    fn code(&self) -> Result<CodeSection> {
-        let mut section = CodeSection::new();
-        for (func, sites) in &self.reach.code {
-            let Origin::Defined { body, .. } = &self.program.funcs[*func].origin else {
-                unreachable!("only defined functions have sites")
-            };
-            section.raw(&self.relocate(body.as_bytes(), sites));
-        }
-        for (slot, &func) in (self.first_late_slot()..).zip(&self.reach.late) {
-            let ty = self.ty(func)?;
-            let mut thunk = Function::new([]);
-            for param in 0..self.program.types[ty as usize].params().len() {
-                thunk.instructions().local_get(param as u32);
-            }
-            thunk.instructions().i32_const(slot).call_indirect(0, ty).end();
-            section.function(&thunk);
-        }
-        Ok(section)
-    }
-
-    fn relocate(&self, body: &[u8], sites: &[Site]) -> Vec<u8> {
-        let mut out = Vec::with_capacity(body.len());
-        let mut copied = 0;
-        for site in sites {
-            out.extend_from_slice(&body[copied..site.bytes.start]);
-            self.encode(site.reference, &mut out);
-            copied = site.bytes.end;
-        }
-        out.extend_from_slice(&body[copied..]);
-        out
-    }
-
-    fn encode(&self, reference: Reference, out: &mut Vec<u8>) {
-        use wasm_encoder::Instruction::*;
-        let instruction = match reference {
-            Reference::BlockType(ty) => return BlockType::FunctionType(ty).encode(out),
-            Reference::Call { func, tail: false } => Call(self.index(func)),
-            Reference::Call { func, tail: true } => ReturnCall(self.index(func)),
-            Reference::CallIndirect { ty, tail: false, .. } => CallIndirect { type_index: ty, table_index: 0 },
-            Reference::CallIndirect { ty, tail: true, .. } => ReturnCallIndirect { type_index: ty, table_index: 0 },
-            Reference::Trap => Unreachable,
-            Reference::GlobalSet(global) => GlobalSet(self.globals[global].expect("written globals are kept")),
-            Reference::GlobalGet(global) => match self.globals[global] {
-                Some(index) => GlobalGet(index),
-                None => self.program.globals[global].initial.instruction(),
-            },
-        };
-        instruction.encode(out);
     }
 
     fn data(&self) -> Result<DataSection> {
@@ -223,11 +142,14 @@ impl Emitter<'_> {
 
     fn names(&self) -> NameSection {
         let mut functions = NameMap::new();
-        for (index, &func) in (0..).zip(&self.order) {
+        let code = self.reach.code.iter().map(|(func, _)| func);
+        for &func in code.chain(&self.reach.imports).chain(&self.reach.late) {
             if let Some(name) = self.program.funcs[func].name {
-                functions.append(index, name);
+                functions.append(self.layout.index(func), name);
             }
         }
+        functions.append(self.layout.counter.refill, "refill");
+        functions.append(self.layout.counter.weigh, "weigh");
         let mut section = NameSection::new();
         section.module("merged");
         section.functions(&functions);

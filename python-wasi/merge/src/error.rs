@@ -40,7 +40,7 @@ pub enum MergeError {
         instruction: String,
     },
     /// The component is valid, but is not shaped like one dynamically linked program.
-    #[error("cannot merge a component with {what}; use it unmerged")]
+    #[error("cannot merge a component with {what}")]
     Unsupported {
         /// The construct that was found.
         what: String,

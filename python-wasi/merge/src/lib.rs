@@ -7,26 +7,32 @@
 //!
 //! 1. `outline` reads the component, and `instantiate` links each of its modules into one `Program`.
 //! 2. `calls` finds where forwarding stubs and constant table indices lead.
-//! 3. `reach` finds the code that can run, and so the globals that can change.
-//! 4. `image` makes the writes to memory that the program asked for.
-//! 5. `emit_module` and `emit_component` write the result.
+//! 3. `reach` finds the code that can run, and so the globals that can change. On the way, `body` lists the places in
+//!    it that change, with those that `offsets` and `mends` ask for.
+//! 4. `steps` chooses where the code counts, so that the Host can interrupt it.
+//! 5. `image` makes the writes to memory that the program asked for.
+//! 6. `emit_code`, `emit_module` and `emit_component` write the result.
 //!
-//! Invariant: the output has the input's imports, exports and behaviour, or the input is refused. Only those writes and
-//! some traps differ; see [`merge`]. Checked by `tests/merge.rs`.
+//! Invariant: the output has the input's imports, exports and behaviour, or the input is refused. Only the ticks, the
+//! mend, those writes and some traps differ; see [`merge`]. Checked by `tests/merge`.
 
 mod body;
 mod calls;
+mod emit_code;
 mod emit_component;
 mod emit_module;
 mod error;
 mod image;
 mod instantiate;
+mod mends;
+mod offsets;
 mod outline;
 mod program;
 mod reach;
+mod steps;
 
 pub use error::MergeError;
-use wasmparser::{BinaryReaderError, Validator, WasmFeatures};
+use wasmparser::{BinaryReaderError, FuncType, ValType, Validator, WasmFeatures};
 
 /// The proposals whose every index-bearing instruction `body` knows. Extend the two together.
 const UNDERSTOOD: WasmFeatures = WasmFeatures::WASM2
@@ -36,15 +42,17 @@ const UNDERSTOOD: WasmFeatures = WasmFeatures::WASM2
     .union(WasmFeatures::TAIL_CALL)
     .union(WasmFeatures::WIDE_ARITHMETIC);
 
-/// Returns an equivalent component whose code is in one core module.
+/// Returns an equivalent component whose code is in one core module, and which calls its `tick` import for as long as
+/// it runs.
 ///
 /// A lowered import that needs the memory cannot exist before the module that defines the memory. Such imports are
 /// called through slots appended to the table, which a second module, without code, fills.
 ///
-/// Function names are kept; the modules' other custom sections are not. Three things can be told apart from the input:
+/// Function names are kept; the modules' other custom sections are not. These can be told apart from the input:
 ///
 /// - Forwarding stubs leave no frame in a backtrace.
 /// - A call through a constant table index that must trap does so as `unreachable`.
+/// - An address that wraps around into the first 16 KiB of memory may trap.
 /// - A wild function pointer just past the table's end reaches an appended slot, so it calls one of the component's
 ///   own imports if the signatures happen to match.
 ///
@@ -57,10 +65,13 @@ pub fn merge(component: &[u8]) -> Result<Vec<u8>, MergeError> {
         return Err(MergeError::NotAComponent);
     }
     validate(component)?;
-    let (outline, program) = outline::read(component)?;
+    let (outline, mut program) = outline::read(component)?;
+    let tick = steps::find_tick(&program)?;
+    let weigh = program.intern(FuncType::new([ValType::I32], [ValType::I32]));
     let calls = calls::Calls::resolve(&program)?;
-    let reach = reach::Reach::compute(&program, &calls, &outline.entry_points)?;
-    let module = emit_module::emit(&program, &calls, &reach)?;
+    let reach = reach::Reach::compute(&program, &calls, &outline, tick)?;
+    let layout = emit_code::Layout::new(&program, &calls, &reach);
+    let module = emit_module::emit(&program, &reach, &layout, &layout.code(tick, weigh)?)?;
     let merged = emit_component::emit(&outline, &program, &reach, &module)?;
     validate(&merged).map_err(MergeError::InvalidOutput)?;
     Ok(merged)

@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use crate::body::{Reference, Site, sites};
 use crate::calls::Calls;
 use crate::error::{Result, unsupported};
+use crate::outline::{Item, Outline};
 use crate::program::{Canonical, FuncId, Origin, Program, TableId};
 
 #[derive(Default)]
@@ -20,6 +21,8 @@ pub(crate) struct Reach {
     pub code: Vec<(FuncId, Vec<Site>)>,
     /// The functions that the component refers to, under their ids from before stubs are skipped.
     pub exports: BTreeSet<FuncId>,
+    /// The exports that the Host calls at times when it may not be called back.
+    pub hostless: BTreeSet<FuncId>,
     /// For each global, whether reachable code sets it.
     pub written: Vec<bool>,
     /// The table that is indexed at run time. Any other is only read at constant indices, and is dropped.
@@ -27,10 +30,15 @@ pub(crate) struct Reach {
 }
 
 impl Reach {
-    pub fn compute(program: &Program, calls: &Calls, entry_points: &[FuncId]) -> Result<Self> {
+    pub fn compute(program: &Program, calls: &Calls, outline: &Outline, tick: FuncId) -> Result<Self> {
         let mut reach = Self { written: vec![false; program.globals.len()], ..Self::default() };
-        reach.exports.extend(entry_points);
-        let mut pending = entry_points.to_vec();
+        reach.exports.extend(&outline.entry_points);
+        for item in &outline.after {
+            if let Item::Lift { options, .. } = item {
+                reach.hostless.extend(options.funcs());
+            }
+        }
+        let mut pending = [&outline.entry_points[..], &[tick]].concat();
         let mut seen = vec![false; program.funcs.len()];
         while let Some(func) = pending.pop() {
             let func = calls.target(func);
@@ -43,6 +51,7 @@ impl Reach {
                 Origin::Canonical { late: true, definition } => {
                     if let Canonical::Lower { options, .. } = definition {
                         reach.exports.extend(options.funcs());
+                        reach.hostless.extend(options.funcs());
                         pending.extend(options.funcs());
                     }
                     reach.late.push(func);
@@ -72,7 +81,8 @@ impl Reach {
                 Some(known) if known == table => {}
                 Some(_) => return Err(unsupported("more than one table indexed at run time")),
             },
-            Reference::Trap | Reference::GlobalGet(_) | Reference::BlockType(_) => {}
+            Reference::Trap | Reference::Skip | Reference::GlobalGet(_) | Reference::BlockType(_) => {}
+            Reference::Round | Reference::Bulk | Reference::Access { .. } | Reference::Nothing => {}
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Runs the recipe in `python-wasi/packages`, from the copy of it that is embedded, and merges what it links.
+//! Runs the recipe in `python-wasi/packages`, from the copy of it that is embedded.
 
 use std::env;
 use std::fs::{self, File};
@@ -25,10 +25,7 @@ pub(super) fn component(shelf: &Shelf, package: Package, progress: &mut impl FnM
     // What cannot be removed only takes up space.
     let _ = fs::remove_dir_all(&sources);
     match linked {
-        Ok(Some(linked)) => {
-            progress("Merging its modules");
-            pysolate_merge::merge(&linked).map_err(|error| failed(error.to_string()))
-        }
+        Ok(Some(linked)) => Ok(linked),
         Ok(None) => {
             let text = fs::read(&log).unwrap_or_default();
             let text = String::from_utf8_lossy(&text);

@@ -121,8 +121,9 @@ impl Images {
     }
 
     fn load(&self, stored: &Stored, compiling: impl FnOnce()) -> Result<Image, Error> {
-        let (package, digest) = (stored.package, stored.digest.to_hex());
-        let wasm = || Ok(stored.component()?);
+        // The merge is among the sources.
+        let digest = blake3::keyed_hash(stored.digest.as_bytes(), pysolate_guest::SOURCES_DIGEST.as_bytes()).to_hex();
+        let (package, wasm) = (stored.package, || Ok(pysolate_merge::merge(&stored.component()?)?));
         let unusable = |error| Error::Setup(format!("cannot load the {package} guest: {error:#}; set it up again"));
         cache::load(self.linker.engine(), &self.folders, package.name(), &digest, wasm, compiling)
             .and_then(|component| GuestPre::new(self.linker.instantiate_pre(&component)?))

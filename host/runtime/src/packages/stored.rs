@@ -1,7 +1,7 @@
 //! A built guest as a file, the same in the cache as when exported: a line of text, then the compressed component.
 //!
-//! The component is portable WebAssembly, so it has no more authority than any guest. The line names its package, the
-//! sources that it was built from and its digest.
+//! The component is portable WebAssembly that is not yet merged, so whoever made it, it has no more authority than any
+//! guest and can be interrupted. The line names its package, the sources that it was built from and its digest.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, BufRead, BufReader, Read, Write};

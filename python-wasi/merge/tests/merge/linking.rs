@@ -1,44 +1,10 @@
-//! Merges variations of one small dynamically linked component, and reads the result as text.
-//!
-//! Invariant: each rewrite that is checked is paired with a near miss that must be left alone.
+//! Calls, globals, tables and segments are linked, and what is not static is refused.
 
 use pysolate_merge::{MergeError, merge};
 
-const CALL_A_POINTER: &str = "(call_indirect (i32.load (i32.const 0)))";
+use crate::support::{CALL_A_POINTER, FIXTURE, body, items, merged, refusal, try_merge};
 
-/// Merges the fixture with text inserted at the given marks.
-fn try_merge(insertions: &[(&str, &str)]) -> Result<String, MergeError> {
-    let mut source = include_str!("fixtures/linked.wat").to_owned();
-    for (mark, text) in insertions {
-        let mark = format!("(;{mark};)");
-        assert!(source.contains(&mark), "the fixture has no {mark}");
-        source = source.replace(&mark, text);
-    }
-    let output = merge(&wat::parse_str(source).expect("the fixture parses"))?;
-    Ok(wasmprinter::print_bytes(output).expect("the output prints"))
-}
-
-fn merged(insertions: &[(&str, &str)]) -> String {
-    try_merge(insertions).expect("the fixture merges")
-}
-
-fn refusal(insertions: &[(&str, &str)]) -> String {
-    try_merge(insertions).expect_err("the fixture is refused").to_string()
-}
-
-/// A function's instructions on one line, without padding `nop`s.
-fn body(text: &str, name: &str) -> String {
-    let header = format!("    (func ${name} ");
-    assert!(text.contains(&header), "no function {name} in {text}");
-    let lines = text.lines().skip_while(|line| !line.starts_with(&header)).skip(1).map(str::trim);
-    lines.take_while(|line| *line != ")").filter(|line| *line != "nop").collect::<Vec<_>>().join(", ")
-}
-
-/// The top-level items of the core modules that start with `keyword`.
-fn items<'t>(text: &'t str, keyword: &str) -> Vec<&'t str> {
-    let prefix = format!("    ({keyword} ");
-    text.lines().filter(|line| line.starts_with(&prefix)).map(str::trim).collect()
-}
+const COUNTER: &str = "(global (;1;) (mut i32) i32.const 10000)";
 
 #[test]
 fn a_forwarding_stub_becomes_a_direct_call() {
@@ -99,7 +65,7 @@ fn an_index_that_only_may_be_constant_stays_indirect() {
 fn a_global_folds_when_only_dead_code_writes_it() {
     let text = merged(&[("run", "(global.set $stack (i32.add (global.get $stack) (global.get $got)))")]);
     assert_eq!(body(&text, "run"), "global.get 0, i32.const 777, i32.add, global.set 0");
-    assert_eq!(items(&text, "global"), ["(global (;0;) (mut i32) i32.const 4096)"]);
+    assert_eq!(items(&text, "global"), ["(global (;0;) (mut i32) i32.const 4096)", COUNTER]);
 }
 
 #[test]
@@ -107,13 +73,13 @@ fn a_global_stays_when_a_function_pointer_may_write_it() {
     let run = format!("(drop (global.get $got)) {CALL_A_POINTER}");
     let text = merged(&[("run", &run), ("init", "(elem (i32.const 5) func $former_start)")]);
     assert!(body(&text, "run").starts_with("global.get 0,"));
-    assert_eq!(items(&text, "global"), ["(global (;0;) (mut i32) i32.const 777)"]);
+    assert_eq!(items(&text, "global"), ["(global (;0;) (mut i32) i32.const 777)", COUNTER]);
 }
 
 #[test]
 fn dead_code_and_unused_lowerings_are_dropped() {
     let text = merged(&[("run", "call $tick"), ("app", "(func $dead (drop (table.size)) call $unused)")]);
-    assert_eq!(items(&text, "func").len(), 1);
+    assert!(!text.contains("$dead") && !text.contains("(func $unused (;") && !text.contains("$first"));
     assert_eq!(body(&text, "run"), "call $tick");
     assert_eq!(text.matches("canon lower").count(), 1);
     assert!(text.contains("(canon lower (func 0))"));
@@ -167,7 +133,7 @@ fn an_exported_resource_keeps_its_destructor() {
 fn input_that_is_not_a_valid_component_is_refused() {
     assert!(matches!(merge(b""), Err(MergeError::NotAComponent)));
     assert!(matches!(merge(&wat::parse_str("(module)").unwrap()), Err(MergeError::NotAComponent)));
-    let whole = wat::parse_str(include_str!("fixtures/linked.wat")).unwrap();
+    let whole = wat::parse_str(FIXTURE).unwrap();
     assert!(matches!(merge(&whole[..whole.len() - 1]), Err(MergeError::InvalidInput(_))));
     assert!(matches!(try_merge(&[("run", "i32.add")]), Err(MergeError::InvalidInput(_))));
 }
