@@ -40,3 +40,13 @@ async fn a_namespace_lists_its_tools_and_cannot_be_changed() {
          the tools in shop cannot be changed; give your function another name\n"
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_missing_tools_traceback_ends_in_the_program() {
+    let source = "import traceback
+try:
+    shop.price
+except AttributeError as error:
+    print([frame.name for frame in traceback.extract_tb(error.__traceback__)])";
+    assert_eq!(stdout(&agreed(source).await.0), "['<module>']\n");
+}

@@ -50,7 +50,7 @@ class Absent:
     @frameless
     def find_spec(name: str, path: Sequence[str] | None = None, target: ModuleType | None = None) -> None:
         if name in PRELOADED and _is_importing():
-            mend = f"to add it, run `pysolate-wasm setup {name}` where Pysolate is installed"
+            mend = f"to add it, run `pysolate-wasm setup {name}` or `python -m pysolate setup {name}` on the Host"
             raise ModuleNotFoundError(f"No module named {name!r}; {mend}", name=name)
 
 

@@ -10,6 +10,8 @@ from typing import Any
 from componentize_py_types import Err
 from wit_world.imports import plm
 
+from _pysolate.frames import frameless
+
 # The Host refuses anything deeper. Checking here as well turns a cycle into the same error.
 MAX_DEPTH = 200
 SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
@@ -62,6 +64,7 @@ class Tool:
     def _describe(self) -> Any:
         return marshal.loads(plm.describe(self._id))
 
+    @frameless
     def __getattr__(self, name: str) -> Any:
         if name in ("__name__", "__qualname__"):
             return self._describe()[0]
@@ -99,11 +102,13 @@ def _source(text: str | None) -> Any:
 
 class Namespace(ModuleType):
     # The plan relies on what a namespace holds.
+    @frameless
     def __setattr__(self, name: str, value: object = None) -> None:
         raise AttributeError(f"the tools in {self.__name__} cannot be changed; give your function another name")
 
     __delattr__ = __setattr__
 
+    @frameless
     def __getattr__(self, name: str) -> Any:
         listed = [verb for verb, tool in vars(self).items() if type(tool) is Tool]
         if name == "__all__":
