@@ -131,7 +131,7 @@ fn what_a_run_writes_and_reads_is_bounded() {
     File::create(folder.path("data/huge")).unwrap().set_len(1 << 40).unwrap();
     let program = "print(*(why(notes.write, name, name) for name in ['aaaaaa', 'bbbbbb', 'cccc']))\nnotes.read('huge')";
     let ended = folder.run(format!("{WHY}{program}"), FLAGS);
-    assert_eq!(ended.fails(1, &["raise --max-result"]).stdout, "6 limit 4\n");
+    assert_eq!(ended.fails(1, &["the result limit"]).stdout, "6 limit 4\n");
     assert_eq!(tree(&folder.path("data")), ["aaaaaa", "cccc", "huge", "old.txt"]);
 }
 

@@ -169,7 +169,7 @@ print(*{why(repo.resolve, rev) for rev in revs}, *{why(repo.read_at, rev, 'a.txt
 print(*(why(repo.read, path) for path in ['../tools.toml', 'src', 'a.txt/x', 'absent', 'logo.bin']))";
     let reasons = "bad-revision bad-revision\nbad-path is-directory not-found not-found not-text\n";
     assert_eq!(output(&folder, program), reasons);
-    folder.run("repo.read('a.txt')", &format!("{FLAGS} --max-result 100")).fails(1, &["raise --max-result"]);
+    folder.run("repo.read('a.txt')", &format!("{FLAGS} --max-result 100")).fails(1, &["the result limit"]);
     for call in ["repo.diff('v1..main')", "repo.log('v1...main')"] {
         folder.run(call, FLAGS).fails(1, &[".main\" is not one revision", "OLD..NEW"]);
     }

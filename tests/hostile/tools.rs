@@ -79,8 +79,8 @@ async fn a_tool_that_hangs_or_drips_times_out_and_loses_its_connection() {
 async fn a_tool_that_says_too_much_raises_and_loses_its_connection() {
     for (how, phrase) in [
         ("endless_head", "fetch: "),
-        ("endless_body", "raise --max-result"),
-        ("huge_length", "raise --max-result"),
+        ("endless_body", "the result limit"),
+        ("huge_length", "the result limit"),
         ("endless_error", "HTTP 500"),
         ("too_deep", "nested more than 200 levels"),
     ] {

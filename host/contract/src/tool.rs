@@ -167,7 +167,8 @@ impl Failure {
 
     /// The failure for a result past [`Call::max_result_bytes`].
     pub fn too_large(limit: u64) -> Self {
-        Self::definite(format!("the result is larger than {limit} bytes; ask for less, or raise --max-result"))
+        let mend = "ask for less, or raise the result limit (--max-result)";
+        Self::definite(format!("the result is larger than {limit} bytes; {mend}"))
     }
 
     /// Attaches structured detail.

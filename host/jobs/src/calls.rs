@@ -30,7 +30,7 @@ pub const MAX_OPEN_CALLS: usize = 33;
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Refusal {
     /// The run's budget of calls is spent.
-    #[error("this run has used all {0} of its tool calls; make fewer, or raise --max-calls")]
+    #[error("this run has used all {0} of its tool calls; make fewer, or raise the calls limit (--max-calls)")]
     OutOfCalls(u64),
     /// Too many calls await `materialize`.
     #[error("{MAX_OPEN_CALLS} calls are waiting to be materialized; collect one first")]

@@ -33,7 +33,7 @@ pub(crate) enum Rejection {
     Format(#[from] NpyError),
     #[error("the file does not fit its `{0}` under [[prepared]]")]
     Pin(&'static str),
-    #[error("the run's staged files would pass its memory limit; raise it with --memory")]
+    #[error("the run's staged files would pass its memory limit; raise that (--memory)")]
     RunFull,
     #[error("the Host has no room for another staged file")]
     HostFull,

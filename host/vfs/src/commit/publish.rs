@@ -18,7 +18,7 @@ use crate::types::Kind;
 /// Drafts past this many take a temporary name in place of a descriptor.
 const MAX_OPEN_DRAFTS: usize = 128;
 const TOO_MANY_COPIES: &str = "is a hard link that a commit would store as a copy, and the copies pass the disk limit; \
-                               make fewer links, or raise --max-disk";
+                               make fewer links, or raise that limit (--max-disk)";
 
 /// By the path that each will have.
 pub(super) type Drafts<'a> = HashMap<&'a str, Draft>;
