@@ -49,6 +49,9 @@ const AUTHORITY: [(&str, Authority); 3] =
 const SHARE: [(&str, Share); 3] = [("none", Share::None), ("run", Share::Run), ("tenant", Share::Tenant)];
 
 pub(crate) fn http(name: &str, table: Table<'_>, http: &mut HttpTools, env: Env<'_>) -> Result<ToolDef, Fault> {
+    if let Some(entry) = table.get("url").or(table.get("method")) {
+        return Err(entry.fault("the method and the URL share one key; write http = \"GET https://example.com/path\""));
+    }
     let table = table.only(&[&HTTP_KEYS[..], &KEYS].concat())?;
     let headers = table.read("headers", |entry| entry.table("headers = { Name = \"value\" }"))?;
     let headers = headers.map(|table| table.entries).unwrap_or_default();
