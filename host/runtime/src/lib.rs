@@ -56,7 +56,7 @@ pub use journal::Recording;
 pub use packages::{Package, packages};
 pub use prepared::{DatasetReport, Family, FamilyError, FamilyOptions, Sharing};
 pub use prompt::stubs;
-pub use pysolate_abi::{JsonError, Value, WireError};
+pub use pysolate_abi::{BigInt, JsonError, Value, WireError};
 pub use pysolate_config::{Config, ConfigError, Limits, Servers, UnitError, parse_duration, parse_size};
 pub use pysolate_jobs::{Fate, LogicalCall, Origin, PhysicalCall, Proposal, Served, WorkKind};
 pub use pysolate_plan::{Explanation, SiteExplanation};
@@ -72,8 +72,8 @@ pub use tenant::Reloaded;
 pub mod tool {
     pub use async_trait::async_trait;
     pub use pysolate_contract::{
-        Arguments, Authority, Call, Contract, DefinitionError, Effect, Failure, FailureKind, FailurePolicy, Footprint,
-        Hooks, Param, Reply, Schema, Share, Speculation, Staged, Tally, Temporal, Tool, ToolDef, Validation,
+        Arguments, Authority, BindError, Call, Contract, DefinitionError, Effect, Failure, FailureKind, FailurePolicy,
+        Footprint, Hooks, Param, Reply, Schema, Share, Speculation, Staged, Tally, Temporal, Tool, ToolDef, Validation,
     };
 
     pub use crate::function::function;

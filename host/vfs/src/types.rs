@@ -33,6 +33,7 @@ pub struct OpenOptions {
 /// What a name refers to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Kind {
     /// A regular file.
     File,
