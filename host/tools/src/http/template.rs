@@ -1,7 +1,7 @@
 //! Reads an operator's `METHOD URL` into a fixed origin and the holes that arguments may fill.
 //!
-//! Invariant: a hole lies in one path segment or one query value, a variable's value never makes one, and all the text
-//! around the holes is already percent-encoded. No error quotes the URL.
+//! Invariant: a hole lies in one path segment or one query value, a variable's value never makes or names one, and all
+//! the text around the holes is already percent-encoded. No error quotes the URL.
 
 use http::{Method, Uri};
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
@@ -123,15 +123,22 @@ fn split_base(url: &str) -> (&str, &str) {
 /// Puts each variable's value in, encoded for the place where it stands, and notes the secrets among them.
 fn expand(template: &str, env: Env<'_>, secrets: &Secrets) -> Result<String, String> {
     let pieces = variables::split(template, env)?;
-    let mut url = String::new();
+    let (mut url, mut in_hole) = (String::new(), false);
     for (index, piece) in pieces.iter().enumerate() {
         let (name, value) = match piece {
             Piece::Text(text) if text.contains('#') => {
                 return Err("the URL has a fragment, which is never sent; remove it, or write # as %23".into());
             }
             Piece::Text(text) => {
+                in_hole = text.rfind(['{', '}']).map_or(in_hole, |at| text[at..].starts_with('{'));
                 url.push_str(text);
                 continue;
+            }
+            Piece::Variable { name, .. } if in_hole => {
+                return Err(format!(
+                    "${{{name}}} stands in a placeholder, where programs would see its value as a parameter's name; \
+                     write {{name}} for an argument or ${{NAME}} for a variable"
+                ));
             }
             Piece::Variable { name, value } => (name, value),
         };

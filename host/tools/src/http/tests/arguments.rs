@@ -106,6 +106,8 @@ async fn an_endpoint_that_gives_arguments_too_much_is_refused() {
         ("GET ${URL}{path}", "choose the server"),
         ("GET ${URL}/?{key}=1", "query key"),
         ("GET ${URL}/{a", "brace"),
+        ("GET ${URL}/{a}/{b${URL}}", "${URL} stands in a placeholder"),
+        ("GET ${URL}/?a={${URL}}", "${URL} stands in a placeholder"),
         ("GET ${URL}/{}", "brace"),
         ("GET ${URL}/a#b", "fragment"),
         ("GET ${URL}/ HTTP/1.1", "space"),
