@@ -20,7 +20,8 @@ from simulated import Tool
 
 #: Runs a program, and gives what it printed. It raises if the program fails.
 Runner = Callable[[str], str]
-TIMEOUT = 300
+#: Seconds: Pysolate's default. It decides which leases the scout can rely on.
+TIMEOUT = 30
 
 
 class Adapter:
