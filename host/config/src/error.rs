@@ -1,6 +1,6 @@
 //! What is wrong with a configuration, and where.
 //!
-//! Invariant: an error holds its message and position only, never the file's text.
+//! Invariant: an error holds its message and position only, never the file's text. The message is one line.
 
 use std::path::{Path, PathBuf};
 
@@ -35,6 +35,9 @@ impl Fault {
 
     pub(crate) fn locate(self, file: &Path, text: impl AsRef<[u8]>) -> ConfigError {
         let line = 1 + text.as_ref().iter().take(self.at).filter(|&&byte| byte == b'\n').count();
-        ConfigError { file: file.to_owned(), line, problem: self.problem }
+        // A library's words may quote a value as it is.
+        let spell =
+            |letter: char| if letter.is_control() { letter.escape_debug().collect() } else { letter.to_string() };
+        ConfigError { file: file.to_owned(), line, problem: self.problem.chars().map(spell).collect() }
     }
 }

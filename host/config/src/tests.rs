@@ -128,6 +128,7 @@ fn mistakes_in_the_file_give_line_cause_and_mend() {
         ("[limits]\ntimeout = “30s”", 2, "curly"),
         ("[limits]\ncalls = 1\ncalls = 2", 3, "duplicate key"),
         ("[tools.user]\nurl = 'https://example.com'", 2, "write http = \"GET "),
+        ("[git.repo]\npath = \"C:\\new\"", 2, "C:\\new\" cannot be read as a Git repository"),
         ("limits = 3", 1, "must be a table"),
         ("[mounts]\nhost = '.'", 1, "[[mounts]]"),
         ("[[mounts]]\nhost = \"C:\\data\"", 2, "backslash"),

@@ -32,7 +32,7 @@ pub struct Repository {
 
 /// Why a repository cannot be opened.
 #[derive(Debug, thiserror::Error)]
-#[error("{} cannot be read as a Git repository: {problem}", path.display())]
+#[error("{path:?} cannot be read as a Git repository: {problem}")]
 #[non_exhaustive]
 pub struct OpenError {
     /// The path, as it was given.
