@@ -1,6 +1,7 @@
 //! What is wrong with a configuration, and where.
 //!
-//! Invariant: an error holds its message and position only, never the file's text. The message is one line.
+//! Invariant: an error holds its message and position only, never the file's text. The message is one line, apart
+//! from a server's log.
 
 use std::path::{Path, PathBuf};
 
@@ -25,7 +26,15 @@ pub(crate) struct Fault {
 
 impl Fault {
     pub(crate) fn new(at: usize, problem: impl Into<String>) -> Self {
-        Self { at, problem: problem.into() }
+        // A library's words may quote a value as it is.
+        let spell =
+            |letter: char| if letter.is_control() { letter.escape_debug().collect() } else { letter.to_string() };
+        Self { at, problem: problem.into().chars().map(spell).collect() }
+    }
+
+    /// The same fault, followed by lines that are already fit to print.
+    pub(crate) fn followed_by(self, lines: &str) -> Self {
+        Self { problem: self.problem + lines, ..self }
     }
 
     /// The same fault, with whom it concerns in front.
@@ -35,9 +44,6 @@ impl Fault {
 
     pub(crate) fn locate(self, file: &Path, text: impl AsRef<[u8]>) -> ConfigError {
         let line = 1 + text.as_ref().iter().take(self.at).filter(|&&byte| byte == b'\n').count();
-        // A library's words may quote a value as it is.
-        let spell =
-            |letter: char| if letter.is_control() { letter.escape_debug().collect() } else { letter.to_string() };
-        ConfigError { file: file.to_owned(), line, problem: self.problem.chars().map(spell).collect() }
+        ConfigError { file: file.to_owned(), line, problem: self.problem }
     }
 }

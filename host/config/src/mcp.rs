@@ -99,8 +99,9 @@ impl Servers {
         let is_member = |group: &&Group<'_>| self.members.iter().any(|member| member.name == group.name);
         let groups: Vec<_> = servers(&sections.groups).filter(is_member).collect();
         let listings = listings.map_err(|(index, error)| {
-            let entry = groups[index].entry;
-            entry.fault(format!("the MCP server {:?} cannot be used: {error}", entry.key))
+            let (entry, error) = (groups[index].entry, error.to_string());
+            let (cause, log) = error.split_at(error.find('\n').unwrap_or(error.len()));
+            entry.fault(format!("the MCP server {:?} cannot be used: {cause}", entry.key)).followed_by(log)
         })?;
         let mut tools = Vec::new();
         for ((member, group), offers) in self.members.iter().zip(groups).zip(listings) {
