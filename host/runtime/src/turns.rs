@@ -6,12 +6,14 @@
 //! long in all.
 
 use std::pin::pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use futures::future::poll_fn;
 use tokio::sync::Semaphore;
+
+use crate::lock;
 
 /// How long a guest may run before it needs a turn.
 const ALLOWANCE: Duration = Duration::from_millis(2);
@@ -41,16 +43,12 @@ impl Slice {
         Self(Arc::new(Mutex::new(Term { end: Instant::now() + TURN, preempted: false })))
     }
 
-    fn term(&self) -> MutexGuard<'_, Term> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn renew(&self, end: Instant) {
-        *self.term() = Term { end, preempted: false };
+        *lock(&self.0) = Term { end, preempted: false };
     }
 
     fn is_over(&self) -> bool {
-        let mut term = self.term();
+        let mut term = lock(&self.0);
         term.preempted = Instant::now() >= term.end;
         term.preempted
     }
@@ -91,7 +89,7 @@ impl Turns {
                 let polled = guest.as_mut().poll(context);
                 busy += began.elapsed();
                 match polled {
-                    Poll::Pending if slice.term().preempted => Poll::Ready(None),
+                    Poll::Pending if lock(&slice.0).preempted => Poll::Ready(None),
                     Poll::Pending if busy > ALLOWANCE && self.is_crowded() => Poll::Ready(None),
                     polled => polled.map(Some),
                 }
