@@ -73,13 +73,13 @@ impl ToolDef {
     pub fn bind(&self, positional: Vec<Value>, keywords: Vec<(String, Value)>) -> Result<Arguments, BindError> {
         let mut slots = self.arrange(positional, keywords)?;
         let mut encoded = Vec::with_capacity(64);
-        let schema = self.schema.as_deref().map(|schema| (schema, schema.finder()));
+        let mut schema = self.schema.as_deref().map(|schema| (schema.checker(), schema.finder()));
         for (param, slot) in self.params.iter().zip(&mut slots) {
             let start = encoded.len();
             if let Some(value) = slot {
                 value.encode_into(&mut encoded)?;
                 let size = encoded.len() - start;
-                match schema.as_ref().and_then(|(schema, own)| schema.fault(own(param)?, &param.name, value, size)) {
+                match schema.as_mut().and_then(|(checker, own)| checker.fault(own(param)?, &param.name, value, size)) {
                     None => continue,
                     // In Python, this is how a caller says that it has nothing to pass.
                     Some(_) if *value == Value::None && !param.required => *slot = None,

@@ -1,4 +1,4 @@
-//! Checks one argument against its schema, and says what is wrong in terms that a model can repair from.
+//! Checks a call's arguments against their schema, and says what is wrong in terms that a model can repair from.
 
 use std::cmp::Ordering;
 
@@ -9,6 +9,9 @@ use super::{Schema, choices, cost, item_schemas, items, properties, python_type,
 /// Steps for one argument: this many, and a few more for each of its bytes.
 const BASE_STEPS: usize = 10_000;
 const STEPS_PER_BYTE: usize = 4;
+/// The work of matching patterns in one call: this much, and more for each byte of its arguments.
+const BASE_MATCHING: usize = 1 << 23;
+const MATCHING_PER_BYTE: usize = 64;
 const MAX_DEPTH: usize = 128;
 const MAX_SHOWN: usize = 60;
 const MAX_LISTED: usize = 30;
@@ -44,10 +47,24 @@ fn require(holds: bool, problem: impl FnOnce() -> String) -> Checked {
 }
 
 impl Schema {
-    /// What is wrong with the argument `name`, by its `own` part of this schema. `size` bounds its encoding.
-    pub(crate) fn fault(&self, own: &Value, name: &str, value: &Value, size: usize) -> Option<String> {
-        let mut checker = Checker { schema: self, steps: BASE_STEPS + size * STEPS_PER_BYTE };
-        let Err(Stop::Misfit(Misfit { path, problem })) = checker.check(own, value, 0) else { return None };
+    /// A checker for the arguments of one call.
+    pub(crate) fn checker(&self) -> Checker<'_> {
+        Checker { schema: self, steps: 0, matching: BASE_MATCHING }
+    }
+}
+
+pub(crate) struct Checker<'a> {
+    schema: &'a Schema,
+    steps: usize,
+    matching: usize,
+}
+
+impl Checker<'_> {
+    /// What is wrong with the argument `name`, by its `own` part of the schema. `size` bounds its encoding.
+    pub(crate) fn fault(&mut self, own: &Value, name: &str, value: &Value, size: usize) -> Option<String> {
+        self.steps = BASE_STEPS + size * STEPS_PER_BYTE;
+        self.matching += size * MATCHING_PER_BYTE;
+        let Err(Stop::Misfit(Misfit { path, problem })) = self.check(own, value, 0) else { return None };
         let place = match &path[..] {
             [] => format!("'{name}'"),
             _ => path.iter().rev().fold(name.to_owned(), |place, step| format!("{place}[{step}]")),
@@ -57,14 +74,7 @@ impl Schema {
             Problem::Other(problem) => format!("argument {place} {problem}"),
         })
     }
-}
 
-struct Checker<'a> {
-    schema: &'a Schema,
-    steps: usize,
-}
-
-impl Checker<'_> {
     fn spend(&mut self, steps: usize) -> Checked {
         self.steps = self.steps.checked_sub(steps).ok_or(Stop::Spent)?;
         Ok(())
@@ -157,8 +167,8 @@ impl Checker<'_> {
         self.spend(text.len() / 16)?;
         length(schema, ["minLength", "maxLength"], "characters", || text.chars().count())?;
         let Some(pattern) = schema.get("pattern").and_then(Value::as_str) else { return Ok(()) };
-        self.spend(text.len())?;
-        require(self.schema.matches(pattern, text) != Some(false), || {
+        self.spend(pattern.len() / 64)?;
+        require(self.schema.patterns().matches(pattern, text, &mut self.matching) != Some(false), || {
             format!("must match the pattern {pattern}, which {} does not", shown(&text.into()))
         })
     }

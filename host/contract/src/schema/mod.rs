@@ -5,21 +5,21 @@
 //! What it does not understand it lets pass: the tool has the last word.
 
 mod check;
+mod patterns;
 #[cfg(test)]
 mod tests;
 mod types;
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Mutex, PoisonError};
+use std::sync::OnceLock;
 
+use patterns::Patterns;
 use pysolate_abi::Value;
-use regex::{Regex, RegexBuilder};
 pub use types::Types;
 pub(crate) use types::one_line;
 
 use crate::Param;
 
-const MAX_PATTERN_BYTES: usize = 1 << 20;
 /// How many `$ref`s may follow one another.
 const MAX_REFERENCES: usize = 16;
 /// Looking through this many entries takes about as long as one step.
@@ -31,15 +31,14 @@ pub struct Schema {
     root: Value,
     /// Where each parameter's key is among the root's properties.
     positions: HashMap<String, usize>,
-    /// Compiled at first use. `None` stands for a pattern that only a backtracking engine could match.
-    patterns: Mutex<HashMap<String, Option<Regex>>>,
+    patterns: OnceLock<Patterns>,
 }
 
 impl Schema {
     pub(crate) fn new(root: Value) -> Self {
         let keys = entries(resolve(&root, &root), "properties").iter().map(|(key, _)| key.as_str());
         let positions = keys.enumerate().filter_map(|(at, key)| Some((key?.to_owned(), at))).collect();
-        Self { root, positions, patterns: Mutex::default() }
+        Self { root, positions, patterns: OnceLock::new() }
     }
 
     /// The schema as it was given.
@@ -65,10 +64,8 @@ impl Schema {
         |param| self.positions.get(&*param.key).map(|&at| &properties[at].1)
     }
 
-    fn matches(&self, pattern: &str, text: &str) -> Option<bool> {
-        let compile = || RegexBuilder::new(pattern).size_limit(MAX_PATTERN_BYTES).build().ok();
-        let mut patterns = self.patterns.lock().unwrap_or_else(PoisonError::into_inner);
-        Some(patterns.entry(pattern.to_owned()).or_insert_with(compile).as_ref()?.is_match(text))
+    fn patterns(&self) -> &Patterns {
+        self.patterns.get_or_init(|| Patterns::of(&self.root))
     }
 }
 

@@ -102,6 +102,59 @@ fn a_schema_pays_for_its_width_each_time_that_it_is_read() {
     assert_eq!(stub(tool(0, 50_000)), "def f(x: list[Any] = ...) -> Any: ...\n");
 }
 
+/// Which of the patterns refuse `text`, each as one parameter of the same tool.
+fn refusals(patterns: &[String], text: &str) -> Vec<bool> {
+    let name = |at| format!("p{at}");
+    let properties =
+        (0..).zip(patterns).map(|(at, text)| (name(at).into(), Value::dict([("pattern", (&**text).into())])));
+    let tool = ToolDef::from_schema("f", Value::dict([("properties", Value::Dict(properties.collect()))]), Plain);
+    let refuses = |at| tool.bind(vec![], vec![(name(at), text.into())]).is_err();
+    // Last first, since the order of calls must not matter.
+    let mut refusals: Vec<_> = (0..patterns.len()).rev().map(refuses).collect();
+    refusals.reverse();
+    refusals
+}
+
+#[test]
+fn usual_patterns_are_checked() {
+    let cases = [
+        (r"^\w{1,40}$", "é".repeat(40), "a".repeat(41)),
+        (r"^[\w.+-]+@[\w-]+(\.[\w-]+)+$", "ada@example.com".into(), "ada@example".into()),
+        (r"\bcat\b", "a cat sat".into(), "concatenate".into()),
+        (r"^(\p{Lu})?$", String::new(), "a".into()),
+        (r"^[A-Za-z0-9+/]*={0,2}$", "A".repeat(100_000), "A".repeat(100_000) + "!"),
+    ];
+    for (pattern, good, bad) in cases {
+        let refuses = |text| refusals(&[pattern.into()], text)[0];
+        assert_eq!((refuses(&good), refuses(&bad)), (false, true), "{pattern}");
+    }
+}
+
+#[test]
+fn a_schemas_patterns_share_one_budget() {
+    let numbered = |pattern: &str, count| (0..count).map(|at| format!("{pattern}{at}")).collect::<Vec<_>>();
+    assert!(refusals(&numbered("^[a-z]{3}-", 1000), "!").iter().all(|&refused| refused));
+
+    // These would take hundreds of MiB in all.
+    let large = refusals(&numbered(r"\w{40}", 1000), "!");
+    let compiled = large.iter().take_while(|&&refused| refused).count();
+    assert!((16..40).contains(&compiled) && !large[compiled..].contains(&true), "{compiled}");
+
+    // Failing to compile costs time too.
+    let failures = [numbered(r"\w{1000}", 16), vec!["a".into()]].concat();
+    assert!(!refusals(&failures, "!").contains(&true));
+
+    // Parsing the first would take gigabytes.
+    assert_eq!(refusals(&[r"\w".repeat(1 << 19), "a".into()], "!"), [false, true]);
+}
+
+#[test]
+fn a_match_that_could_take_long_is_left_to_the_tool() {
+    let refuses = |length| refusals(&["[ab]*a[ab]{10000}c".into()], &"a".repeat(length))[0];
+    // The second would take minutes.
+    assert!(refuses(100) && !refuses(4 << 20));
+}
+
 #[test]
 fn stubs_are_typed_and_keep_foreign_text_in_its_place() {
     let mut tool = order();
