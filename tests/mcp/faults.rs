@@ -59,6 +59,11 @@ fn a_failed_restart_tells_the_program_nothing_of_the_log() {
 }
 
 #[test]
+fn a_servers_refusal_stays_on_one_line_with_no_control_character() {
+    tools(&with_program("raw.py unlisted", "")).fails(125, &["error -32603: no  [2Jlist; check that"]);
+}
+
+#[test]
 fn a_server_that_cannot_start_is_explained_to_the_operator() {
     let cases: [(&str, &[&str]); 5] = [
         ("['no-such-program']", &["p.toml:1: the MCP server \"shop\"", "was not found"]),

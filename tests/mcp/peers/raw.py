@@ -87,6 +87,8 @@ def answer(message):
             note("initialize")
             info = {"name": "raw", "version": "1"}
             result = {"protocolVersion": "2024-11-05", "capabilities": {"tools": {}}, "serverInfo": info}
+        case "tools/list" if "unlisted" in FAULTS:
+            result = '"error": ' + json.dumps({"code": -32603, "message": "no\n\x1b[2Jlist"})
         case "tools/list":
             result = page(params.get("cursor"))
         case "tools/call":

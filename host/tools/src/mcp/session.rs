@@ -60,7 +60,10 @@ impl Session {
             }
             outcome => outcome,
         }
-        .map_err(|Setback { error, .. }| StartError { cause: secrets.excerpt(&error.cause, 1000), ..error })
+        .map_err(|Setback { error, .. }| {
+            // The cause may quote the server, and only the log may take more lines.
+            StartError { cause: secrets.excerpt(&error.cause, 1000).replace(char::is_control, " "), ..error }
+        })
     }
 
     async fn attempt(route: &Route, options: Options, secrets: &Secrets) -> Result<Self, Setback> {
