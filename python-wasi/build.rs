@@ -9,9 +9,12 @@ use std::{env, fs};
 use anyhow::{Context, Result, bail};
 
 const REQUIREMENTS: &str = "requirements.txt";
-const INPUTS: [&str; 4] = [REQUIREMENTS, "componentize.py", "bootstrap", "../wit"];
+const HASH_SEED: &str = "hash_seed.wat";
+/// Where its assembled form lies among the bootstrap's files.
+const HASH_SEED_LIBRARY: &str = "_hash_seed.cpython-314-wasm32-wasi.so";
+const INPUTS: [&str; 5] = [REQUIREMENTS, HASH_SEED, "componentize.py", "bootstrap", "../wit"];
 /// All that goes into a guest with packages.
-const SOURCES: [&str; 6] = [REQUIREMENTS, "componentize.py", "bootstrap", "../wit", "packages", "merge/src"];
+const SOURCES: [&str; 7] = [REQUIREMENTS, HASH_SEED, "componentize.py", "bootstrap", "../wit", "packages", "merge/src"];
 const KEPT_COMPONENTS: usize = 4;
 
 fn main() -> Result<()> {
@@ -33,7 +36,8 @@ fn main() -> Result<()> {
 
 /// Writes the list that `SOURCES` in the library includes, with paths from the repository's root.
 fn embed_sources(out: &Path) -> Result<()> {
-    let mut list = String::from("&[");
+    let library = format!("python-wasi/bootstrap/{HASH_SEED_LIBRARY}");
+    let mut list = format!("&[({library:?}, &{:?}),\n", wat::parse_file(HASH_SEED)?);
     for input in SOURCES {
         for file in files(Path::new(input))? {
             let name = file.strip_prefix("..").map_or_else(|_| Path::new("python-wasi").join(&file), Path::to_owned);
@@ -123,6 +127,7 @@ fn componentize(cache: &Path, folder: &Path) -> Result<()> {
             fs::copy(&file, target)?;
         }
     }
+    fs::write(stage.path().join(HASH_SEED_LIBRARY), wat::parse_file(HASH_SEED)?)?;
     let mut command = python();
     command.arg("componentize.py").arg(&packages).args(["-d", "../wit", "-w", "guest", "componentize", "-p"]);
     command.arg(stage.path()).args(["_pysolate.app", "-o"]).arg(folder.join("guest.wasm"));
@@ -144,7 +149,8 @@ fn pip(scratch: &Path) -> Command {
     let borrowed =
         run(python().args(["-c", "import pip"])).is_err() && run(python().args(["-m", "venv"]).arg(scratch)).is_ok();
     let mut pip = if borrowed { unisolated(Command::new(scratch.join("bin/python"))) } else { python() };
-    pip.args(["-m", "pip"]);
+    // These guard the user's own packages, which an install into the cache does not touch.
+    pip.args(["-m", "pip"]).envs([("PIP_REQUIRE_VIRTUALENV", "0"), ("PIP_USER", "0")]);
     pip
 }
 

@@ -1,5 +1,8 @@
 //! Values as JSON. Key order and integers of any size survive in both directions.
 
+use std::borrow::Cow;
+use std::collections::HashSet;
+
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, JsonValue, Peek};
 use serde::ser::{Error, Serialize, Serializer};
 use serde_json::value::RawValue;
@@ -20,13 +23,15 @@ impl Value {
         parse(text).or_else(|_| parse(&without_lone_surrogates(text)))
     }
 
-    /// Writes JSON, and refuses what JSON cannot hold: bytes and floats that are not finite.
+    /// Writes JSON, and refuses what JSON cannot hold: bytes, floats that are not finite, and keys that it would
+    /// spell alike.
     pub fn to_json(&self) -> Result<String, JsonError> {
         serde_json::to_string(&Json { value: self, strict: true }).map_err(|error| JsonError(error.to_string()))
     }
 }
 
-/// Serialises for a report: what JSON cannot hold appears as its Python literal, in a string.
+/// Serialises for a report: what JSON cannot hold appears as its Python literal, in a string. A key that would be
+/// spelled like another is followed by its type, as in `"1 (int)"`.
 impl Serialize for Value {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         Json { value: self, strict: false }.serialize(serializer)
@@ -43,15 +48,32 @@ impl<'a> Json<'a> {
         Self { value, strict: self.strict }
     }
 
-    /// Spells a key as `json.dumps` does.
-    fn key<E: Error>(&self, key: &Value) -> Result<String, E> {
-        Ok(match key {
-            Value::Str(text) => text.clone(),
-            Value::None => "null".into(),
-            Value::Bool(flag) => flag.to_string(),
-            Value::Bytes(_) if self.strict => return Err(E::custom("JSON cannot hold bytes as a key; decode it")),
-            other => other.to_string(),
-        })
+    /// Spells each key as `json.dumps` does, but no two alike.
+    fn keys<E: Error>(&self, entries: &'a [(Value, Value)]) -> Result<Vec<Cow<'a, str>>, E> {
+        let mut taken: Option<HashSet<Cow<'a, str>>> = None;
+        let spell = |key: &'a Value| {
+            let plain = match key {
+                Value::Str(text) => return Ok(text.into()),
+                Value::None => "null".into(),
+                Value::Bool(flag) => flag.to_string(),
+                Value::Bytes(_) if self.strict => return Err(E::custom("JSON cannot hold bytes as a key; decode it")),
+                other => other.to_string(),
+            };
+            let texts = || entries.iter().filter_map(|(key, _)| key.as_str().map(Cow::from)).collect();
+            let taken = taken.get_or_insert_with(texts);
+            let mut spelled = Cow::from(plain.clone());
+            if self.strict && taken.contains(&spelled) {
+                return Err(E::custom(format!("JSON would spell two keys of one dict as {plain:?}; use str keys")));
+            }
+            // Only NaN can meet its like more than once, and counting from the size keeps that linear.
+            let mut numbers = [None].into_iter().chain((taken.len()..).map(Some));
+            while !taken.insert(spelled.clone()) {
+                let number = numbers.next().flatten().map(|number| format!(" {number}")).unwrap_or_default();
+                spelled = format!("{plain} ({}{number})", key.type_name()).into();
+            }
+            Ok(spelled)
+        };
+        entries.iter().map(|(key, _)| key).map(spell).collect()
     }
 }
 
@@ -68,8 +90,8 @@ impl Serialize for Json<'_> {
             Value::Str(text) => serializer.serialize_str(text),
             Value::List(items) => serializer.collect_seq(items.iter().map(|item| self.of(item))),
             Value::Dict(entries) => {
-                let entries = entries.iter().map(|(key, item)| Ok((self.key(key)?, self.of(item))));
-                serializer.collect_map(entries.collect::<Result<Vec<_>, S::Error>>()?)
+                let items = entries.iter().map(|(_, item)| self.of(item));
+                serializer.collect_map(self.keys::<S::Error>(entries)?.into_iter().zip(items))
             }
             other if !self.strict => serializer.collect_str(other),
             Value::Bytes(_) => Err(S::Error::custom("JSON cannot hold bytes; decode them, or use base64")),
@@ -168,6 +190,15 @@ mod tests {
         let value = Value::List(vec![Value::Bytes(b"a\n".to_vec()), f64::NAN.into()]);
         assert!(value.to_json().unwrap_err().to_string().contains("bytes"));
         assert_eq!(serde_json::to_string(&value).unwrap(), r#"["b'a\\n'","nan"]"#);
+    }
+
+    #[test]
+    fn keys_that_json_would_spell_alike_lose_no_entry() {
+        let value = Value::Dict(vec![(1.into(), "a".into()), ("1".into(), "b".into()), (2.into(), "c".into())]);
+        assert_eq!(serde_json::to_string(&value).unwrap(), r#"{"1 (int)":"a","1":"b","2":"c"}"#);
+        assert!(value.to_json().unwrap_err().to_string().contains("two keys"));
+        let nans = Value::Dict(vec![(f64::NAN.into(), Value::None); 1000]);
+        assert_eq!(serde_json::to_value(&nans).unwrap().as_object().unwrap().len(), 1000);
     }
 
     #[test]

@@ -59,9 +59,14 @@ impl Value {
     /// Decodes exactly one value, whose outer `wrappers` levels are an envelope that the depth limit ignores.
     #[doc(hidden)]
     pub fn decode_nested(bytes: &[u8], wrappers: usize) -> Result<Self, WireError> {
-        let mut reader = Reader(bytes);
-        let value = reader.value(MAX_DEPTH + wrappers)?;
-        if reader.0.is_empty() { Ok(value) } else { Err(WireError::Malformed) }
+        Reader { rest: bytes, mends: false }.whole(MAX_DEPTH + wrappers)
+    }
+
+    /// Decodes a program's final value, which nobody could send again. Half of a surrogate pair becomes its escape, and
+    /// an integer that is too long its hexadecimal text.
+    #[doc(hidden)]
+    pub fn decode_final(bytes: &[u8]) -> Result<Self, WireError> {
+        Reader { rest: bytes, mends: true }.whole(MAX_DEPTH)
     }
 }
 
@@ -142,11 +147,19 @@ fn write_long(out: &mut Vec<u8>, number: &BigInt) -> Result<(), WireError> {
     Ok(())
 }
 
-struct Reader<'a>(&'a [u8]);
+struct Reader<'a> {
+    rest: &'a [u8],
+    mends: bool,
+}
 
 impl<'a> Reader<'a> {
+    fn whole(mut self, levels: usize) -> Result<Value, WireError> {
+        let value = self.value(levels)?;
+        if self.rest.is_empty() { Ok(value) } else { Err(WireError::Malformed) }
+    }
+
     fn take(&mut self, count: usize) -> Result<&'a [u8], WireError> {
-        self.0.split_off(..count).ok_or(WireError::Malformed)
+        self.rest.split_off(..count).ok_or(WireError::Malformed)
     }
 
     fn array<const N: usize>(&mut self) -> Result<[u8; N], WireError> {
@@ -173,9 +186,9 @@ impl<'a> Reader<'a> {
             b'T' => Value::Bool(true),
             b'F' => Value::Bool(false),
             b'i' => Value::Int(self.word()?.into()),
-            b'l' => self.long()?.into(),
+            b'l' => self.long()?,
             b'g' => Value::Float(f64::from_le_bytes(self.array()?)),
-            b'u' => str::from_utf8(self.bytes()?).map_err(|_| WireError::NotUnicode)?.into(),
+            b'u' => self.text()?.into(),
             b's' => Value::Bytes(self.bytes()?.to_vec()),
             b'[' | b'(' => self.list(inner?)?,
             b'{' => self.dict(inner?)?,
@@ -196,7 +209,7 @@ impl<'a> Reader<'a> {
 
     fn dict(&mut self, levels: usize) -> Result<Value, WireError> {
         let mut entries = Vec::new();
-        while self.0.first() != Some(&b'0') {
+        while self.rest.first() != Some(&b'0') {
             let key = self.value(levels)?;
             if key.is_container() {
                 return Err(WireError::ContainerKey);
@@ -208,13 +221,30 @@ impl<'a> Reader<'a> {
         Ok(Value::Dict(entries))
     }
 
-    fn long(&mut self) -> Result<BigInt, WireError> {
+    fn text(&mut self) -> Result<String, WireError> {
+        let (mut rest, mut text) = (self.bytes()?, String::new());
+        loop {
+            let valid = match str::from_utf8(rest) {
+                Ok(tail) if text.is_empty() => return Ok(tail.into()),
+                Ok(tail) => return Ok(text + tail),
+                Err(error) => error.valid_up_to(),
+            };
+            let (true, &[0xed, high @ 0xa0..=0xbf, low, ref tail @ ..]) = (self.mends, &rest[valid..]) else {
+                return Err(WireError::NotUnicode);
+            };
+            let unit = 0xd000 | u16::from(high & 0x3f) << 6 | u16::from(low & 0x3f);
+            text += &format!("{}\\u{unit:x}", String::from_utf8_lossy(&rest[..valid]));
+            rest = tail;
+        }
+    }
+
+    fn long(&mut self) -> Result<Value, WireError> {
         let signed = self.word()?;
         let count = signed.unsigned_abs() as usize;
-        if count > MAX_DIGITS {
+        if count > MAX_DIGITS && !self.mends {
             return Err(WireError::HugeInteger);
         }
-        let mut bytes = Vec::with_capacity(count * 2);
+        let mut bytes = Vec::with_capacity(count.min(MAX_DIGITS) * 2);
         let (mut pending, mut bits) = (0u32, 0);
         for _ in 0..count {
             let digit = u16::from_le_bytes(self.array()?);
@@ -230,7 +260,8 @@ impl<'a> Reader<'a> {
             }
         }
         bytes.push(pending as u8);
-        Ok(BigInt::from_bytes_le(if signed < 0 { Sign::Minus } else { Sign::Plus }, &bytes))
+        let number = BigInt::from_bytes_le(if signed < 0 { Sign::Minus } else { Sign::Plus }, &bytes);
+        Ok(if count > MAX_DIGITS { format!("{number:#x}").into() } else { number.into() })
     }
 }
 

@@ -10,7 +10,8 @@ from patching import Tree
 from steps import RECIPE, whole
 from toolchain import Toolchain
 
-INPUTS = ("pins/numpy.txt", "numpy_recipe.py", "support/narrow.h", "support/widen.h")
+SUPPORT = ("narrow.h", "widen.h", "float_faults.h", "watched_loop.h")
+INPUTS = ("pins/numpy.txt", "numpy_recipe.py", *(f"support/{header}" for header in SUPPORT))
 
 OPTIONS = """
     -Doptimization=2 -Dblas=none -Dlapack=none -Dallow-noblas=true -Ddisable-threading=true
@@ -59,7 +60,7 @@ def prepare(source: Path) -> None:
 
 def patch(source: Path) -> None:
     tree = Tree(source)
-    for header in ("narrow.h", "widen.h"):
+    for header in SUPPORT:
         shutil.copy(RECIPE / "support" / header, source / ARRAYS)
     # f2py needs a compiler, and `from numpy import *` would import it.
     tree.replace("numpy/__init__.py", '"f2py", "test",', '"test",')
@@ -68,6 +69,7 @@ def patch(source: Path) -> None:
     _accept_wide_indices(tree)
     _give_wide_indices(tree)
     _widen_legacy_random(tree)
+    _report_float_faults(tree)
 
 
 def _borrow_files(tree: Tree) -> None:
@@ -159,3 +161,55 @@ def _widen_legacy_random(tree: Tree) -> None:
     tree.replace(legacy, "'l'", "'q'")
     tree.replace("numpy/random/_common.pyx", "np.iinfo('l')", "np.iinfo('q')")
     tree.replace("numpy/random/_common.pyx", "cdef long LONG_MAX", 'cdef long long LONG_MAX "LLONG_MAX"')
+
+
+def _report_float_faults(tree: Tree) -> None:
+    """Each place that would leave the processor's flags set works them out from its results."""
+    loops, scalars, ufuncs = (
+        f"{UFUNCS}/{file}" for file in ("legacy_array_method.c", "scalarmath.c.src", "ufunc_object.c")
+    )
+    casts, products = f"{ARRAYS}/lowlevel_strided_loops.c.src", f"{ARRAYS}/multiarraymodule.c"
+    for file in (loops, ufuncs):
+        tree.substitute(
+            file,
+            r'(#include "legacy_array_method.h"\n)',
+            r'\1#include "numpy/ufuncobject.h"\n#include "watched_loop.h"\n',
+        )
+    for file in (scalars, casts, products):
+        tree.substitute(file, r'(#include "umathmodule.h".*\n)', r'\1#include "float_faults.h"\n')
+
+    tree.replace(loops, "    int pyerr_check;\n", "    int pyerr_check;\n    pysolate_watch watch;\n")
+    tree.replace(loops, "ldata->loop((char **)data,", "pysolate_run_watched(&ldata->watch, ldata->loop, data,")
+    watch = "((legacy_array_method_auxdata *)*out_transferdata)->watch"
+    watching = f"{watch} = pysolate_watch_for(ufunc, context->descriptors, *flags);"
+    tree.substitute(loops, r"(\*out_transferdata == NULL\) \{[^}]*\})", rf"\1 {watching}")
+    # The indexed loops of `ufunc.at` are not watched, so they give way to the ordinary ones.
+    indexed = "(ufuncimpl->contiguous_indexed_loop != NULL) &&"
+    tree.replace(ufuncs, indexed, f"{indexed} !pysolate_errstate_is_custom() &&")
+
+    faults = "retstatus |= pysolate_scalar_faults({}, NPY_@NAME@, &arg1, &arg2, &{});"
+    for call, name, outputs in [
+        ("@oper@(arg1, arg2, &out, &out2);", '"@oper@"', ["out", "out2"]),
+        ("@oper@(arg1, arg2, &out);", '"@oper@"', ["out"]),
+        ("power(arg1, arg2, &out);", '"power"', ["out"]),
+    ]:
+        line = f"int retstatus = @name@_ctype_{call}"
+        tree.replace(scalars, line, " ".join([line, *(faults.format(name, output) for output in outputs)]))
+    quotient = 'pysolate_raise_faults(pysolate_scalar_faults("divide", NPY_DOUBLE, &arg1, &arg2, &out));'
+    tree.replace(scalars, "npy_float64 out = arg1 / arg2;", f"npy_float64 out = arg1 / arg2; {quotient}")
+
+    cast = "PYSOLATE_CAST(_TYPE2, @type2min@, @type2max@, {})"
+    tree.replace(casts, "_CONVERT_FN(x) ((_TYPE2)x)", "_CONVERT_FN(x) " + cast.format("x"))
+    tree.replace(casts, "((_TYPE2)npy_half_to_float(x))", cast.format("npy_half_to_float(x)"))
+
+    flags = "int fpes = npy_get_floatstatus_barrier((char *) result);"
+    tree.replace(products, flags, f"pysolate_check_product(ap1, ap2, out_buf); {flags}")
+    tree.substitute(
+        ufuncs,
+        r"(/\* NOTE: We could check float errors even when `res < 0` \*/)(\s+retval = _check_ufunc_fperr)",
+        r"""\1
+        if (errormask && pysolate_is_among(ufunc_name, " matmul vecdot matvec vecmat ")) {
+            PyArrayObject **operands = NpyIter_GetOperandArray(iter);
+            pysolate_check_product(operands[0], operands[1], operands[2]);
+        }\2""",
+    )

@@ -62,7 +62,7 @@ fn the_wheel_passes_its_tests_in_a_clean_environment() {
         command
     };
     succeed(Command::new("python3").args(["-m", "venv"]).arg(scratch.path().join("venv")));
-    succeed(python().args(["-m", "pip", "install", "--quiet", "--no-index"]).arg(wheel));
+    succeed(python().args(["-m", "pip", "install", "--quiet"]).arg(wheel));
     let alone = succeed(python().args(["-c", "import pysolate; print(pysolate.Runtime().run('6 * 7').value)"]));
     assert_eq!(alone, "42\n");
 

@@ -5,13 +5,14 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use pysolate_abi::Value;
 use pysolate_contract::{Contract, Effect, ToolDef, python_name};
 
 use crate::error::Fault;
 use crate::sections::Group;
 use crate::spelling::suggest;
 use crate::table::{Entry, Table};
-use crate::tools;
+use crate::{tools, types};
 
 const ALL: &str = "*";
 
@@ -37,6 +38,10 @@ impl<'a> Layers<'a> {
         self.get("timeout").map(Entry::timeout).transpose()
     }
 
+    pub(crate) fn returns(&self) -> Result<Option<Value>, Fault> {
+        self.get("returns").map(types::read).transpose()
+    }
+
     fn is_enabled(&self) -> Result<bool, Fault> {
         self.get("enabled").map_or(Ok(true), Entry::flag)
     }
@@ -57,7 +62,8 @@ impl<'a> Layers<'a> {
 impl Group<'_> {
     /// Finds the mistakes in its tables that can be found without knowing its tools.
     pub(crate) fn proofread(&self) -> Result<(), Fault> {
-        let known = [&tools::KEYS[..], &["name", "enabled"]].concat();
+        let known =
+            [&tools::KEYS[..], &["name", "enabled"], if self.kind == "mcp" { &["returns"] } else { &[] }].concat();
         for (verb, table) in &self.adjustments {
             table.clone().only(&known)?;
             if *verb == ALL && table.get("name").is_some() {
@@ -66,6 +72,7 @@ impl Group<'_> {
             let layers = Layers::new(self, Some(table));
             layers.contract(Contract::default())?;
             layers.timeout()?;
+            layers.returns()?;
             layers.is_enabled()?;
             layers.text("name").and(layers.text("description"))?;
         }

@@ -107,7 +107,8 @@ impl Servers {
         for ((member, group), offers) in self.members.iter().zip(groups).zip(listings) {
             let verbs: Vec<_> = offers.iter().map(Offer::name).collect();
             tools.extend(group.adjust(&verbs, |index, name, layers| {
-                let mut tool = offers[index].define(name, layers.timeout()?.unwrap_or(member.timeout));
+                let mut tool =
+                    offers[index].define(name, layers.timeout()?.unwrap_or(member.timeout), layers.returns()?);
                 tool.identity = Some(identity::of_member(&member.identity, verbs[index]));
                 if offers[index].claims_read_only() && layers.get("effect").is_none() {
                     let advice = format!(

@@ -30,7 +30,7 @@ pub(crate) fn apply(table: &Table<'_>, mut tool: ToolDef) -> Result<ToolDef, Fau
     Ok(tool.checked_by(Value::dict([("properties", Value::dict(properties))])))
 }
 
-fn read(entry: Entry<'_>) -> Result<Value, Fault> {
+pub(crate) fn read(entry: Entry<'_>) -> Result<Value, Fault> {
     let text = entry.text()?;
     let mut rest = if text.len() <= MAX_LENGTH { text } else { "" };
     union(&mut rest).filter(|_| rest.trim().is_empty()).ok_or_else(|| {

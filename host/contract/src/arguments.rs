@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use pysolate_abi::{Value, WireError, weight};
 
-use crate::{Param, ToolDef};
+use crate::definition::MAX_PARAMS;
+use crate::{Param, Schema, ToolDef};
 
-/// A call's arguments, in the order of the tool's parameters. Cloning is cheap.
+/// A call's arguments: the parameters' in their order, and then any other keywords. Cloning is cheap.
 #[derive(Clone, Debug)]
 pub struct Arguments(Arc<Bound>);
 
@@ -18,6 +19,9 @@ struct Bound {
     digest: [u8; 32],
     size: usize,
 }
+
+/// An argument or a gap for each parameter, and the keywords that name none.
+type Arranged<T> = (Vec<Option<T>>, Vec<(Arc<str>, T)>);
 
 /// Why arguments do not fit a tool.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -71,27 +75,53 @@ pub fn weight_of(arguments: &Arguments) -> usize {
 impl ToolDef {
     /// Binds positional and keyword arguments as Python would, and checks them against the schema.
     pub fn bind(&self, positional: Vec<Value>, keywords: Vec<(String, Value)>) -> Result<Arguments, BindError> {
-        let mut slots = self.arrange(positional, keywords)?;
+        let (mut slots, others) = self.arrange(positional, keywords)?;
         let mut encoded = Vec::with_capacity(64);
-        let mut schema = self.schema.as_deref().map(|schema| (schema.checker(), schema.finder()));
+        let schema = self.schema.as_deref();
+        let mut checker = schema.map(Schema::checker);
+        let misfit = |fault| BindError::Schema(format!("{}() {fault}", self.name));
         for (param, slot) in self.params.iter().zip(&mut slots) {
             let start = encoded.len();
             if let Some(value) = slot {
                 value.encode_into(&mut encoded)?;
                 let size = encoded.len() - start;
-                match schema.as_mut().and_then(|(checker, own)| checker.fault(own(param)?, &param.name, value, size)) {
+                match checker.as_mut().and_then(|it| it.fault(schema?.of(&param.key)?, &param.name, value, size)) {
                     None => continue,
                     // In Python, this is how a caller says that it has nothing to pass.
                     Some(_) if *value == Value::None && !param.required => *slot = None,
-                    Some(fault) => return Err(BindError::Schema(format!("{}() {fault}", self.name))),
+                    Some(fault) => return Err(misfit(fault)),
                 }
             }
             encoded.truncate(start);
             encoded.push(0);
         }
+        for (key, value) in &others {
+            let start = encoded.len();
+            Value::from(&**key).encode_into(&mut encoded)?;
+            value.encode_into(&mut encoded)?;
+            let fault =
+                checker.as_mut().and_then(|it| it.fault(schema?.of_others()?, key, value, encoded.len() - start));
+            fault.map_or(Ok(()), |fault| Err(misfit(fault)))?;
+        }
         let values = self.params.iter().zip(slots).filter_map(|(param, slot)| Some((param.key.clone(), slot?)));
-        let digest = *blake3::hash(&encoded).as_bytes();
-        Ok(Arguments(Arc::new(Bound { values: values.collect(), digest, size: encoded.len() })))
+        let (digest, size) = (*blake3::hash(&encoded).as_bytes(), encoded.len());
+        let arguments = Arguments(Arc::new(Bound { values: values.chain(others).collect(), digest, size }));
+        let fault = checker.and_then(|mut checker| checker.joint_fault(|| arguments.to_dict(), size));
+        fault.map_or(Ok(arguments), |fault| Err(misfit(fault)))
+    }
+
+    /// A dict of the arguments, and of the schema's defaults for the parameters that they leave out.
+    #[doc(hidden)]
+    pub fn with_defaults(&self, arguments: &Arguments) -> Value {
+        let mut given = arguments.iter().peekable();
+        let default = |key| self.schema.as_ref()?.of(key)?.get("default");
+        let listed = self
+            .params
+            .iter()
+            .map(|param| &*param.key)
+            .filter_map(|key| given.next_if(|(name, _)| *name == key).or_else(|| Some((key, default(key)?))));
+        let listed: Vec<_> = listed.collect();
+        Value::dict(listed.into_iter().chain(given).map(|(key, value)| (key, value.clone())))
     }
 
     /// Whether a call with this many positional arguments and these keywords fits the parameters, whatever its values.
@@ -105,15 +135,23 @@ impl ToolDef {
         &self,
         positional: Vec<T>,
         keywords: impl IntoIterator<Item = (impl AsRef<str>, T)>,
-    ) -> Result<Vec<Option<T>>, BindError> {
+    ) -> Result<Arranged<T>, BindError> {
         let refuse = |problem: String| BindError::Signature(format!("{}() {problem}", self.name));
         let given = positional.len();
         let mut slots: Vec<_> = positional.into_iter().take(self.positional().count()).map(Some).collect();
         slots.resize_with(self.params.len(), || None);
+        let mut others: Vec<(Arc<str>, T)> = Vec::new();
+        let takes_others = self.schema.as_ref().is_some_and(|schema| schema.of_others().is_some());
         for (name, value) in keywords {
             let name = name.as_ref();
             let Some(index) = self.params.iter().position(|param| &*param.name == name || &*param.key == name) else {
-                return Err(refuse(format!("got an unexpected keyword argument '{name}'")));
+                if !takes_others || others.iter().any(|(key, _)| &**key == name) {
+                    return Err(refuse(format!("got an unexpected keyword argument '{name}'")));
+                } else if others.len() == MAX_PARAMS {
+                    return Err(refuse(format!("takes at most {MAX_PARAMS} further keyword arguments")));
+                }
+                others.push((name.into(), value));
+                continue;
             };
             if slots[index].replace(value).is_some() {
                 return Err(refuse(format!("got multiple values for argument '{name}'")));
@@ -135,7 +173,7 @@ impl ToolDef {
             let (count, kind) = (missing.len(), if keyword_only { "keyword-only" } else { "positional" });
             return Err(refuse(format!("missing {count} required {kind} argument{}: {names}", plural(count))));
         }
-        Ok(slots)
+        Ok((slots, others))
     }
 
     fn positional(&self) -> impl Iterator<Item = &Param> {

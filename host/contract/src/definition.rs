@@ -11,7 +11,7 @@ use crate::names::{is_identifier, python_name};
 use crate::{Contract, Effect, FailurePolicy, Schema, Share, Temporal, Tool};
 
 /// Each call and each call site costs time for every parameter, passed or not.
-const MAX_PARAMS: usize = 1000;
+pub(crate) const MAX_PARAMS: usize = 1000;
 const MEND: &str = "use ASCII letters, digits and underscores, with no digit first, and no Python keyword";
 
 /// One parameter of a tool. A program may pass it by position or by name.

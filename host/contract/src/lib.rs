@@ -21,5 +21,5 @@ pub use revision::Revision;
 pub use schema::{Schema, Types};
 pub use stub::Signature;
 pub use tally::Tally;
-pub use tool::{Call, Failure, FailureKind, Hooks, Reply, Staged, Tool, Validation};
+pub use tool::{Call, CallLimit, Failure, FailureKind, Hooks, Reply, Staged, Tool, Validation};
 pub use toolset::Toolset;

@@ -14,7 +14,8 @@ use crate::{ToolDef, Toolset};
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Signature {
-    /// Each parameter's name, its annotation and, unless it is required, the text of its default.
+    /// Each parameter's name, its annotation and, unless it is required, the text of its default. Any
+    /// `**kwargs` comes last.
     pub params: Vec<(String, String, Option<String>)>,
     /// The result's annotation.
     pub returns: String,
@@ -26,13 +27,13 @@ impl ToolDef {
     /// The signature, with its objects written as `types` says.
     #[doc(hidden)]
     pub fn signature(&self, types: &mut Types) -> Signature {
-        let schema = self.schema.as_deref().map(|schema| (schema.as_value(), schema.finder()));
+        let schema = self.schema.as_deref();
         let mut notes = String::new();
         let mut params = Vec::new();
         let mut after_optional = false;
         for param in &self.params {
             let hint = format!("{}_{}", self.name, param.name);
-            let own = schema.as_ref().and_then(|(root, own)| Some((*root, own(param)?)));
+            let own = schema.and_then(|schema| Some((schema.as_value(), schema.of(&param.key)?)));
             let annotation = own.map_or("Any".into(), |(root, own)| types.annotation(root, own, &hint));
             let field = |keyword| own.and_then(|(_, own)| own.get(keyword));
             let default = || field("default").map_or("...".into(), Value::to_string);
@@ -43,6 +44,13 @@ impl ToolDef {
             if let Some(note) = field("description").and_then(Value::as_str) {
                 let _ = write!(notes, "\n    {}: {}", param.name, one_line(note));
             }
+        }
+        if let Some((root, others)) = schema.and_then(|schema| Some((schema.as_value(), schema.of_others()?))) {
+            let mut name = String::from("kwargs");
+            while self.params.iter().any(|param| *param.name == name) {
+                name.push('_');
+            }
+            params.push((format!("**{name}"), types.annotation(root, others, &format!("{}_{name}", self.name)), None));
         }
         let heading = if notes.is_empty() { "" } else { "\n\nArgs:" };
         let hint = format!("{}_result", self.name);
@@ -55,8 +63,8 @@ impl ToolDef {
 
     fn stub(&self, types: &mut Types) -> String {
         let Signature { params, returns, docstring } = self.signature(types);
-        let params = params.iter().zip(&self.params).map(|((name, annotation, default), param)| match default {
-            Some(default) if !param.required => format!("{name}: {annotation} = {default}"),
+        let params = params.iter().enumerate().map(|(at, (name, annotation, default))| match default {
+            Some(default) if !self.params[at].required => format!("{name}: {annotation} = {default}"),
             _ => format!("{name}: {annotation}"),
         });
         let mut params: Vec<_> = params.collect();
@@ -79,6 +87,44 @@ impl ToolDef {
 }
 
 impl Toolset {
+    /// One line for each tool, in as much detail as fits `room` bytes. Names that do not fit come past that.
+    pub fn summary(&self, room: usize) -> String {
+        let signatures: Vec<_> = self.iter().map(|tool| (tool, tool.signature(&mut Types::default()))).collect();
+        let write = |typed: bool, described: bool| {
+            let line = |(tool, signature): &(&ToolDef, Signature)| {
+                let mut params: Vec<_> = signature
+                    .params
+                    .iter()
+                    .enumerate()
+                    .map(|(at, (name, annotation, _))| {
+                        let optional =
+                            if tool.params.get(at).is_some_and(|param| !param.required) { "=..." } else { "" };
+                        if typed && annotation != "Any" {
+                            format!("{name}: {annotation}{optional}")
+                        } else {
+                            format!("{name}{optional}")
+                        }
+                    })
+                    .collect();
+                if let Some(first) = tool.params.iter().position(|param| param.keyword_only) {
+                    params.insert(first, "*".into());
+                }
+                let returns = Some(&signature.returns).filter(|returns| typed && *returns != "Any");
+                let returns = returns.map(|returns| format!(" -> {returns}")).unwrap_or_default();
+                let first = tool.description.trim().lines().next().map(one_line).filter(|_| described);
+                let note =
+                    first.map(|line| format!("  # {}", line.split_inclusive(". ").next().unwrap_or_default().trim()));
+                format!("{}({}){returns}{}\n", tool.name, params.join(", "), note.unwrap_or_default())
+            };
+            signatures.iter().map(line).collect::<String>()
+        };
+        let mut forms =
+            [(true, true), (true, false), (false, false)].into_iter().map(|(typed, described)| write(typed, described));
+        forms.find(|text| text.len() <= room).unwrap_or_else(|| {
+            self.iter().map(|tool| format!("{}(...)", tool.name)).collect::<Vec<_>>().join(" ") + "\n"
+        })
+    }
+
     /// Python stubs of every tool. A namespace is a class of static methods.
     pub fn stubs(&self) -> String {
         let mut types = Types::named(self.iter().map(|tool| tool.global().to_owned()));

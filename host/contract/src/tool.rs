@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use pysolate_abi::Value;
@@ -34,6 +35,11 @@ pub trait Tool: Send + Sync + 'static {
 
     /// Names the world that [`Self::snapshot`] describes. In one run, tools that give the same name share a snapshot.
     fn snapshot_group(&self) -> Option<&str> {
+        None
+    }
+
+    /// Names the service behind the tool. Tools that give the same name are taken to share a rate limit.
+    fn provider(&self) -> Option<String> {
         None
     }
 
@@ -137,6 +143,36 @@ pub enum FailureKind {
     Throttled,
     /// The call may or may not have had its effect.
     Unknown,
+    /// The arguments do not fit, so nothing was done. The program gets a `TypeError`.
+    Invalid,
+}
+
+impl FailureKind {
+    /// Its name in `ToolError.kind`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Definite => "definite",
+            Self::Transient => "transient",
+            Self::Throttled => "throttled",
+            Self::Unknown => "unknown",
+            Self::Invalid => "invalid",
+        }
+    }
+
+    /// The kind with this [`name`](Self::name).
+    pub fn named(name: &str) -> Option<Self> {
+        let kinds = [Self::Definite, Self::Transient, Self::Throttled, Self::Unknown, Self::Invalid];
+        kinds.into_iter().find(|kind| kind.name() == name)
+    }
+}
+
+/// A limit of the Host's that a call ran into.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CallLimit {
+    /// [`Call::max_result_bytes`].
+    Result,
+    /// One that the tool keeps for each run.
+    Tool,
 }
 
 /// A failed call. The program sees its message and detail, so neither may hold a secret or a Host internal.
@@ -152,12 +188,17 @@ pub struct Failure {
     pub detail: Value,
     /// The version that [`Tool::validate`] can check later.
     pub version: Option<String>,
+    /// How long a provider that throttled the call asked to be left alone.
+    pub retry_after: Option<Duration>,
+    /// With this, the run stops: a program could take an exception for the provider's answer.
+    #[doc(hidden)]
+    pub limit: Option<CallLimit>,
 }
 
 impl Failure {
     /// A failure with no detail.
     pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), detail: Value::None, version: None }
+        Self { kind, message: message.into(), detail: Value::None, version: None, retry_after: None, limit: None }
     }
 
     /// A final answer.
@@ -165,10 +206,20 @@ impl Failure {
         Self::new(FailureKind::Definite, message)
     }
 
-    /// The failure for a result past [`Call::max_result_bytes`].
+    /// The failure for a result past [`Call::max_result_bytes`]. It stops the run.
     pub fn too_large(limit: u64) -> Self {
-        let mend = "ask for less, or raise the result limit (--max-result)";
-        Self::definite(format!("the result is larger than {limit} bytes; {mend}"))
+        Self { limit: Some(CallLimit::Result), ..Self::definite(format!("the result is larger than {limit} bytes")) }
+    }
+
+    /// The failure for a call past a limit that the tool keeps in [`Call::tally`]. It stops the run.
+    pub fn over_limit(message: impl Into<String>) -> Self {
+        Self { limit: Some(CallLimit::Tool), ..Self::definite(message) }
+    }
+
+    /// Whether the provider wants fewer calls.
+    #[doc(hidden)]
+    pub fn asks_for_pause(&self) -> bool {
+        self.kind == FailureKind::Throttled || self.retry_after.is_some()
     }
 
     /// Attaches structured detail.

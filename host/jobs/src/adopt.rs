@@ -18,7 +18,7 @@ pub(crate) struct Site<'a> {
     pub grant: Grant,
     /// The edition of the tool that `contract` is from.
     pub edition: u64,
-    /// See [`crate::effects::Effects::barrier`].
+    /// The point in the order after which a read must have been sent: see [`crate::effects::Effects`].
     pub barrier: u64,
     /// What the tool's snapshots describe: its group, or else its own name.
     pub world: &'a str,

@@ -15,7 +15,7 @@ use serde::Serialize;
 pub struct Proposal {
     /// The tool's name.
     pub tool: Arc<str>,
-    /// A dict of exactly the arguments that the tool would receive.
+    /// A dict of the arguments that the tool would receive, and the defaults of those that were left out.
     pub args: Value,
     /// The line that the program says it is at.
     pub line: u32,

@@ -11,6 +11,7 @@ use pysolate_abi::ToolId;
 use pysolate_contract::{Revision, Toolset};
 
 use crate::lane::Lane;
+use crate::provider::Providers;
 use crate::share::SharedFlights;
 use crate::work::Order;
 
@@ -19,6 +20,7 @@ pub struct Broker {
     tools: Arc<Toolset>,
     /// Each with the edition of the tool that this broker holds.
     lanes: Vec<(Arc<Lane>, u64)>,
+    providers: Arc<Providers>,
     pub(crate) order: Order,
     pub(crate) shared: Arc<SharedFlights>,
 }
@@ -26,26 +28,28 @@ pub struct Broker {
 impl Broker {
     /// Grants every tool in the set.
     pub fn new(tools: Arc<Toolset>) -> Self {
-        let order = Order::default();
-        let lanes = tools.iter().map(|tool| (Lane::new(tool, &order, false), 0)).collect();
-        Self { tools, lanes, order, shared: Arc::default() }
+        let (order, providers) = (Order::default(), Arc::<Providers>::default());
+        let lanes = tools.iter().map(|tool| (Lane::new(tool, &order, &providers, false), 0)).collect();
+        Self { tools, lanes, providers, order, shared: Arc::default() }
     }
 
     /// The broker for new runs. This one's runs lose the tools that are gone or incompatible, and reach those that
     /// have changed only at their call sites. A revoked tool stays revoked.
     #[must_use]
     pub fn reload(&self, tools: Arc<Toolset>) -> Self {
+        let providers = &self.providers;
+        providers.forget_unused();
         let lanes = tools.iter().map(|tool| {
-            let Some(old) = self.tools.find(&tool.name) else { return Lane::new(tool, &self.order, false) };
+            let Some(old) = self.tools.find(&tool.name) else { return Lane::new(tool, &self.order, providers, false) };
             let lane = self.lane(old).clone();
             match tool.revises(&self.tools[old]) {
-                Revision::Same => lane.redefine(tool, false),
+                Revision::Same => lane.redefine(tool, providers, false),
                 Revision::Compatible => {
-                    lane.redefine(tool, true);
+                    lane.redefine(tool, providers, true);
                     self.shared.forget_lane(lane.id);
                 }
                 Revision::Incompatible => {
-                    let successor = Lane::new(tool, &self.order, lane.grant().revoked);
+                    let successor = Lane::new(tool, &self.order, providers, lane.grant().revoked);
                     self.revoke(old);
                     return successor;
                 }
@@ -55,7 +59,7 @@ impl Broker {
         let lanes = lanes.map(|lane| (lane.clone(), lane.grant().edition)).collect();
         let removed = (0..).map(ToolId).zip(self.tools.iter()).filter(|(_, old)| tools.find(&old.name).is_none());
         removed.for_each(|(old, _)| self.revoke(old));
-        Self { tools, lanes, order: self.order.clone(), shared: self.shared.clone() }
+        Self { tools, lanes, providers: providers.clone(), order: self.order.clone(), shared: self.shared.clone() }
     }
 
     /// The tools.

@@ -7,8 +7,8 @@ use std::task::Poll;
 
 use futures::FutureExt;
 use futures::future::{maybe_done, poll_fn};
-use pysolate_abi::{ToolId, Value};
-use pysolate_contract::{Arguments, Failure};
+use pysolate_abi::ToolId;
+use pysolate_contract::{Arguments, Failure, Temporal};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 use tracing::Instrument;
@@ -26,7 +26,7 @@ use crate::table::{Job, JobId, OpenCall};
 /// How many calls may be linearized and not yet materialized: 32 from threads, and the program's own.
 pub const MAX_OPEN_CALLS: usize = 33;
 
-/// Why a call raises `ToolError`.
+/// Why a call has no result.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Refusal {
     /// The run's budget of calls is spent.
@@ -43,16 +43,6 @@ pub enum Refusal {
     Failed(#[from] Failure),
 }
 
-impl Refusal {
-    /// What the program finds in `ToolError.detail`.
-    pub fn detail(&self) -> Value {
-        match self {
-            Self::Failed(failure) => failure.detail.clone(),
-            _ => Value::None,
-        }
-    }
-}
-
 impl Jobs {
     /// Makes a logical call: it takes the oldest matching candidate to judge, or else starts the tool.
     pub fn linearize(&self, tool: ToolId, args: Arguments, line: u32) -> Result<JobId, Refusal> {
@@ -60,7 +50,6 @@ impl Jobs {
         let (done, outcome) = oneshot::channel();
         let mut table = lock(&self.run.table);
         if table.ledger.calls.len() as u64 >= self.run.policy.calls {
-            table.ledger.out_of_calls = true;
             return Err(Refusal::OutOfCalls(self.run.policy.calls));
         }
         if table.open_calls >= MAX_OPEN_CALLS {
@@ -68,20 +57,20 @@ impl Jobs {
         }
         table.open_calls += 1;
         let record = table.ledger.call(tool, &call.args, line, Instant::now());
-        let id = table
-            .queues
-            .get_mut(&Key::new(self.run.broker.lane(tool), &call))
-            .and_then(VecDeque::pop_front)
-            .unwrap_or_else(|| {
-                table.jobs.push(Job { state: JobState::Created, candidate: None, call: None });
-                JobId(table.jobs.len() - 1)
-            });
+        let key = Key::new(self.run.broker.lane(tool), &call);
+        if let Temporal::Leased(_) = self.run.broker.tools()[tool].contract.temporal {
+            table.effects.asked(key, self.run.broker.order.next());
+        }
+        let id = table.queues.get_mut(&key).and_then(VecDeque::pop_front).unwrap_or_else(|| {
+            table.jobs.push(Job { state: JobState::Created, candidate: None, call: None });
+            JobId(table.jobs.len() - 1)
+        });
         table.step(id, Event::Linearize);
         table.jobs[id.0].call = Some(OpenCall { record, outcome: maybe_done(outcome) });
         let candidate = table.take_candidate(id);
         drop(table);
 
-        let resolver = Resolver { run: self.run.clone(), id, record, tool, line };
+        let resolver = Resolver { run: self.run.clone(), id, record, tool, key, line };
         // An answer that needs no waiting, such as a finished candidate's, skips the scheduler.
         let name = &*self.run.broker.tools()[tool].name;
         let span = tracing::info_span!("pysolate.call", tool = name, line, served = Empty, failed = Empty);

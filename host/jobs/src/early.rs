@@ -45,10 +45,11 @@ impl Jobs {
         }
         let mut table = lock(&self.run.table);
         let (mut call, scouted) = (self.run.call(hint.args), hint.origin == Origin::Scout);
-        if !scouted && let Some(id) = table.take_over(Key::new(broker.lane(hint.tool), &call)) {
+        let key = Key::new(broker.lane(hint.tool), &call);
+        if !scouted && let Some(id) = table.take_over(key) {
             return Some(id);
         }
-        let site = self.run.site(&table, hint.tool);
+        let site = self.run.site(&table, hint.tool, key);
         let doomed = site.barrier == u64::MAX && contract.reads_early() && contract.temporal != Temporal::Immutable;
         let held_bytes = weight_of(&call.args) as u64;
         if doomed || !table.has_room(policy, held_bytes) {
@@ -117,8 +118,8 @@ impl Jobs {
     pub fn discard_if_stale(&self, id: JobId) -> bool {
         let _dropped_after_the_lock;
         let mut table = lock(&self.run.table);
-        let Some(Candidate { tool, flight, .. }) = &table.jobs[id.0].candidate else { return false };
-        let Err(fate) = self.run.site(&table, *tool).screen(flight) else { return false };
+        let Some(Candidate { tool, key, flight, .. }) = &table.jobs[id.0].candidate else { return false };
+        let Err(fate) = self.run.site(&table, *tool, *key).screen(flight) else { return false };
         _dropped_after_the_lock = table.cancel(id, Some(fate));
         true
     }
@@ -126,8 +127,8 @@ impl Jobs {
     /// Whether a candidate is leased, and a call made at `time` could adopt it if the run has no effect meanwhile.
     pub fn is_leased_until(&self, id: JobId, time: Instant) -> bool {
         let table = lock(&self.run.table);
-        let Some(Candidate { tool, flight, .. }) = &table.jobs[id.0].candidate else { return false };
-        let mut site = self.run.site(&table, *tool);
+        let Some(Candidate { tool, key, flight, .. }) = &table.jobs[id.0].candidate else { return false };
+        let mut site = self.run.site(&table, *tool, *key);
         site.moment.at = time;
         matches!(site.contract.temporal, Temporal::Leased(_)) && site.screen(flight).is_ok()
     }

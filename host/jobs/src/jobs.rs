@@ -36,6 +36,11 @@ impl Jobs {
         self.run.context.get_or_init(|| context);
     }
 
+    /// Says when the run will be stopped, so that no call waits for a provider past that.
+    pub fn ends_at(&self, deadline: Instant) {
+        self.run.deadline.get_or_init(|| deadline);
+    }
+
     /// The tenant's tools.
     pub fn broker(&self) -> &Broker {
         &self.run.broker
@@ -44,6 +49,16 @@ impl Jobs {
     /// Records a write to the Host's files, which may change what any tool reads.
     pub fn wrote_file(&self) {
         lock(&self.run.table).effects.wrote_file(self.run.broker.order.now().order);
+    }
+
+    /// Records that the program has woken from a sleep.
+    pub fn slept(&self) {
+        lock(&self.run.table).effects.slept(self.run.broker.order.now().order);
+    }
+
+    /// How often it has.
+    pub fn sleeps(&self) -> u64 {
+        lock(&self.run.table).effects.sleeps
     }
 
     /// Stops all work, waits until it has let go of its resources, and reports with times counted from `began`.

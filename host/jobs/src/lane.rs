@@ -16,11 +16,9 @@ use tracing::Instrument;
 use crate::latency::Latency;
 use crate::ledger::WorkKind;
 use crate::lock;
+use crate::provider::{Provider, Providers};
 use crate::slots::{Occupancy, Slots};
 use crate::work::{Order, Priority, Ticket, Work};
-
-/// How long a tool gets no early work after its provider asks for fewer calls.
-const COOL_DOWN: Duration = Duration::from_secs(10);
 
 pub(crate) struct Lane {
     /// Unique within its tenant.
@@ -36,7 +34,7 @@ struct State {
     timeout: Option<Duration>,
     grant: Grant,
     latency: Latency,
-    cooling_until: Option<Instant>,
+    provider: Arc<Provider>,
 }
 
 /// A tool's grant at one moment.
@@ -73,13 +71,13 @@ pub(crate) fn revoked() -> Failure {
 }
 
 impl Lane {
-    pub fn new(tool: &ToolDef, order: &Order, revoked: bool) -> Arc<Self> {
+    pub fn new(tool: &ToolDef, order: &Order, providers: &Providers, revoked: bool) -> Arc<Self> {
         let state = State {
             handler: tool.tool.clone(),
             timeout: tool.timeout,
             grant: Grant { revoked, ..Grant::default() },
             latency: Latency::default(),
-            cooling_until: None,
+            provider: providers.of(tool),
         };
         let slots = Slots::new(tool.contract.concurrency);
         Arc::new(Self { id: order.next(), name: tool.name.clone(), order: order.clone(), slots, state: state.into() })
@@ -87,6 +85,10 @@ impl Lane {
 
     pub fn handler(&self) -> Arc<dyn Tool> {
         lock(&self.state).handler.clone()
+    }
+
+    pub fn provider(&self) -> Arc<Provider> {
+        lock(&self.state).provider.clone()
     }
 
     pub fn grant(&self) -> Grant {
@@ -111,12 +113,13 @@ impl Lane {
     }
 
     /// Sends later requests to `tool`. If that is a change, no work from before can be adopted.
-    pub fn redefine(&self, tool: &ToolDef, changed: bool) {
+    pub fn redefine(&self, tool: &ToolDef, providers: &Providers, changed: bool) {
         let _dropped_after_the_lock;
+        let provider = providers.of(tool);
         {
             let state = &mut *lock(&self.state);
             _dropped_after_the_lock = std::mem::replace(&mut state.handler, tool.tool.clone());
-            state.timeout = tool.timeout;
+            (state.timeout, state.provider) = (tool.timeout, provider);
             if changed {
                 state.grant.edition += 1;
                 state.grant.epoch += 1;
@@ -135,7 +138,7 @@ impl Lane {
         let Occupancy { demanded, limit, .. } = self.slots.occupancy();
         let state = lock(&self.state);
         let overloaded = demanded > 1 && (demanded * 4 >= limit.saturating_mul(3) || state.latency.is_congested());
-        !state.grant.revoked && !overloaded && state.cooling_until.is_none_or(|until| until <= Instant::now())
+        !state.grant.revoked && !overloaded && !state.provider.is_cooling()
     }
 
     /// Folds a finished call's duration into the tool's latency.
@@ -162,17 +165,20 @@ impl Lane {
                 return Err(Miss::Interrupted);
             }
             work.alone.store(running == 1, Relaxed);
-            let (handler, timeout) = match &*lock(&self.state) {
+            let (handler, timeout, provider) = match &*lock(&self.state) {
                 state if state.grant.revoked => return Err(Miss::Failed(revoked())),
-                state => (state.handler.clone(), state.timeout),
+                state => (state.handler.clone(), state.timeout, state.provider.clone()),
             };
+            if early {
+                provider.sent_early();
+            }
             work.sent.get_or_init(|| self.order.now());
             let _unanswered = EndOnDrop(work);
             let span = tracing::info_span!("pysolate.request", tool = &*self.name, ?kind, early);
             let result = guarded(timeout, async { request(handler).await }).instrument(span).await;
             work.ended.get_or_init(|| (Instant::now(), true));
-            if result.as_ref().is_err_and(|failure| failure.kind == FailureKind::Throttled) {
-                lock(&self.state).cooling_until = Some(Instant::now() + COOL_DOWN);
+            if let Some(failure) = result.as_ref().err().filter(|failure| failure.asks_for_pause()) {
+                provider.throttled(failure.retry_after);
             }
             result.map_err(Miss::Failed)
         };
@@ -196,7 +202,7 @@ async fn guarded<T>(limit: Option<Duration>, request: impl Future<Output = Resul
         None => request.await,
         Some(limit) => match tokio::time::timeout(limit, request).await {
             Ok(caught) => caught,
-            Err(_) => return unknown(format!("no answer within {limit:?}; try again, or raise the tool's timeout")),
+            Err(_) => return unknown(format!("no answer within the tool's timeout of {limit:?}")),
         },
     };
     caught.unwrap_or_else(|_| unknown("the tool crashed".into()))

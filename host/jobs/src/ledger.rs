@@ -94,6 +94,17 @@ pub enum Served {
     Direct,
 }
 
+/// What is known of an effect that was sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum EffectState {
+    /// The tool said that it succeeded.
+    Done,
+    /// It may or may not have happened.
+    Unknown,
+}
+
 /// A call that the program made. Times count from the run's first source byte.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
@@ -113,6 +124,9 @@ pub struct LogicalCall {
     /// The message of the `ToolError` that it raised.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// Absent for a silent read, and for an effect that was not sent or that its tool refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effect: Option<EffectState>,
 }
 
 /// A request that reached a tool. Times count from the run's first source byte.
@@ -142,8 +156,6 @@ pub struct Report {
     pub calls: Vec<LogicalCall>,
     /// The physical work, in the order that it was sent.
     pub physical: Vec<PhysicalCall>,
-    /// Whether a call was refused because the run had used up its calls.
-    pub out_of_calls: bool,
 }
 
 pub(crate) struct Logical {
@@ -154,6 +166,7 @@ pub(crate) struct Logical {
     pub served: Served,
     pub end: Option<Instant>,
     pub error: Option<String>,
+    pub effect: Option<EffectState>,
 }
 
 pub(crate) struct Physical {
@@ -169,7 +182,6 @@ pub(crate) struct Physical {
 pub(crate) struct Ledger {
     pub calls: Vec<Logical>,
     pub physical: Vec<Physical>,
-    pub out_of_calls: bool,
     argument_bytes: usize,
     argument_weight: usize,
 }
@@ -184,7 +196,8 @@ impl Ledger {
             self.argument_weight = weight;
         }
         let args = if keep { Ok(args.clone()) } else { Err(args.size()) };
-        self.calls.push(Logical { tool, args, line, start, served: Served::Direct, end: None, error: None });
+        let served = Served::Direct;
+        self.calls.push(Logical { tool, args, line, start, served, end: None, error: None, effect: None });
         self.calls.len() - 1
     }
 
@@ -202,6 +215,7 @@ impl Ledger {
             start_ms: ms(call.start),
             end_ms: ms(call.end.unwrap_or(now)),
             error: call.error,
+            effect: call.effect,
         });
         let mut sent: Vec<_> = self.physical.iter().filter_map(|entry| Some((entry.work.sent.get()?, entry))).collect();
         sent.retain(|(_, entry)| !entry.work.reported.swap(true, Relaxed));
@@ -222,6 +236,6 @@ impl Ledger {
                 end_ms: ms(end),
             }
         });
-        Report { calls: calls.collect(), physical: physical.collect(), out_of_calls: self.out_of_calls }
+        Report { calls: calls.collect(), physical: physical.collect() }
     }
 }

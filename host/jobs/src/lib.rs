@@ -15,6 +15,7 @@ mod jobs;
 mod lane;
 mod latency;
 mod ledger;
+mod provider;
 mod resolve;
 mod run;
 mod share;
@@ -34,7 +35,7 @@ pub use early::Hint;
 pub use flight::Delivery;
 pub use handles::Handles;
 pub use jobs::Jobs;
-pub use ledger::{Fate, LogicalCall, Origin, PhysicalCall, Report, Served, WorkKind};
+pub use ledger::{EffectState, Fate, LogicalCall, Origin, PhysicalCall, Report, Served, WorkKind};
 pub use run::Policy;
 pub use table::JobId;
 

@@ -4,18 +4,24 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use pysolate_abi::ToolId;
-use pysolate_contract::{Authority, Call, Effect, Failure, FailureKind, Reply, Temporal, Tool, Validation};
+use pysolate_contract::{Authority, Call, CallLimit, Effect, Failure, FailureKind, Reply, Temporal, Tool, Validation};
+use tokio::time::{Instant, sleep_until};
 
 use crate::adopt::{Site, Verdict};
 use crate::approval::{self, Proposal};
 use crate::flight::{Delivery, Flight, Product};
 use crate::lane::{Miss, revoked};
-use crate::ledger::{Fate, Origin, Physical, Served, WorkKind};
+use crate::ledger::{EffectState, Fate, Origin, Physical, Served, WorkKind};
 use crate::lock;
+use crate::provider::PAUSE;
 use crate::run::Run;
+use crate::share::Key;
 use crate::state::Event;
 use crate::table::{Candidate, JobId, Outcome};
 use crate::work::{Priority, Ticket, Work};
+
+/// How often a silent read is repeated when early work may have got it throttled.
+const MAX_REPEATS: u32 = 3;
 
 pub(crate) struct Resolver {
     pub run: Arc<Run>,
@@ -23,6 +29,7 @@ pub(crate) struct Resolver {
     /// The call's entry in the ledger.
     pub record: usize,
     pub tool: ToolId,
+    pub key: Key,
     pub line: u32,
 }
 
@@ -33,9 +40,9 @@ impl Resolver {
     /// For an effect that has to be approved, the approval does.
     pub async fn resolve(self, mut call: Call, candidate: Option<Candidate>) -> Outcome {
         let approved = self.approval(&call).await;
-        let site = self.run.site(&lock(&self.run.table), self.tool);
+        let site = self.run.site(&lock(&self.run.table), self.tool, self.key);
         let (made, served) = match approved {
-            Ok(()) => self.make(&site, &mut call, candidate).await,
+            Ok(()) => self.make_patiently(&site, &mut call, candidate).await,
             Err(refusal) => (Some(Err(refusal)), Served::Direct),
         };
         {
@@ -47,6 +54,10 @@ impl Resolver {
         }
         let outcome = match made {
             Some(Ok(product)) => self.finish(&site, &call, product).await,
+            // The silent part has no effect that could be in doubt.
+            Some(Err(failure @ Failure { kind: FailureKind::Unknown, .. })) => {
+                Err(with_kind(failure, FailureKind::Transient))
+            }
             Some(Err(failure)) => Err(failure),
             None => self.effect(WorkKind::Call, &call, async |tool| tool.call(&call).await).await,
         };
@@ -60,11 +71,46 @@ impl Resolver {
         match self.run.approver.get().filter(|_| tool.contract.effect != Effect::SilentRead) {
             Some(_) if broker.lane(self.tool).grant().revoked => Err(revoked()),
             Some(approver) => {
-                let proposal = Proposal { tool: tool.name.clone(), args: call.args.to_dict(), line: self.line };
+                let proposal =
+                    Proposal { tool: tool.name.clone(), args: tool.with_defaults(&call.args), line: self.line };
                 approval::ask(approver, proposal).await
             }
             None => Ok(()),
         }
+    }
+
+    /// Does the call's silent part, and again after a pause if early work may have got it throttled.
+    async fn make_patiently(
+        &self,
+        site: &Site<'_>,
+        call: &mut Call,
+        candidate: Option<Candidate>,
+    ) -> (Option<Made>, Served) {
+        let mut made = self.make(site, call, candidate).await;
+        for repeats in 0..MAX_REPEATS {
+            let failure = made.0.as_ref().and_then(|made| made.as_ref().err());
+            let Some(failure) = failure.filter(|failure| failure.asks_for_pause()) else { break };
+            let pause = failure.retry_after.unwrap_or(PAUSE * (1 << repeats));
+            let resume = Instant::now().checked_add(pause).filter(|resume| self.comes_in_time(*resume));
+            let Some(resume) = resume.filter(|_| self.run.broker.lane(self.tool).provider().had_early_work()) else {
+                break;
+            };
+            sleep_until(resume).await;
+            made = self.make(site, call, None).await;
+        }
+        made
+    }
+
+    /// Waits out a pause that the provider asked for because of early work.
+    async fn await_provider(&self) {
+        let paused_until = self.run.broker.lane(self.tool).provider().paused_until();
+        if let Some(resume) = paused_until.filter(|resume| self.comes_in_time(*resume)) {
+            sleep_until(resume).await;
+        }
+    }
+
+    fn comes_in_time(&self, moment: Instant) -> bool {
+        self.run.deadline.get().is_none_or(|deadline| moment < *deadline)
     }
 
     /// Does the call's silent part. A non-stageable call has none.
@@ -88,6 +134,7 @@ impl Resolver {
             return (Some(made), served);
         }
 
+        self.await_provider().await;
         let launch = || {
             let table = &mut lock(&self.run.table);
             self.run.launch(table, site, self.tool, call.clone(), Priority::Demand, Origin::Demand, self.line)
@@ -202,11 +249,37 @@ impl Resolver {
         request: impl FnOnce(Arc<dyn Tool>) -> F,
     ) -> Outcome {
         lock(&self.run.table).effects.begin(self.tool);
-        let reply = self.demand(kind, request).await;
-        if !reply.as_ref().is_err_and(|failure| failure.kind == FailureKind::Unknown) {
+        let send = |tool| {
+            self.note_effect(Some(EffectState::Unknown));
+            request(tool)
+        };
+        let reply = self.demand(kind, send).await;
+        let state = match &reply {
+            Ok(_) => Some(EffectState::Done),
+            Err(failure) if failure.kind == FailureKind::Unknown => Some(EffectState::Unknown),
+            Err(failure) => (failure.limit == Some(CallLimit::Result)).then_some(EffectState::Unknown),
+        };
+        self.note_effect(state);
+        if state != Some(EffectState::Unknown) {
             lock(&self.run.table).effects.settle(self.tool, self.run.broker.order.now().order);
         }
-        Delivery::new(reply?, call)
+        reply.and_then(|reply| Delivery::new(reply, call)).map_err(|mut failure| {
+            let advice = match state {
+                Some(EffectState::Done) => "; the call took effect, so do not repeat it",
+                Some(EffectState::Unknown) => "; the call may have taken effect, so check before repeating it",
+                None => return failure,
+            };
+            if !self.run.policy.replay {
+                failure.message += advice;
+            }
+            with_kind(failure, FailureKind::Unknown)
+        })
+    }
+
+    fn note_effect(&self, state: Option<EffectState>) {
+        if let Some(record) = lock(&self.run.table).ledger.calls.get_mut(self.record) {
+            record.effect = state;
+        }
     }
 
     /// Performs a request that the program is waiting for.
@@ -215,6 +288,7 @@ impl Resolver {
         kind: WorkKind,
         request: impl FnOnce(Arc<dyn Tool>) -> F,
     ) -> Result<T, Failure> {
+        self.await_provider().await;
         let (lane, ticket) = (self.run.broker.lane(self.tool), Ticket::new(&self.run.broker.order, Priority::Demand));
         let work = ticket.work.clone();
         self.enter(work.clone(), kind);
@@ -230,4 +304,9 @@ impl Resolver {
         let record = Physical { tool, work, origin: Origin::Demand, kind, line, fate: Fate::Direct };
         lock(&self.run.table).ledger.physical.push(record);
     }
+}
+
+fn with_kind(mut failure: Failure, kind: FailureKind) -> Failure {
+    failure.kind = kind;
+    failure
 }

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use pysolate_abi::ToolId;
 use pysolate_contract::{Arguments, Call, Share, Tally};
 use tokio::sync::Notify;
+use tokio::time::Instant;
 
 use crate::adopt::Site;
 use crate::approval::Approver;
@@ -29,6 +30,8 @@ pub struct Policy {
     pub sharing: bool,
     /// Whether demand goes ahead of early work, in place of first come, first served.
     pub promotion: bool,
+    /// Whether the tools give recorded outcomes, whose messages are complete.
+    pub replay: bool,
 }
 
 pub(crate) struct Run {
@@ -37,6 +40,8 @@ pub(crate) struct Run {
     pub table: Mutex<Table>,
     pub approver: OnceLock<Approver>,
     pub context: OnceLock<Arc<dyn Any + Send + Sync>>,
+    /// When the run will be stopped.
+    pub deadline: OnceLock<Instant>,
     /// Told when a candidate finishes.
     pub landed: Notify,
     shared: SharedFlights,
@@ -45,15 +50,16 @@ pub(crate) struct Run {
 
 impl Run {
     pub fn new(broker: Arc<Broker>, policy: Policy) -> Self {
-        let (table, approver, context, landed, shared, tally) = Default::default();
-        Self { broker, policy, table, approver, context, landed, shared, tally }
+        let (table, approver, context, deadline, landed, shared, tally) = Default::default();
+        Self { broker, policy, table, approver, context, deadline, landed, shared, tally }
     }
 
-    pub fn site(&self, table: &Table, tool: ToolId) -> Site<'_> {
+    pub fn site(&self, table: &Table, tool: ToolId, key: Key) -> Site<'_> {
         let definition = &self.broker.tools()[tool];
         let (contract, snapshot_group) = (&definition.contract, definition.tool.snapshot_group());
         let world = snapshot_group.unwrap_or(&definition.name);
         let barrier = table.effects.barrier(&contract.footprint, self.broker.tools());
+        let barrier = barrier.max(table.effects.repeat_barrier(key));
         let (grant, edition) = (self.broker.lane(tool).grant(), self.broker.edition(tool));
         Site { contract, moment: self.broker.order.now(), grant, edition, barrier, world }
     }

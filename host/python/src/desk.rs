@@ -30,8 +30,12 @@ pub type Recipient = Arc<Py<PyAny>>;
 type Answer = Result<Value, Failure>;
 
 pub enum Errand {
-    Call { tool: u64, args: Arguments },
-    Approve(Proposal),
+    Call {
+        tool: u64,
+        args: Arguments,
+    },
+    /// With the position of the hook to ask.
+    Approve(Proposal, usize),
     Events(Vec<Event>),
     Finish(Box<Result<RunResult, pysolate::Error>>),
     Abandon,
@@ -185,7 +189,7 @@ impl Request {
         let limit = limit.unwrap_or_default();
         values::from_python(value, limit).map_err(|unfit| match unfit {
             Unfit::TooLarge => Failure::too_large(limit),
-            other => Failure::definite(format!("{what} cannot be delivered: {other}")),
+            other => Failure::new(FailureKind::Unknown, format!("{what} cannot be delivered: {other}")),
         })
     }
 }
@@ -201,8 +205,8 @@ impl Request {
                 args.iter().try_for_each(|(key, value)| keywords.set_item(key, values::to_python(py, value)?))?;
                 ("call", (tool, keywords).into_pyobject(py)?.into_any())
             }
-            Errand::Approve(Proposal { tool, args, line, .. }) => {
-                ("approve", (&*tool, values::to_python(py, &args)?, line).into_pyobject(py)?.into_any())
+            Errand::Approve(Proposal { tool, args, line, .. }, hook) => {
+                ("approve", (&*tool, values::to_python(py, &args)?, line, hook).into_pyobject(py)?.into_any())
             }
             Errand::Events(events) => ("events", outcome::events(py, &events)?),
             Errand::Finish(result) => match *result {
@@ -232,20 +236,24 @@ impl Request {
         self.answer(if value.is_none() { Ok(Value::None) } else { self.convert(value, "the result") });
     }
 
-    fn fail(&self, kind: &str, message: &Bound<'_, pyo3::types::PyString>, detail: &Bound<'_, PyAny>) -> PyResult<()> {
-        let kind = match kind {
-            "definite" => FailureKind::Definite,
-            "transient" => FailureKind::Transient,
-            "throttled" => FailureKind::Throttled,
-            "unknown" => FailureKind::Unknown,
-            _ => return Err(config_error(format!("no failure is of the kind {kind:?}"))),
-        };
+    #[pyo3(signature = (kind, message, detail, retry_after = None))]
+    fn fail(
+        &self,
+        kind: &str,
+        message: &Bound<'_, pyo3::types::PyString>,
+        detail: &Bound<'_, PyAny>,
+        retry_after: Option<f64>,
+    ) -> PyResult<()> {
+        let kind =
+            FailureKind::named(kind).ok_or_else(|| config_error(format!("no failure is of the kind {kind:?}")))?;
         let message = message.to_string_lossy();
         let detail = if detail.is_none() { Ok(Value::None) } else { self.convert(detail, "its detail") };
-        self.answer(Err(match detail {
+        let mut failure = match detail {
             Ok(detail) => Failure::new(kind, message).with_detail(detail),
             Err(unfit) => Failure::new(kind, format!("{message} ({unfit})")),
-        }));
+        };
+        failure.retry_after = retry_after.and_then(|seconds| std::time::Duration::try_from_secs_f64(seconds).ok());
+        self.answer(Err(failure));
         Ok(())
     }
 }

@@ -53,7 +53,7 @@ struct Extras<'py> {
     stdin: Bound<'py, pyo3::types::PyBytes>,
     commit: bool,
     family: Option<PyRef<'py, Family>>,
-    approves: bool,
+    approvers: usize,
     listens: bool,
 }
 
@@ -129,11 +129,17 @@ impl Run {
         if extras.commit {
             run = run.commit_overlays();
         }
-        if extras.approves {
-            let host = host.clone();
+        if extras.approvers > 0 {
+            let (host, approvers) = (host.clone(), extras.approvers);
             run = run.approve(move |proposal| {
-                let asking = shared.desk.ask(host.clone(), Errand::Approve(proposal), None);
-                asking.map(|answer| answer.map(drop).map_err(|refusal| refusal.message))
+                let host = host.clone();
+                async move {
+                    for hook in 0..approvers {
+                        let asking = shared.desk.ask(host.clone(), Errand::Approve(proposal.clone(), hook), None);
+                        asking.await.map_err(|refusal| refusal.message)?;
+                    }
+                    Ok(())
+                }
             });
         }
         let (leash, cancelled) = oneshot::channel();

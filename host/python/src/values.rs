@@ -8,6 +8,7 @@ use num_bigint::BigInt;
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyByteArray, PyBytes, PyDict, PyFloat, PyInt, PyList, PyMemoryView, PyString, PyTuple};
 use pysolate::{Value, WireError};
 use pysolate_abi::MAX_DEPTH;
@@ -60,6 +61,12 @@ pub fn check_value(value: &Bound<'_, PyAny>) -> PyResult<()> {
     from_python(value, SMALL).map(drop).map_err(|unfit| unfit.raise("the value"))
 }
 
+/// A model, a date or their like, one step nearer to plain data.
+fn simplify<'py>(object: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    static SIMPLIFY: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    SIMPLIFY.import(object.py(), "pysolate._plain", "simplify")?.call1((object,))
+}
+
 struct Reader {
     room: u64,
     /// The addresses of the containers around the object being read.
@@ -101,7 +108,9 @@ impl Reader {
             let bytes = PyByteArray::from(object).map_err(|_| Unfit::of(object))?;
             self.spend(bytes.len()).map(|()| Value::Bytes(bytes.to_vec()))
         } else {
-            Err(Unfit::of(object))
+            let simpler = simplify(object).ok().filter(|simpler| !simpler.is(object.py().NotImplemented()));
+            let simpler = simpler.filter(|simpler| !simpler.get_type().is(object.get_type()));
+            self.within(object, |this| this.read(&simpler.ok_or_else(|| Unfit::of(object))?))
         }
     }
 

@@ -7,10 +7,10 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CallEntry, End, FileEntry, Journal, Start};
+use crate::{CallEntry, End, FileEntry, Journal, Start, Version};
 
 const MAGIC: &str = "pysolate-recording ";
-const VERSION: &str = "1";
+const VERSIONS: [Version; 2] = [Version::One, Version::Two];
 /// More characters than a run writes of any call.
 const MAX_SHOWN: usize = 400;
 
@@ -31,11 +31,12 @@ enum Record<'a> {
     Package(Cow<'a, str>),
     /// How many keyword-only parameters each tool has, if any has one.
     KeywordOnly(Vec<usize>),
+    OwnModule(Cow<'a, str>),
 }
 
 /// A recording as a file.
 pub fn write(start: &Start, journal: &Journal, end: &End) -> Vec<u8> {
-    let Journal { wall_clock, monotonic_clock, random, stdin, files, calls, wakes, .. } = journal;
+    let Journal { version, wall_clock, monotonic_clock, random, stdin, files, calls, wakes, own_modules, .. } = journal;
     let keyword_only: Vec<_> = start.tools.iter().map(|tool| tool.keyword_only).collect();
     let records = [Record::Start(Cow::Borrowed(start))]
         .into_iter()
@@ -43,12 +44,13 @@ pub fn write(start: &Start, journal: &Journal, end: &End) -> Vec<u8> {
         .chain(keyword_only.iter().any(|&count| count > 0).then_some(Record::KeywordOnly(keyword_only)))
         .chain([Record::WallClock(wall_clock.into()), Record::MonotonicClock(monotonic_clock.into())])
         .chain([Record::Wakes(wakes.into())])
+        .chain(own_modules.iter().map(|name| Record::OwnModule(name.into())))
         .chain(random.iter().map(|bytes| Record::Random(bytes.into())))
         .chain(stdin.iter().map(|bytes| Record::Stdin(bytes.into())))
         .chain(files.iter().map(|entry| Record::File(Cow::Borrowed(entry))))
         .chain(calls.iter().map(|entry| Record::Call(Cow::Borrowed(entry))))
         .chain([Record::End(Cow::Borrowed(end))]);
-    let mut file = format!("{MAGIC}{VERSION}\n").into_bytes();
+    let mut file = header(*version);
     records.for_each(|record| append(&mut file, &record));
     let seal = Record::Seal(*blake3::hash(&file).as_bytes());
     append(&mut file, &seal);
@@ -57,8 +59,8 @@ pub fn write(start: &Start, journal: &Journal, end: &End) -> Vec<u8> {
 
 /// Reads a file that [`write()`] wrote, in this release or an earlier one. An error gives the cause and the mend.
 pub fn read(file: &[u8]) -> Result<(Start, Journal, End), String> {
-    let mut rest = after_header(file)?;
-    let (mut start, mut end, mut journal) = (None, None, Journal::default());
+    let (version, mut rest) = after_header(file)?;
+    let (mut start, mut end, mut journal) = (None, None, Journal { version, ..Journal::default() });
     let (mut package, mut keyword_only) = (None, Vec::new());
     let mut last = String::from("its first line");
     loop {
@@ -72,6 +74,7 @@ pub fn read(file: &[u8]) -> Result<(Start, Journal, End), String> {
             Record::Start(record) => start = Some(record.into_owned()),
             Record::Package(name) => package = Some(name.into_owned()),
             Record::KeywordOnly(counts) => keyword_only = counts,
+            Record::OwnModule(name) => journal.own_modules.push(name.into_owned()),
             Record::WallClock(readings) => journal.wall_clock.extend(&*readings),
             Record::MonotonicClock(readings) => journal.monotonic_clock.extend(&*readings),
             Record::Random(bytes) => journal.random.push(bytes.into_owned()),
@@ -96,7 +99,7 @@ pub fn read(file: &[u8]) -> Result<(Start, Journal, End), String> {
 impl Record<'_> {
     fn name(&self, before: &Journal) -> String {
         match self {
-            Self::Start(_) | Self::Package(_) | Self::KeywordOnly(_) => "the program".into(),
+            Self::Start(_) | Self::Package(_) | Self::KeywordOnly(_) | Self::OwnModule(_) => "the program".into(),
             Self::WallClock(_) | Self::MonotonicClock(_) => "the clock readings".into(),
             Self::Random(_) => "some random bytes".into(),
             Self::Stdin(_) => "some input".into(),
@@ -119,17 +122,22 @@ fn append(file: &mut Vec<u8>, record: &Record<'_>) {
     file.extend(body);
 }
 
-fn after_header(file: &[u8]) -> Result<&[u8], String> {
-    let header = format!("{MAGIC}{VERSION}\n");
-    match (file.strip_prefix(header.as_bytes()), file.strip_prefix(MAGIC.as_bytes())) {
-        (Some(rest), _) => Ok(rest),
-        _ if header.as_bytes().starts_with(file) => {
+fn header(version: Version) -> Vec<u8> {
+    format!("{MAGIC}{}\n", version as u8).into_bytes()
+}
+
+fn after_header(file: &[u8]) -> Result<(Version, &[u8]), String> {
+    let known = VERSIONS.into_iter().find_map(|version| Some((version, file.strip_prefix(&*header(version))?)));
+    match (known, file.strip_prefix(MAGIC.as_bytes())) {
+        (Some(known), _) => Ok(known),
+        _ if VERSIONS.iter().any(|version| header(*version).starts_with(file)) => {
             Err("it is truncated in its first line; record the run again".into())
         }
         (_, Some(rest)) => {
             let version: String =
                 rest.iter().take(9).take_while(|byte| byte.is_ascii_digit()).map(|&byte| char::from(byte)).collect();
-            Err(format!("it has format version {version}, and this Pysolate reads version {VERSION}; upgrade Pysolate"))
+            let latest = Version::default() as u8;
+            Err(format!("it has format version {version}, and this Pysolate reads up to {latest}; upgrade Pysolate"))
         }
         _ => Err("it is not a recording; name a file that --record wrote".into()),
     }
@@ -175,6 +183,7 @@ mod tests {
 
         let (digest, outcome) = (*b"0123456789abcdef0123456789abcdef", Some(Err(b"F".into())));
         let expected = Journal {
+            version: Version::One,
             wall_clock: vec![8, 9],
             monotonic_clock: vec![10],
             wakes: vec![Some(4), None],

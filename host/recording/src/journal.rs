@@ -2,12 +2,24 @@
 
 use serde::{Deserialize, Serialize};
 
+/// The format that a journal was written under. It also stands for how the Host behaved towards that run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Version {
+    /// Files had no modes or locks, failures no kind, and a program could catch a limit and go on.
+    One = 1,
+    /// The present one.
+    #[default]
+    Two = 2,
+}
+
 /// One track for each source, so that a scout that reads a clock once less still finds the same tool results.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Journal {
+    /// Its format.
+    pub version: Version,
     /// Each reading of the time, in nanoseconds.
     pub wall_clock: Vec<u64>,
-    /// Each reading of the monotonic clock, in nanoseconds.
+    /// Each reading of the monotonic clock or of processor time, in nanoseconds.
     pub monotonic_clock: Vec<u64>,
     /// Each draw of random bytes.
     pub random: Vec<Vec<u8>>,
@@ -19,6 +31,8 @@ pub struct Journal {
     pub calls: Vec<CallEntry>,
     /// For each wait on concurrent calls, the position of the one that ended it. None is a timeout.
     pub wakes: Vec<Option<u32>>,
+    /// The standard modules in whose place the program had one of its own.
+    pub own_modules: Vec<String>,
     /// How much it has been asked to keep.
     pub bytes: usize,
     /// It ran out of room, and has kept nothing since.
@@ -56,5 +70,5 @@ pub struct CallEntry {
     pub outcome: Option<CallOutcome>,
 }
 
-/// An encoded result, or an encoded `[message, detail]`.
+/// An encoded result, or an encoded `[message, detail, kind]`.
 pub type CallOutcome = Result<Vec<u8>, Vec<u8>>;

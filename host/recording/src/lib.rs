@@ -7,5 +7,5 @@ mod journal;
 mod run;
 
 pub use format::{read, write};
-pub use journal::{CallEntry, CallOutcome, FileEntry, Journal};
+pub use journal::{CallEntry, CallOutcome, FileEntry, Journal, Version};
 pub use run::{End, Start, ToolSignature};

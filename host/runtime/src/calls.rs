@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use pysolate_abi::{ToolId, Value};
-use pysolate_contract::{Arguments, Toolset, weight_of};
+use pysolate_contract::{Arguments, CallLimit, Failure, FailureKind, Toolset, weight_of};
 use pysolate_jobs::{self as jobs, Handles, JobId, Jobs, MAX_OPEN_CALLS, Served};
 use pysolate_plan::SiteId;
 
@@ -15,6 +15,7 @@ use crate::Event;
 use crate::foresight::{Foreseeing, Foresight};
 use crate::guest::pysolate::guest::plm::Refusal;
 use crate::journal::Tape;
+use crate::result::{Limit, Stop};
 use crate::source::after;
 use crate::wasi::Output;
 
@@ -22,8 +23,6 @@ use crate::wasi::Output;
 /// room for any one call, and for text of the greatest size in all of them.
 const OPEN_WEIGHT_PER_BYTE: u64 = 64;
 const MIN_OPEN_WEIGHT: u64 = 16 << 20;
-const TOO_HEAVY: &str =
-    "the calls under way hold too much in arguments; collect one first, or raise the arguments limit";
 
 pub(crate) struct Calls {
     pub jobs: Arc<Jobs>,
@@ -44,6 +43,7 @@ pub(crate) struct OpenCall {
     index: usize,
     weight: u64,
     tool: ToolId,
+    line: u32,
     site: Option<SiteId>,
     /// In the journal.
     place: Option<usize>,
@@ -66,7 +66,12 @@ impl Calls {
         self.jobs.broker().tools()
     }
 
-    /// The outer error ends a replay that has left its recording.
+    /// Whether a limit raises in the program, in place of stopping it.
+    pub fn limits_raise(&self) -> bool {
+        self.tape.as_ref().is_some_and(|tape| tape.replays_version_one())
+    }
+
+    /// The outer error ends a run that has reached a limit, or a replay that has left its recording.
     pub async fn linearize(
         &mut self,
         tool: ToolId,
@@ -76,8 +81,7 @@ impl Calls {
         let weight = weight_of(&args) as u64;
         let room = self.max_argument_bytes.saturating_mul(OPEN_WEIGHT_PER_BYTE).max(MIN_OPEN_WEIGHT);
         if self.open_weight + weight > room {
-            let message = format!("{}: {TOO_HEAVY}", self.tools()[tool].name);
-            return Ok(Err(Refusal::ToolError(encode_failure(&message, Value::None))));
+            return Err(Stop { limit: Limit::Arguments("the calls under way".into()), line }.into());
         }
         let foresight = self.foreseeing.clone().await;
         let linearized = match &foresight.follower {
@@ -86,7 +90,7 @@ impl Calls {
         };
         let (job, site) = match linearized {
             Ok(linearized) => linearized,
-            Err(refusal) => return Ok(Err(Refusal::ToolError(self.failure(tool, &refusal)))),
+            Err(refusal) => return Ok(Err(Refusal::ToolError(self.failure(tool, line, refusal)?))),
         };
         let place =
             self.tape.as_ref().map_or(Ok(None), |tape| tape.begin_call(tool, &self.tools()[tool], &args, line))?;
@@ -99,7 +103,7 @@ impl Calls {
         self.output
             .tell(|| Event::Call { index, tool: self.tools()[tool].name.clone(), args: args.to_dict(), line })
             .await;
-        Ok(Ok(OpenCall { job, index, weight, tool, site, place, foresight }))
+        Ok(Ok(OpenCall { job, index, weight, tool, line, site, place, foresight }))
     }
 
     /// The position of a call that has its outcome. One that this run does not have open counts as such.
@@ -121,9 +125,9 @@ impl Calls {
         first
     }
 
-    /// The outer error ends a replay of a run that never had this call's outcome.
+    /// The outer error ends a run that has reached a limit, or a replay of one that never had this call's outcome.
     pub async fn materialize(&mut self, call: OpenCall) -> wasmtime::Result<Result<Vec<u8>, Refusal>> {
-        let OpenCall { job, index, weight, tool, site, place, foresight } = call;
+        let OpenCall { job, index, weight, tool, line, site, place, foresight } = call;
         self.open_weight -= weight;
         if let (Some(tape), Some(place)) = (&self.tape, place) {
             tape.expect_outcome(place)?;
@@ -137,7 +141,10 @@ impl Calls {
             }
         };
         foresight.follower.iter().for_each(|follower| follower.returned(site, outcome.as_deref().ok()));
-        let encoded = outcome.map(|delivery| delivery.encoded.clone()).map_err(|refusal| self.failure(tool, &refusal));
+        let encoded = match outcome {
+            Ok(delivery) => Ok(delivery.encoded.clone()),
+            Err(refusal) => Err(self.failure(tool, line, refusal)?),
+        };
         if let (Some(tape), Some(place)) = (&self.tape, place) {
             tape.end_call(place, encoded.as_deref().map_err(Vec::as_slice));
         }
@@ -150,13 +157,22 @@ impl Calls {
         Ok(encoded.map_err(Refusal::ToolError))
     }
 
-    fn failure(&self, tool: ToolId, refusal: &jobs::Refusal) -> Vec<u8> {
-        encode_failure(&format!("{}: {refusal}", self.tools()[tool].name), refusal.detail())
+    fn failure(&self, tool: ToolId, line: u32, refusal: jobs::Refusal) -> Result<Vec<u8>, Stop> {
+        let name = &self.tools()[tool].name;
+        let message = format!("{name}: {refusal}");
+        let limit = match refusal {
+            jobs::Refusal::OutOfCalls(_) if !self.limits_raise() => Limit::Calls,
+            jobs::Refusal::Failed(Failure { limit: Some(CallLimit::Result), .. }) => Limit::Result(name.clone()),
+            jobs::Refusal::Failed(Failure { limit: Some(CallLimit::Tool), .. }) => Limit::Tool(message),
+            jobs::Refusal::Failed(Failure { kind, detail, .. }) => return Ok(encode_failure(&message, detail, kind)),
+            _ => return Ok(encode_failure(&message, Value::None, FailureKind::Definite)),
+        };
+        Err(Stop { limit, line })
     }
 }
 
 /// What the guest makes a `ToolError` from.
-pub(crate) fn encode_failure(message: &str, detail: Value) -> Vec<u8> {
-    let encode = |detail| Value::List(vec![message.into(), detail]).encode();
+pub(crate) fn encode_failure(message: &str, detail: Value, kind: FailureKind) -> Vec<u8> {
+    let encode = |detail| Value::List(vec![message.into(), detail, kind.name().into()]).encode();
     encode(detail).or_else(|_| encode(Value::None)).unwrap_or_default()
 }

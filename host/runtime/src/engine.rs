@@ -11,10 +11,11 @@ use wasmtime::{Enabled, InstanceAllocationStrategy, PoolingAllocationConfig};
 use crate::guest::{Guest, Sandbox};
 use crate::janitor::Janitor;
 use crate::packages::Images;
-use crate::{Error, cache, wasi};
+use crate::stacks::{MAX_STACKS, Stacks};
+use crate::{Error, cache, signals, wasi};
 
 /// Enough that CPython's own check, on its other stack, raises `RecursionError` first. It is reserved, not touched.
-const WASM_STACK: usize = 64 << 20;
+pub(crate) const WASM_STACK: usize = 64 << 20;
 const HOST_STACK: usize = 2 << 20;
 /// Above the size of the guest's image, or instances would copy it in place of mapping it.
 const DENSE_IMAGE: u64 = 256 << 20;
@@ -23,6 +24,11 @@ const KEEP_RESIDENT: usize = 4 << 20;
 /// The same for its stack. Without a reset, a slot would keep all that its deepest recursion had touched.
 const STACK_KEEP_RESIDENT: usize = 64 << 10;
 
+/// The stacks for all guests' threads together.
+fn spare_stacks(guests: u32) -> u32 {
+    guests.saturating_mul(MAX_STACKS as u32).min(4096)
+}
+
 /// The part of Pysolate that a process needs once. Cloning it is cheap.
 #[derive(Clone)]
 pub struct Engine(pub(crate) Arc<Loaded>);
@@ -30,6 +36,7 @@ pub struct Engine(pub(crate) Arc<Loaded>);
 pub(crate) struct Loaded {
     pub images: Arc<Images>,
     pub vacancies: Arc<Semaphore>,
+    spare_stacks: Arc<Semaphore>,
     /// Absent if there is no processor for it, or no room for guests to wait.
     janitor: Option<Janitor>,
     pub processors: usize,
@@ -40,6 +47,10 @@ impl Loaded {
     /// Room for a scout. The last quarter of the guests is kept for real runs.
     pub fn spare_vacancy(&self) -> Option<SemaphorePermit<'_>> {
         self.vacancies.try_acquire().ok().filter(|_| self.vacancies.available_permits() >= self.max_guests / 4)
+    }
+
+    pub fn stacks(&self) -> Stacks {
+        Stacks::new(self.spare_stacks.clone())
     }
 
     /// Frees a guest whose program has ended, and then its vacancy.
@@ -92,7 +103,7 @@ impl<'a> EngineBuilder<'a> {
 
     /// Loads the guest. This blocks for milliseconds, or for many seconds the first time, when it compiles it.
     pub fn build(self) -> Result<Engine, Error> {
-        let engine = engine(self.max_guests).map_err(Error::engine)?;
+        let engine = signals::around(|| engine(self.max_guests)).map_err(Error::engine)?;
         let (digest, wasm) = (pysolate_guest::DIGEST, || Ok(pysolate_guest::component()));
         let plain =
             cache::load(&engine, &self.cache_folders, "guest", digest, wasm, self.on_compile).map_err(Error::engine)?;
@@ -104,7 +115,8 @@ impl<'a> EngineBuilder<'a> {
         let processors = std::thread::available_parallelism().map_or(1, usize::from);
         let janitor = (processors > 1 && max_guests >= 16).then(Janitor::start).transpose().map_err(Error::engine)?;
         let vacancies = Arc::new(Semaphore::new(max_guests));
-        Ok(Engine(Arc::new(Loaded { images, vacancies, janitor, processors, max_guests })))
+        let spare_stacks = Arc::new(Semaphore::new(spare_stacks(self.max_guests) as usize));
+        Ok(Engine(Arc::new(Loaded { images, vacancies, spare_stacks, janitor, processors, max_guests })))
     }
 }
 
@@ -113,6 +125,7 @@ fn engine(guests: u32) -> wasmtime::Result<wasmtime::Engine> {
     // It needs no epochs: every guest comes out of `pysolate_merge`, which makes it tick.
     config
         .wasm_branch_hinting(true)
+        .wasm_component_model_threading(true)
         .max_wasm_stack(WASM_STACK)
         .async_stack_size(WASM_STACK + HOST_STACK)
         .async_stack_zeroing(true)
@@ -128,7 +141,7 @@ fn engine(guests: u32) -> wasmtime::Result<wasmtime::Engine> {
             .total_core_instances(guests * 32)
             .total_memories(guests)
             .total_tables(guests * 2)
-            .total_stacks(guests)
+            .total_stacks(guests + spare_stacks(guests))
             .table_elements(1 << 15)
             .linear_memory_keep_resident(KEEP_RESIDENT)
             .async_stack_keep_resident(STACK_KEEP_RESIDENT)

@@ -21,7 +21,7 @@ use crate::guest::{Launch, Role};
 use crate::journal::{Replay, Start, Tape, start_of};
 use crate::packages::Image;
 use crate::prepared::{Arrays, Stager};
-use crate::result::{Ending, Limit, Remains};
+use crate::result::{Ending, Limit, Remains, Shortages};
 use crate::run::Settings;
 use crate::scout::{Meter, Mission};
 use crate::source::{Intake, Sealed, Source, after};
@@ -39,6 +39,8 @@ struct Execution {
     jobs: Arc<Jobs>,
     files: Arc<Files>,
     output: Arc<Output>,
+    /// The real guest's time.
+    processor: Arc<Meter>,
     /// Absent when no file may be read ahead.
     stager: Option<Stager>,
     replay: Option<Replay>,
@@ -80,7 +82,7 @@ async fn carry(run: Run) -> Result<RunResult, Error> {
     let elapsed = began.elapsed();
 
     this.output.close();
-    let stopped = matches!(ending, Ending::Stopped(_) | Ending::Cancelled | Ending::Unmounted);
+    let stopped = ending.is_stop();
     let patience = if stopped { DRAIN_GRACE } else { this.settings.limits.timeout };
     tokio::select! {
         biased;
@@ -113,6 +115,7 @@ impl Execution {
             result_bytes: limits.result,
             sharing: switches.sharing,
             promotion: switches.promotion,
+            replay: replay.is_some(),
         };
         let jobs = Arc::new(Jobs::new(tenant.broker.clone(), policy));
         let tape =
@@ -128,6 +131,7 @@ impl Execution {
             encoded_inputs: inputs.encode().map_err(Error::Inputs)?,
             files,
             output: Arc::new(Output::new(limits.output, settings.capture, audience)),
+            processor: Arc::default(),
             foreseeing: OnceLock::new(),
             start: OnceLock::new(),
             settings,
@@ -164,6 +168,7 @@ impl Execution {
         let image = self.image(&sealed).await?;
         let _turn = if let Some(member) = &self.settings.member { member.turn().await } else { None };
         let deadline = after(limits.timeout);
+        self.jobs.ends_at(deadline);
         let scouting = self.settings.plm == Plm::Full && sealed.plan.is_some();
         let tape = self.tape.clone().or_else(|| scouting.then(|| Tape::writing(false)));
         let groundwork = cursor.filter(|_| switches.hoisting).map(|cursor| Groundwork {
@@ -237,11 +242,10 @@ impl Execution {
 
         let calls =
             Calls::new(self.jobs.clone(), foreseeing.clone(), tape.clone(), self.output.clone(), limits.arguments);
-        let real_cpu = Meter::default();
-        let mission = Mission { tenant, limits, launch: &launch, files: &self.files, real_cpu: &real_cpu };
+        let mission = Mission { tenant, limits, launch: &launch, files: &self.files, real_cpu: &self.processor };
         tokio::select! {
             biased;
-            ending = real_cpu.measure(self.interpret(&launch, &sinks, stdin, tape, calls)) => ending,
+            ending = self.processor.measure(self.interpret(&launch, sealed, &sinks, stdin, tape, calls)) => ending,
             never = async { foreseeing.clone().await.watch(mission).await } => never,
         }
     }
@@ -262,6 +266,7 @@ impl Execution {
     async fn interpret(
         &self,
         launch: &Launch<'_>,
+        sealed: &Sealed,
         sinks: &[(u32, u32)],
         stdin: Option<Reader>,
         tape: Option<Arc<Tape>>,
@@ -270,20 +275,28 @@ impl Execution {
         let Settings { tenant, limits, capture, .. } = &self.settings;
         let (engine, guest) = (&tenant.engine.0, &launch.image.pre);
         let vacancy = engine.vacancies.clone().acquire_owned().await.map_err(Error::engine)?;
+        let limits_raise = calls.limits_raise();
         let (context, role) = (wasi::context(stdin, &self.output, tape.as_ref()), Role::Real(calls.into()));
         let lane = self.stager.as_ref().and_then(|stager| stager.seal(launch.source));
         let arrays = Arrays::new(lane, launch.dataset.cloned());
-        let mut store = guest::store(guest.engine(), limits, context, self.files.clone(), tape, role, arrays);
+        let mut store =
+            guest::store(guest.engine(), engine.stacks(), limits, context, self.files.clone(), tape, role, arrays);
+        let state = store.data_mut();
+        state.processor = self.processor.clone();
+        state.shortages = if limits_raise { Shortages::default() } else { Shortages::of(sealed.text.clone()) };
         let instance = guest.instantiate_async(&mut store).await.map_err(Error::engine)?;
 
         let Launch { source, filename, argv, directory, inputs, tools, .. } = launch;
         let slice = store.data().slice.clone();
         let running = instance.call_run(&mut store, source, filename, argv, directory, inputs, tools, *capture, sinks);
         let returned = tenant.turns.run(&slice, running).await;
-        let ending = if self.output.overflowed() {
-            Ending::Stopped(Limit::Output)
-        } else {
-            Ending::of_guest(returned, store.data().memory.refused)
+        let ending = match Ending::of_guest(returned, store.data().memory.refused) {
+            _ if self.output.overflowed() => Ending::Stopped(Limit::Output),
+            Ending::Exited { status: 0, .. } if let Some(limit) = store.data_mut().shortage() => Ending::Stopped(limit),
+            Ending::Exited { value: Some(value), .. } if value.len() as u64 > limits.result && !limits_raise => {
+                Ending::Stopped(Limit::Value)
+            }
+            ending => ending,
         };
         engine.retire(store, vacancy);
         Ok(ending)

@@ -8,13 +8,15 @@ use std::sync::Arc;
 use pysolate_config::Limits;
 use wasmtime::component::ResourceTable;
 use wasmtime::{AsContext, AsContextMut, ResourceLimiter, Store, StoreContext, StoreContextMut};
-use wasmtime_wasi::{I32Exit, WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use crate::calls::Calls;
 use crate::journal::Tape;
 use crate::packages::Image;
 use crate::prepared::{Arrays, View};
-use crate::scout::Pass;
+use crate::result::{Limit, Shortages};
+use crate::scout::{Meter, Pass};
+use crate::stacks::Stacks;
 use crate::turns::Slice;
 use crate::wasi::Files;
 
@@ -30,7 +32,12 @@ wasmtime::component::bindgen!({
         "pysolate:guest/arrays.claim": async,
         "pysolate:guest/hints.ask": trappable,
         "pysolate:guest/process.exit": trappable,
-        "pysolate:guest/process.tick": async,
+        "pysolate:guest/process.tick": async | trappable,
+        "pysolate:guest/process.processor-time": trappable,
+        "pysolate:guest/process.reserve-stack": async | trappable,
+        "pysolate:guest/files.set-mode": trappable,
+        "pysolate:guest/files.lock-range": trappable,
+        "pysolate:guest/native": trappable,
     },
     exports: { default: async },
     with: { "pysolate:guest/memory": crate::prepared::memory },
@@ -38,6 +45,8 @@ wasmtime::component::bindgen!({
 
 /// Streams, pollables, descriptors and listings: a few for each file that a run may have open.
 const MAX_RESOURCES: usize = 8192;
+/// wasmtime's own records: two for each thread. This bounds a guest that makes threads without reserving their stacks.
+const MAX_TASK_ENTRIES: usize = 2 * crate::stacks::MAX_STACKS + 32;
 const MAX_TABLE_ELEMENTS: usize = 1 << 16;
 /// One call may copy this much out of the guest beyond its memory limit, which covers the interpreter's image.
 const COPY_MARGIN: usize = 64 << 20;
@@ -51,6 +60,10 @@ pub(crate) struct HostState {
     pub memory: Memory,
     pub arrays: Arrays,
     pub slice: Slice,
+    pub stacks: Stacks,
+    pub shortages: Shortages,
+    pub processor: Arc<Meter>,
+    pub stat_follows: bool,
 }
 
 /// A guest's store. It takes back any pages that the guest was lent before wasmtime can reuse the memory.
@@ -76,13 +89,14 @@ pub(crate) struct Launch<'a> {
 
 /// Bounds a guest's growth beyond its image.
 pub(crate) struct Memory {
-    allowance: usize,
+    pub allowance: usize,
     pub image: Option<usize>,
     pub refused: bool,
 }
 
 pub(crate) fn store(
     engine: &wasmtime::Engine,
+    stacks: Stacks,
     limits: &Limits,
     wasi: WasiCtx,
     files: Arc<Files>,
@@ -94,8 +108,11 @@ pub(crate) fn store(
     let mut table = ResourceTable::new();
     table.set_max_capacity(MAX_RESOURCES);
     let memory = Memory { allowance, image: None, refused: false };
-    let mut store =
-        Store::new(engine, HostState { wasi, table, files, tape, role, memory, arrays, slice: Slice::new() });
+    let (slice, (shortages, processor, stat_follows)) = (Slice::new(), Default::default());
+    let state =
+        HostState { wasi, table, files, tape, role, memory, arrays, slice, stacks, shortages, processor, stat_follows };
+    let mut store = Store::new(engine, state);
+    store.concurrent_resource_table().into_iter().for_each(|tasks| tasks.set_max_capacity(MAX_TASK_ENTRIES));
     store.limiter(|state| &mut state.memory);
     store.set_hostcall_fuel(allowance.saturating_add(COPY_MARGIN));
     Sandbox(ManuallyDrop::new(store))
@@ -109,6 +126,17 @@ impl Sandbox {
 
     pub fn data(&self) -> &HostState {
         self.0.data()
+    }
+
+    pub fn data_mut(&mut self) -> &mut HostState {
+        self.0.data_mut()
+    }
+}
+
+impl HostState {
+    /// A limit that has raised in a program which is not written to handle it.
+    pub fn shortage(&mut self) -> Option<Limit> {
+        self.shortages.unhandled(self.memory.refused, self.files.exceeded())
     }
 }
 
@@ -151,18 +179,5 @@ impl ResourceLimiter for Memory {
 impl WasiView for HostState {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
-    }
-}
-
-impl pysolate::guest::process::Host for HostState {
-    fn exit(&mut self, status: u8) -> wasmtime::Result<()> {
-        Err(I32Exit(status.into()).into())
-    }
-
-    async fn tick(&mut self) {
-        match self.role {
-            Role::Real(_) => self.slice.tick().await,
-            Role::Scout(_) => self.slice.tick_alone().await,
-        }
     }
 }

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use pysolate_abi::{ToolId, Value};
-use pysolate_contract::{Arguments, BindError, Signature, Toolset, Types};
+use pysolate_contract::{Arguments, BindError, FailureKind, Signature, ToolDef, Toolset, Types};
 use pysolate_jobs::{self as jobs, Hint, Origin};
 use wasmtime::Result;
 
@@ -14,6 +14,7 @@ use crate::calls::{Calls, OpenCall, encode_failure};
 use crate::guest::pysolate::guest::hints;
 use crate::guest::pysolate::guest::plm::{self, Refusal};
 use crate::guest::{HostState, Role};
+use crate::result::{Limit, Stop};
 
 /// The pair of positional and keyword arguments, and then each of those.
 const ENVELOPE_LEVELS: usize = 2;
@@ -56,17 +57,26 @@ impl Role {
         })
     }
 
-    async fn linearize(&mut self, tool: u32, encoded: &[u8], line: u32) -> Result<Result<OpenCall, Refusal>> {
-        match (self.bind(tool, encoded), self.calls()) {
-            (Ok(args), Ok(calls)) => calls.linearize(ToolId(tool), args, line).await,
-            (Err(refusal), _) | (_, Err(refusal)) => Ok(Err(refusal)),
-        }
-    }
-
     async fn materialize(&mut self, call: Result<OpenCall, Refusal>) -> Result<Result<Vec<u8>, Refusal>> {
         match (call, self.calls()) {
             (Ok(call), Ok(calls)) => calls.materialize(call).await,
             (_, Err(refusal)) | (Err(refusal), _) => Ok(Err(refusal)),
+        }
+    }
+}
+
+impl HostState {
+    async fn begin_call(&mut self, tool: u32, encoded: &[u8], line: u32) -> Result<Result<OpenCall, Refusal>> {
+        if let Some(limit) = self.shortage() {
+            return Err(Stop { limit, line }.into());
+        }
+        match (self.role.bind(tool, encoded), self.role.calls()) {
+            (Ok(args), Ok(calls)) => calls.linearize(ToolId(tool), args, line).await,
+            (Err(refusal), Ok(calls)) if encoded.len() as u64 > calls.max_argument_bytes && !calls.limits_raise() => {
+                let stop = |tool: &ToolDef| Stop { limit: Limit::Arguments(tool.name.clone()), line }.into();
+                calls.tools().get(ToolId(tool)).map_or(Ok(Err(refusal)), |tool| Err(stop(tool)))
+            }
+            (Err(refusal), _) | (_, Err(refusal)) => Ok(Err(refusal)),
         }
     }
 }
@@ -81,7 +91,7 @@ fn open_envelope(envelope: Value) -> Option<(Vec<Value>, Keywords)> {
 }
 
 fn tool_error(message: &str) -> Refusal {
-    Refusal::ToolError(encode_failure(message, Value::None))
+    Refusal::ToolError(encode_failure(message, Value::None, FailureKind::Definite))
 }
 
 impl plm::Host for HostState {
@@ -93,7 +103,7 @@ impl plm::Host for HostState {
     }
 
     async fn linearize(&mut self, tool: u32, arguments: Vec<u8>, line: u32) -> Result<Result<u64, Refusal>> {
-        let call = self.role.linearize(tool, &arguments, line).await?;
+        let call = self.begin_call(tool, &arguments, line).await?;
         Ok(call.and_then(|call| Ok(self.role.calls()?.open.issue(call))))
     }
 
@@ -103,7 +113,7 @@ impl plm::Host for HostState {
     }
 
     async fn call(&mut self, tool: u32, arguments: Vec<u8>, line: u32) -> Result<Result<Vec<u8>, Refusal>> {
-        let call = self.role.linearize(tool, &arguments, line).await?;
+        let call = self.begin_call(tool, &arguments, line).await?;
         self.role.materialize(call).await
     }
 
@@ -114,6 +124,10 @@ impl plm::Host for HostState {
         }
         let Ok(calls) = self.role.calls() else { return Ok(None) };
         Ok(calls.await_any(&handles, timeout).await)
+    }
+
+    fn fits(&mut self, tool: u32, arguments: Vec<u8>) -> bool {
+        self.role.bind(tool, &arguments).is_ok()
     }
 
     fn discard(&mut self, handle: u64) {

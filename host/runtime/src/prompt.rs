@@ -40,3 +40,9 @@ pub fn stubs(config: &Config) -> Result<String, Error> {
     }
     Ok(text)
 }
+
+/// The tools' signatures, one to a line, in as much detail as fits `room` bytes.
+#[doc(hidden)]
+pub fn signatures(config: &Config, room: usize) -> Result<String, Error> {
+    Ok(crate::tenant::toolset(config)?.summary(room))
+}

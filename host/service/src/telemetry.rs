@@ -83,7 +83,9 @@ impl Telemetry {
 
 fn endpoint(configured: Option<&str>) -> Option<String> {
     let variable = |name| Some(std::env::var(name).ok()?.trim().to_owned()).filter(|value| !value.is_empty());
-    if variable("OTEL_SDK_DISABLED").is_some_and(|disabled| disabled.eq_ignore_ascii_case("true")) {
+    let is_disabled = variable("OTEL_SDK_DISABLED").is_some_and(|disabled| disabled.eq_ignore_ascii_case("true"));
+    let has_otlp = |exporters: String| exporters.split(',').any(|name| name.trim().eq_ignore_ascii_case("otlp"));
+    if is_disabled || !variable("OTEL_TRACES_EXPORTER").is_none_or(has_otlp) {
         return None;
     }
     let under = |base: &str| format!("{}{PATH}", base.trim_end_matches('/').trim_end_matches(PATH));

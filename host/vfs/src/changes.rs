@@ -13,8 +13,9 @@ use serde::Serialize;
 
 use crate::errno::Result;
 use crate::host::{self, HostFile};
+use crate::modes::Chosen;
 use crate::path;
-use crate::types::Kind;
+use crate::types::{Kind, Stat};
 use crate::upper::{self, Body, Directory, Node, Upper};
 use crate::vfs::Vfs;
 
@@ -25,7 +26,7 @@ use crate::vfs::Vfs;
 pub enum ChangeKind {
     /// It is new.
     Created,
-    /// It has other contents, or another target.
+    /// It has other contents, another target, or another mode.
     Modified,
     /// It is gone.
     Deleted,
@@ -48,6 +49,8 @@ pub struct Change {
     /// The real entry that it started as, by its path within the folder.
     #[serde(skip)]
     pub(crate) source: Option<String>,
+    #[serde(skip)]
+    pub(crate) chosen: Option<Chosen>,
 }
 
 impl Change {
@@ -99,6 +102,8 @@ struct Item<'a> {
     /// See [`Change::source`]. A symlink that the run moved by itself has none.
     source: Option<String>,
     upper: Option<&'a Directory>,
+    mode: u32,
+    chosen: Option<Chosen>,
 }
 
 /// A path within the mount, with what the real folder has there and what the guest sees there.
@@ -133,7 +138,9 @@ impl Vfs {
 
 impl<'a> Diff<'a> {
     fn run(&self, mount: &str, root: &'a Node, changes: &mut Vec<Change>) {
-        let mut pending = vec![(String::new(), Some(Item { upper: None, ..self.node(root) }), Some(self.node(root)))];
+        let mode = host::stat_dir(self.folder).map_or(root.stat.mode, |stat| stat.mode);
+        let real = Item { upper: None, mode, ..self.node(root) };
+        let mut pending = vec![(String::new(), Some(real), Some(self.node(root)))];
         while let Some((at, old, new)) = pending.pop() {
             let mut list = |change, item: &Item| {
                 let (bytes, contents) = match (change, &item.contents) {
@@ -142,11 +149,11 @@ impl<'a> Diff<'a> {
                 };
                 let (path, source) = ([mount, "/", &at].concat(), item.source.clone());
                 let source = source.filter(|_| change != ChangeKind::Deleted);
-                changes.push(Change { path, change, kind: item.kind, bytes, contents, source });
+                changes.push(Change { path, change, kind: item.kind, bytes, contents, source, chosen: item.chosen });
             };
             match (&old, &new) {
                 (Some(old), Some(new)) if old.kind == new.kind => {
-                    if !same(old, new).unwrap_or(false) {
+                    if new.chosen.is_some() && new.mode != old.mode || !same(old, new).unwrap_or(false) {
                         list(ChangeKind::Modified, new);
                     }
                 }
@@ -196,7 +203,8 @@ impl<'a> Diff<'a> {
             }
             (_, origin) => (Contents::None, origin),
         };
-        Item { kind: node.stat.kind, len: node.stat.len, contents, real, source, upper: node.directory() }
+        let Stat { kind, len, mode, .. } = node.stat;
+        Item { kind, len, contents, real, source, upper: node.directory(), mode, chosen: node.chosen }
     }
 
     fn real(&self, dir: &Dir, at: &str, name: &str) -> Option<Item<'a>> {
@@ -214,6 +222,8 @@ impl<'a> Diff<'a> {
             source: Some(real.clone()),
             real: Some(real),
             upper: None,
+            mode: stat.mode,
+            chosen: None,
         })
     }
 }

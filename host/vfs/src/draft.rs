@@ -9,8 +9,9 @@ use std::os::unix::fs::{PermissionsExt, fchown};
 use std::sync::Arc;
 
 use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions, OpenOptionsExt};
-use rustix::fs::{AtFlags, linkat};
+use rustix::fs::{AtFlags, OFlags, XattrFlags, fgetxattr, flistxattr, fsetxattr, linkat};
 
+use crate::host::HostFile;
 use crate::path;
 
 /// New contents that wait in a real folder. Until it is published, a draft has no name, or else a temporary one.
@@ -24,6 +25,41 @@ pub struct Draft {
     name: Option<String>,
 }
 
+/// What a file passes on to the one that replaces it.
+#[derive(Debug)]
+pub struct Likeness {
+    metadata: Metadata,
+    /// Its extended attributes, among which are its access control lists.
+    attributes: Vec<(Vec<u8>, Vec<u8>)>,
+}
+
+impl Likeness {
+    /// That of the entry `name` in `dir`.
+    pub fn of(dir: &Dir, name: &str) -> io::Result<Self> {
+        let metadata = dir.symlink_metadata(name)?;
+        match metadata.is_file().then(|| HostFile::open(dir, name, OFlags::RDONLY)) {
+            Some(Ok(opened)) => Self::of_file(&opened.file),
+            _ => Ok(Self { metadata, attributes: Vec::new() }),
+        }
+    }
+
+    fn of_file(file: &File) -> io::Result<Self> {
+        /// The most that Linux allows for the list of names, and for one value.
+        const ROOM: usize = 64 << 10;
+        let (mut names, mut value, mut attributes) = (vec![0; ROOM], vec![0; ROOM], Vec::new());
+        // A file system may have no such attributes at all.
+        let length = flistxattr(file, &mut names[..]).unwrap_or(0);
+        for name in names[..length].split(|byte| *byte == 0) {
+            // Like the set-id bits, capabilities are for the old contents.
+            if !name.is_empty() && name != b"security.capability" {
+                let length = fgetxattr(file, name, &mut value[..])?;
+                attributes.push((name.to_vec(), value[..length].to_vec()));
+            }
+        }
+        Ok(Self { metadata: Metadata::from_file(file)?, attributes })
+    }
+}
+
 impl Draft {
     /// Writes a draft that no listing shows and that the system frees if this process dies, in the directory `at`
     /// within `folder`. Gives `None`, with nothing read, where such a file cannot be made.
@@ -33,38 +69,41 @@ impl Draft {
         Ok(Some(Self { folder: folder.clone(), at: at.to_owned(), file: Some(file), name: None }))
     }
 
-    /// Writes a draft, under a temporary name if it must have one. It takes `like`'s permissions, as [`Self::inherit`].
-    pub fn new(folder: &Arc<Dir>, at: &str, contents: &mut impl Read, like: Option<&Metadata>) -> io::Result<Self> {
+    /// Writes a draft, under a temporary name if it must have one. It takes after `like`, as by [`Self::inherit`].
+    pub fn new(folder: &Arc<Dir>, at: &str, contents: &mut impl Read, like: Option<&Likeness>) -> io::Result<Self> {
         let draft = match Self::unnamed(folder, at, contents)? {
             Some(draft) => draft,
-            None => Self::named(folder, at, contents, like.map_or(0o666, |_| 0o600))?,
+            None => Self::named(folder, &temporary_path(at), contents, like.map_or(0o666, |_| 0o600))?,
         };
         like.map_or(Ok(()), |like| draft.inherit(like))?;
         Ok(draft)
     }
 
-    /// Gives the entry at `source` a second, temporary name. It copies nothing.
-    pub(crate) fn linked(folder: &Arc<Dir>, at: &str, source: &str) -> io::Result<Self> {
-        let ((from, old), new) = (path::split(source), temporary_name());
-        linkat(open(folder, from)?, old, open(folder, at)?, &new, AtFlags::empty())?;
-        Ok(Self { folder: folder.clone(), at: at.to_owned(), file: None, name: Some(path::join(at, &new)) })
-    }
-
-    fn named(folder: &Arc<Dir>, at: &str, contents: &mut impl Read, mode: u32) -> io::Result<Self> {
-        let name = path::join(at, &temporary_name());
-        let file = folder.open_with(&name, OpenOptions::new().write(true).create_new(true).mode(mode))?.into_std();
-        let mut draft = Self { folder: folder.clone(), at: at.to_owned(), file: None, name: Some(name) };
+    /// Writes a draft at a temporary path within `folder`.
+    pub(crate) fn named(folder: &Arc<Dir>, path: &str, contents: &mut impl Read, mode: u32) -> io::Result<Self> {
+        let file = folder.open_with(path, OpenOptions::new().write(true).create_new(true).mode(mode))?.into_std();
+        let mut draft =
+            Self { folder: folder.clone(), at: path::split(path).0.into(), file: None, name: Some(path.into()) };
         io::copy(contents, draft.file.insert(file))?;
         Ok(draft)
     }
 
-    /// Takes another file's permissions, without set-id bits, and its owner and group as far as this user may.
-    pub fn inherit(&self, like: &Metadata) -> io::Result<()> {
+    /// Takes another file's extended attributes and permissions, without set-id bits, and its owner, group and
+    /// security labels as far as this user may.
+    pub fn inherit(&self, like: &Likeness) -> io::Result<()> {
         let Some(file) = &self.file else { return Ok(()) };
-        let _ = fchown(file, None, Some(like.gid()));
-        file.set_permissions(Permissions::from_mode(like.mode() & 0o777))?;
-        let _ = fchown(file, Some(like.uid()), None);
+        for (name, value) in &like.attributes {
+            let set = fsetxattr(file, &name[..], value, XattrFlags::empty());
+            set.or_else(|error| if name.starts_with(b"security.") { Ok(()) } else { Err(error) })?;
+        }
+        let _ = fchown(file, None, Some(like.metadata.gid()));
+        self.set_mode(like.metadata.mode())?;
+        let _ = fchown(file, Some(like.metadata.uid()), None);
         Ok(())
+    }
+
+    pub(crate) fn set_mode(&self, mode: u32) -> io::Result<()> {
+        self.file.as_ref().map_or(Ok(()), |file| file.set_permissions(Permissions::from_mode(mode & 0o777)))
     }
 
     /// Waits until the contents are on the disk.
@@ -72,44 +111,38 @@ impl Draft {
         self.file.as_ref().map_or(Ok(()), File::sync_all)
     }
 
-    /// Gives it a temporary name, so that it holds no descriptor.
-    pub(crate) fn park(&mut self) -> io::Result<()> {
-        if let (Some(file), None) = (&mut self.file, &self.name) {
-            let name = temporary_name();
-            if nameless::link(file, &open(&self.folder, &self.at)?, &name).is_ok() {
-                self.name = Some(path::join(&self.at, &name));
-            } else {
-                file.rewind()?;
-                let copy = Self::named(&self.folder, &self.at, file, 0o600)?;
-                copy.inherit(&Metadata::from_file(file)?)?;
-                copy.sync()?;
-                *self = copy;
-            }
+    /// Gives it a temporary name.
+    fn park(&mut self) -> io::Result<()> {
+        let (Some(file), None) = (&mut self.file, &self.name) else { return Ok(()) };
+        let path = temporary_path(&self.at);
+        if nameless::link(file, &open(&self.folder, &self.at)?, path::split(&path).1).is_ok() {
+            self.name = Some(path);
+            return Ok(());
         }
-        self.file = None;
+        file.rewind()?;
+        let copy = Self::named(&self.folder, &path, file, 0o600)?;
+        copy.inherit(&Likeness::of_file(file)?)?;
+        copy.sync()?;
+        *self = copy;
         Ok(())
     }
 
-    /// Makes it `name` in `dir`, in one step. Without `replace`, it fails if the name is taken.
-    pub fn publish(&mut self, dir: &Dir, name: &str, replace: bool) -> io::Result<()> {
-        if let (Some(file), None) = (&self.file, &self.name) {
-            match nameless::link(file, dir, name) {
-                Ok(()) => return Ok(()),
-                Err(error) if error.kind() == io::ErrorKind::AlreadyExists && !replace => return Err(error),
-                Err(_) => self.park()?,
-            }
+    /// Makes it `name` in `dir`, in one step, in place of any file of that name.
+    pub fn publish(mut self, dir: &Dir, name: &str) -> io::Result<()> {
+        if let (Some(file), None) = (&self.file, &self.name)
+            && nameless::link(file, dir, name).is_ok()
+        {
+            return Ok(());
         }
-        let temporary = self.name.as_ref().ok_or(io::ErrorKind::NotFound)?;
-        if !replace && dir.symlink_metadata(name).is_ok() {
-            return Err(io::ErrorKind::AlreadyExists.into());
-        }
-        // The temporary name is left for `drop`: renaming one link of a file onto another removes neither.
-        self.folder.rename(temporary, dir, name)
+        self.park()?;
+        self.folder.rename(self.name.as_ref().ok_or(io::ErrorKind::NotFound)?, dir, name)?;
+        self.keep();
+        Ok(())
     }
 
-    /// Leaves it under its temporary name, and gives that.
-    pub(crate) fn keep(mut self) -> Option<String> {
-        self.name.take()
+    /// Leaves its temporary name alone.
+    pub(crate) fn keep(mut self) {
+        self.name = None;
     }
 }
 
@@ -125,8 +158,9 @@ fn open(folder: &Dir, at: &str) -> io::Result<Dir> {
     folder.open_dir(if at.is_empty() { "." } else { at })
 }
 
-fn temporary_name() -> String {
-    format!(".pysolate-{:016x}.tmp", RandomState::new().hash_one(()))
+/// A new name in the directory `at`.
+pub(crate) fn temporary_path(at: &str) -> String {
+    path::join(at, &format!(".pysolate-{:016x}.tmp", RandomState::new().hash_one(())))
 }
 
 #[cfg(target_os = "linux")]
@@ -173,13 +207,11 @@ mod tests {
     fn a_draft_that_must_have_a_name_also_leaves_nothing_behind() {
         let real = tempfile::tempdir().unwrap();
         let folder = Arc::new(Dir::open_ambient_dir(real.path(), cap_std::ambient_authority()).unwrap());
-        let draft = |text: &str| Draft::named(&folder, "", &mut text.as_bytes(), 0o666).unwrap();
+        let draft = |text: &str| Draft::named(&folder, &temporary_path(""), &mut text.as_bytes(), 0o666).unwrap();
         drop(draft("dropped"));
         assert_eq!(folder.entries().unwrap().count(), 0);
-        draft("first").publish(&folder, "f", false).unwrap();
-        assert_eq!(draft("second").publish(&folder, "f", false).unwrap_err().kind(), io::ErrorKind::AlreadyExists);
-        assert_eq!(folder.read_to_string("f").unwrap(), "first");
-        draft("third").publish(&folder, "f", true).unwrap();
-        assert_eq!((folder.read_to_string("f").unwrap(), folder.entries().unwrap().count()), ("third".into(), 1));
+        draft("first").publish(&folder, "f").unwrap();
+        draft("second").publish(&folder, "f").unwrap();
+        assert_eq!((folder.read_to_string("f").unwrap(), folder.entries().unwrap().count()), ("second".into(), 1));
     }
 }

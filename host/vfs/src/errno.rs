@@ -82,6 +82,15 @@ pub enum Errno {
     Unsupported,
 }
 
+impl Errno {
+    /// Its name in C.
+    pub fn name(self) -> &'static str {
+        const NAMES: &str = "EACCES EBADF EBUSY EXDEV EEXIST EFBIG EILSEQ ENOMEM ENOSPC EINVAL EIO EISDIR ELOOP \
+            ENAMETOOLONG ENOENT ENOTDIR ENOTEMPTY EPERM EDQUOT EROFS EMLINK EMFILE ENOTSUP";
+        NAMES.split(' ').nth(self as usize).unwrap_or("EIO")
+    }
+}
+
 pub(crate) type Result<T, E = Errno> = std::result::Result<T, E>;
 
 impl From<io::Error> for Errno {

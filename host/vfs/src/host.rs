@@ -3,9 +3,9 @@
 //! Invariant: a `name` here is one component, never followed if it is a symlink, and nothing waits on a FIFO,
 //! socket or device.
 
-use std::fs::File;
+use std::fs::{File, Permissions};
 use std::io;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use cap_std::fs::{Dir, FileType, Metadata, MetadataExt};
@@ -30,9 +30,14 @@ pub(crate) struct HostFile {
 
 impl HostFile {
     pub(crate) fn open(dir: &Dir, name: &str, flags: OFlags) -> Result<Self> {
+        Self::open_with_mode(dir, name, flags, 0o666)
+    }
+
+    /// `mode` is for a file that this creates.
+    pub(crate) fn open_with_mode(dir: &Dir, name: &str, flags: OFlags, mode: u32) -> Result<Self> {
         // Callers have seen a regular file, but the name may have been replaced since.
         let flags = flags | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
-        let file = File::from(rustix::fs::openat(dir, name, flags, Mode::from_raw_mode(0o666)).map_err(os)?);
+        let file = File::from(rustix::fs::openat(dir, name, flags, Mode::from_raw_mode(mode as _)).map_err(os)?);
         let stat = convert(&Metadata::from_file(&file)?);
         if stat.kind != Kind::File {
             return Err(Errno::Access);
@@ -132,6 +137,16 @@ pub(crate) fn set_times_at(
     rustix::fs::utimensat(dir, name, &timestamps(accessed, modified)?, AtFlags::SYMLINK_NOFOLLOW).map_err(os)
 }
 
+/// `chmod`, by a path within `dir`. A directory keeps its set-group-id and sticky bits, and nothing gains any.
+pub(crate) fn set_mode_at(dir: &Dir, path: &str, mode: u32) -> Result<()> {
+    let found = dir.symlink_metadata(path)?;
+    if !found.is_dir() && !found.is_file() {
+        return Err(Errno::Unsupported);
+    }
+    let kept = if found.is_dir() { found.mode() & 0o3000 } else { 0 };
+    Ok(dir.set_permissions(path, cap_std::fs::Permissions::from_std(Permissions::from_mode(mode & 0o777 | kept)))?)
+}
+
 fn os(error: rustix::io::Errno) -> Errno {
     io::Error::from(error).into()
 }
@@ -159,6 +174,7 @@ fn convert(metadata: &Metadata) -> Stat {
         accessed: time(metadata.accessed()),
         modified: time(metadata.modified()),
         changed: changed.unwrap_or(UNIX_EPOCH),
+        mode: metadata.mode() & 0o777,
     }
 }
 

@@ -54,7 +54,7 @@ impl Vfs {
         let Open::File(file) = self.handles.get(handle)? else {
             return self.set_times_at(handle, ".", false, accessed, modified);
         };
-        self.layer(Some(file.volume))?;
+        self.layer_of(&file.path, Some(file.volume))?;
         match file.backing {
             Backing::Real(ref real) => {
                 real.set_times(accessed, modified)?;
@@ -80,7 +80,7 @@ impl Vfs {
     ) -> Result<()> {
         let mut spot = self.resolve(dir, path, Follow::existing(follow))?;
         let found = spot.existing()?;
-        if self.layer(spot.volume())? == Layer::Upper {
+        if self.writable(&spot, spot.volume())? == Layer::Upper {
             let id = self.adopt(&mut spot)?;
             self.set_node_times(id, accessed, modified);
             return Ok(());

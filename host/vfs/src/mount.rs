@@ -11,6 +11,7 @@ use std::{fmt, io};
 use cap_std::fs::Dir;
 use serde::{Deserialize, Serialize};
 
+use crate::commit::{Unfinished, finish_commit};
 use crate::path::{self, Extent};
 
 /// What a guest may do to a mounted folder.
@@ -84,6 +85,14 @@ pub enum MountError {
         /// What the operating system said.
         cause: io::Error,
     },
+    /// A commit to the folder was killed, and could not be finished.
+    #[error("cannot use the folder at {guest:?}: {cause}")]
+    Unfinished {
+        /// Where the guest would see it.
+        guest: String,
+        /// What stood in the way.
+        cause: Unfinished,
+    },
     /// The guest path is not one a mount can have.
     #[error("cannot mount at {guest:?}: {reason}; use a plain absolute path such as \"/workspace\"")]
     GuestPath {
@@ -129,6 +138,10 @@ impl Mount {
             .map_err(|cause| MountError::Open { host: host.to_owned(), cause })?;
         let normal = normalise(guest).map_err(|reason| MountError::GuestPath { guest: guest.to_owned(), reason })?;
         Ok(Self { dir: Arc::new(dir), moves: Arc::default(), guest: normal.into(), access })
+    }
+
+    pub(crate) fn finish_commit(&self) -> Result<(), MountError> {
+        finish_commit(&self.dir).map_err(|cause| MountError::Unfinished { guest: self.guest.to_string(), cause })
     }
 
     /// Where the guest sees the folder: an absolute path with no trailing slash.

@@ -3,9 +3,11 @@
 //! Invariant: checks run in Linux's order, so the first error is Linux's too, and all of them run before anything
 //! changes. No symlink is ever created in a real folder.
 
+use cap_std::fs::{DirBuilder, DirBuilderExt};
+
 use crate::errno::{Errno, Result};
 use crate::types::{Handle, Kind};
-use crate::upper::{Body, Directory};
+use crate::upper::{Body, Directory, NodeId};
 use crate::vfs::{Layer, Vfs};
 use crate::walk::{Follow, Found, Last, Spot};
 use crate::{host, path};
@@ -15,10 +17,11 @@ impl Vfs {
     pub fn create_dir_at(&mut self, dir: Handle, path: &str) -> Result<()> {
         let (mut spot, layer) = self.vacancy(dir, path, Kind::Directory)?;
         if layer == Layer::Upper {
-            return self.create_node(&spot, Body::Directory(Directory::default()));
+            return self.create_node(&spot, Body::Directory(Directory::default())).map(|id| self.set_first_mode(id));
         }
         let parent = self.real_dir(&mut spot.parent)?;
-        self.budget.spend(0, 1, || Ok(parent.create_dir(&spot.name)?))?;
+        let mode = self.creation.requested(Kind::Directory);
+        self.budget.spend(0, 1, || Ok(parent.create_dir_with(&spot.name, DirBuilder::new().mode(mode))?))?;
         self.host_writes += 1;
         if let Ok(Some(stat)) = host::stat_at(&parent, &spot.name) {
             self.ledger.named(host::id(&stat));
@@ -30,7 +33,7 @@ impl Vfs {
     pub fn symlink_at(&mut self, target: &str, dir: Handle, path: &str) -> Result<()> {
         path::check(target)?;
         match self.vacancy(dir, path, Kind::Symlink)? {
-            (spot, Layer::Upper) => self.create_node(&spot, Body::Symlink(target.to_owned())),
+            (spot, Layer::Upper) => self.create_node(&spot, Body::Symlink(target.to_owned())).map(drop),
             (_, Layer::Real) => Err(Errno::NotPermitted),
         }
     }
@@ -54,6 +57,7 @@ impl Vfs {
                 self.upper.link(parent, &new.name, id, &mut self.budget)
             }
             (Layer::Real, Found::Real(stat)) if stat.kind == Kind::File => {
+                self.writable(&old, old.volume())?;
                 let (from, to) = (self.real_dir(&mut old.parent)?, self.real_dir(&mut new.parent)?);
                 self.budget.spend(0, 1, || Ok(from.hard_link(&old.name, &to, &new.name)?))?;
                 self.ledger.named(host::id(&stat));
@@ -70,7 +74,7 @@ impl Vfs {
         if spot.last != Last::Name {
             return Err(Errno::IsDirectory);
         }
-        let layer = self.layer(spot.parent_volume())?;
+        let layer = self.writable(&spot, spot.parent_volume())?;
         if spot.existing()?.is_directory() {
             return Err(Errno::IsDirectory);
         }
@@ -81,7 +85,7 @@ impl Vfs {
     pub fn remove_dir_at(&mut self, dir: Handle, path: &str) -> Result<()> {
         let mut spot = self.resolve(dir, path, Follow::Never)?;
         let layer = match spot.last {
-            Last::Name => self.layer(spot.parent_volume())?,
+            Last::Name => self.writable(&spot, spot.parent_volume())?,
             Last::Dot => return Err(Errno::Invalid),
             Last::DotDot => return Err(Errno::NotEmpty),
             Last::Root => return Err(Errno::Busy),
@@ -123,13 +127,13 @@ impl Vfs {
         if spot.slash && kind != Kind::Directory {
             return Err(Errno::NoEntry);
         }
-        let layer = self.layer(spot.volume())?;
+        let layer = self.writable(&spot, spot.volume())?;
         Ok((spot, layer))
     }
 
-    fn create_node(&mut self, spot: &Spot, body: Body) -> Result<()> {
+    fn create_node(&mut self, spot: &Spot, body: Body) -> Result<NodeId> {
         let parent = self.adopt_dir(&spot.parent)?;
-        self.upper.create(parent, &spot.name, body, &mut self.budget).map(drop)
+        self.upper.create(parent, &spot.name, body, &mut self.budget)
     }
 
     fn remove(&mut self, spot: &mut Spot, layer: Layer) -> Result<()> {

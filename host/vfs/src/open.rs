@@ -54,7 +54,7 @@ impl Vfs {
             }
         };
         let volume = spot.volume().ok_or(Errno::NoEntry)?;
-        let file = OpenFile { read: options.read, write: modifies(options), volume, backing };
+        let file = OpenFile { read: options.read, write: modifies(options), volume, path: spot.path(), backing };
         let handle = self.register(Open::File(file));
         if options.truncate && !created {
             self.set_len(handle, 0).inspect_err(|_| self.close(handle))?;
@@ -67,14 +67,16 @@ impl Vfs {
     }
 
     fn create_file(&mut self, spot: &mut Spot, options: OpenOptions) -> Result<Backing> {
-        if self.layer(spot.volume())? == Layer::Upper {
+        if self.writable(spot, spot.volume())? == Layer::Upper {
             let parent = self.adopt_dir(&spot.parent)?;
             let id = self.upper.create(parent, &spot.name, Body::Data(Arc::default()), &mut self.budget)?;
+            self.set_first_mode(id);
             return Ok(Backing::Layered(id, None));
         }
         let dir = self.real_dir(&mut spot.parent)?;
         let flags = mode(options) | OFlags::CREATE | OFlags::EXCL;
-        let file = self.budget.spend(0, 1, || HostFile::open(&dir, &spot.name, flags))?;
+        let permissions = self.creation.requested(Kind::File);
+        let file = self.budget.spend(0, 1, || HostFile::open_with_mode(&dir, &spot.name, flags, permissions))?;
         self.ledger.named(file.id);
         self.host_writes += 1;
         Ok(Backing::Real(file))
@@ -82,7 +84,7 @@ impl Vfs {
 
     fn open_file(&mut self, spot: &mut Spot, options: OpenOptions) -> Result<Backing> {
         if modifies(options) {
-            self.layer(spot.volume())?;
+            self.writable(spot, spot.volume())?;
         }
         let overlaid = spot.volume().is_some_and(|volume| self.volumes[volume].access() == Access::Overlay);
         match spot.existing()? {

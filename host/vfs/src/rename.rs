@@ -32,7 +32,7 @@ impl Vfs {
         if old.parent_volume() != new.parent_volume() {
             return Err(Errno::CrossDevice);
         }
-        let layer = self.layer(old.parent_volume())?;
+        let layer = self.writable(&old, old.parent_volume()).and(self.writable(&new, new.parent_volume()))?;
         let moving = self.stat_spot(&old)?;
         let is_directory = moving.kind == Kind::Directory;
         let (from, to) = (old.path(), new.path());

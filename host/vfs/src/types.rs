@@ -65,11 +65,14 @@ pub struct Stat {
     pub modified: SystemTime,
     /// Last change of contents or metadata.
     pub changed: SystemTime,
+    /// Its permission bits.
+    pub mode: u32,
 }
 
 impl Stat {
     pub(crate) fn empty(kind: Kind, device: u64, inode: u64, time: SystemTime) -> Self {
-        Self { kind, len: 0, links: 1, device, inode, accessed: time, modified: time, changed: time }
+        let mode = if kind == Kind::Directory { 0o755 } else { 0o777 };
+        Self { kind, len: 0, links: 1, device, inode, accessed: time, modified: time, changed: time, mode }
     }
 }
 

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use crate::errno::{Errno, Result};
+use crate::modes::Chosen;
 use crate::path::Extent;
 use crate::quota::Budget;
 use crate::types::{Kind, Stat};
@@ -32,6 +33,7 @@ pub(crate) struct Node {
     /// Whether the node exists only for its open handles, and says nothing that the real folder does not.
     pub(crate) transient: bool,
     pub(crate) opens: usize,
+    pub(crate) chosen: Option<Chosen>,
 }
 
 pub(crate) enum Body {
@@ -58,7 +60,7 @@ impl Directory {
 
 impl Node {
     pub(crate) fn new(stat: Stat, body: Body, origin: Option<Origin>) -> Self {
-        Self { stat, body, origin, charged: false, transient: false, opens: 0 }
+        Self { stat, body, origin, charged: false, transient: false, opens: 0, chosen: None }
     }
 
     pub(crate) fn directory(&self) -> Option<&Directory> {

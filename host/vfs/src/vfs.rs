@@ -1,23 +1,27 @@
 //! One run's state: its volumes, its handles and what it has spent.
 //!
-//! Invariant: every handle is checked against this run's table. Building the state makes no system call.
+//! Invariant: every handle is checked against this run's table. Building the state makes one system call for each mount.
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::fs::File;
 use std::sync::Arc;
 
 use cap_std::fs::Dir;
 
 use crate::commit::Stamp;
 use crate::errno::{Errno, Result};
-use crate::host::HostFile;
+use crate::guard::is_guarded;
+use crate::host::{FileId, HostFile};
 use crate::ledger::Ledger;
 use crate::listing::Windows;
+use crate::modes::Creation;
 use crate::mount::{Access, Mount, MountError, check_layout};
 use crate::path;
 use crate::quota::{Budget, Exceeded, Quota};
 use crate::types::{Handle, Stat};
 use crate::upper::{NodeId, Origin, Upper};
+use crate::walk::Spot;
 
 const ROOT: Handle = Handle(0);
 const TMP: &str = "/tmp";
@@ -34,6 +38,8 @@ pub struct Vfs {
     pub(crate) handles: Handles,
     pub(crate) windows: Windows,
     pub(crate) host_writes: u64,
+    pub(crate) creation: Creation,
+    pub(crate) lock_owners: BTreeMap<FileId, File>,
     /// Kept only for a run whose overlays may be committed.
     pub(crate) stamps: Option<BTreeMap<Origin, Stamp>>,
 }
@@ -66,6 +72,8 @@ pub(crate) struct OpenFile {
     pub(crate) read: bool,
     pub(crate) write: bool,
     pub(crate) volume: usize,
+    /// The guest path that it had when it was opened.
+    pub(crate) path: String,
     pub(crate) backing: Backing,
 }
 
@@ -134,6 +142,7 @@ impl Vfs {
     /// its name there, and cannot be removed or renamed.
     pub fn new(mounts: &[Mount], quota: Quota) -> Result<Self, MountError> {
         check_layout(mounts.iter().map(Mount::guest_path))?;
+        mounts.iter().try_for_each(Mount::finish_commit)?;
         let mut volumes = Vec::with_capacity(mounts.len() + 1);
         volumes.extend(mounts.iter().map(|mount| Volume(Some(mount.clone()))));
         if mounts.iter().all(|mount| mount.guest_path() != TMP) {
@@ -147,6 +156,8 @@ impl Vfs {
             handles: Handles::default(),
             windows: Windows::default(),
             host_writes: 0,
+            creation: Creation::default(),
+            lock_owners: BTreeMap::new(),
             stamps: None,
         })
     }
@@ -165,6 +176,7 @@ impl Vfs {
         }
         if let Some(real) = real {
             self.ledger.closed(real.id, &mut self.budget);
+            self.release_locks(real.id);
         }
     }
 
@@ -193,6 +205,19 @@ impl Vfs {
         let handle = Handle(self.handles.last);
         self.handles.open.insert(handle, open);
         handle
+    }
+
+    /// Where a change to `spot` goes, as part of `volume`.
+    pub(crate) fn writable(&self, spot: &Spot, volume: Option<usize>) -> Result<Layer> {
+        self.layer_of(&spot.path(), volume)
+    }
+
+    /// The same for a guest path.
+    pub(crate) fn layer_of(&self, path: &str, volume: Option<usize>) -> Result<Layer> {
+        let layer = self.layer(volume)?;
+        let mount = volume.and_then(|volume| self.volumes[volume].0.as_ref()).filter(|_| layer == Layer::Real);
+        let guards = |mount: &Mount| is_guarded(&mount.dir, path::below(path, mount.guest_path()).unwrap_or(""));
+        if mount.is_some_and(guards) { Err(Errno::NotPermitted) } else { Ok(layer) }
     }
 
     /// Where a change to `volume` goes. `None` is a synthetic directory.

@@ -8,7 +8,7 @@ import functools  # noqa: E402
 import sys  # noqa: E402
 from inspect import CO_COROUTINE  # noqa: E402
 
-from _pysolate import arrays, shutdown, snapshot  # noqa: E402
+from _pysolate import arrays, shadows, shutdown, snapshot  # noqa: E402
 from _pysolate.frames import frameless  # noqa: E402
 from _pysolate.program import Outcome, Program  # noqa: E402
 from _pysolate.scout import run as scouting  # noqa: E402
@@ -67,3 +67,4 @@ class WitWorld:
 
 snapshot.take(WitWorld().run, _reserve[0])
 arrays.install()
+shadows.list_modules()

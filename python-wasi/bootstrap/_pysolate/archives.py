@@ -1,4 +1,4 @@
-"""Gives archived files the usual permissions. WASI's files have none, so they would be unreadable once unpacked."""
+"""Gives an archived file that has no permissions the usual ones. In a recording of version 1, no file has any."""
 
 import tarfile
 import zipfile
@@ -13,13 +13,14 @@ _tar_info = tarfile.TarFile.gettarinfo
 
 def from_file(cls: type[zipfile.ZipInfo], *args: Any, **kwargs: Any) -> zipfile.ZipInfo:
     info: zipfile.ZipInfo = _zip_info(cls, *args, **kwargs)
-    info.external_attr |= (FOLDER_MODE if info.is_dir() else FILE_MODE) << 16
+    if not info.external_attr >> 16 & 0o777:
+        info.external_attr |= (FOLDER_MODE if info.is_dir() else FILE_MODE) << 16
     return info
 
 
 def gettarinfo(self: tarfile.TarFile, *args: Any, **kwargs: Any) -> tarfile.TarInfo | None:
     info: tarfile.TarInfo | None = _tar_info(self, *args, **kwargs)
-    if info is not None:
+    if info is not None and not info.mode & 0o777:
         info.mode |= FOLDER_MODE if info.isdir() else FILE_MODE
     return info
 

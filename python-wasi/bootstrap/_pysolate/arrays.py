@@ -18,7 +18,7 @@ from _pysolate.frames import frameless
 # No Host has larger pages. It can share only whole ones.
 PAGE = 1 << 16
 
-_getcwd, _fstat, _stat, _realpath = os.getcwd, os.fstat, os.stat, os.path.realpath
+_getcwd, _fstat, _stat = os.getcwd, os.fstat, os.stat
 _gettrace, _getprofile = sys.gettrace, sys.getprofile
 # numpy's names, as they were before any program ran. It is empty in a guest without numpy.
 _numpy: dict[str, Any] = {}
@@ -79,9 +79,7 @@ def _offer(file: Any, dtype: Any, reader: FrameType) -> tuple[int, Any] | None:
 
 @frameless
 def _is_at(file: io.BufferedReader, path: str) -> bool:
-    inode = _fstat(file.fileno()).st_ino
-    # libc's `stat` gives a symlink's own inode.
-    return inode == _stat(path).st_ino or inode == _stat(_realpath(path)).st_ino
+    return _fstat(file.fileno()).st_ino == _stat(path).st_ino
 
 
 @frameless

@@ -2,7 +2,6 @@
 
 import ast
 import builtins
-import json
 import linecache
 import logging
 import marshal
@@ -15,17 +14,16 @@ from typing import Any, cast
 
 from wit_world import Uncaught
 
-from _pysolate import arrays, rewrite, tools
+from _pysolate import arrays, awaiting, rewrite, shadows, tools, values
 from _pysolate.frames import without_ours
+from _pysolate.threads import preemption
 
-Outcome = tuple[int, str | None, Uncaught | None]
+Outcome = tuple[int, bytes | None, Uncaught | None]
 
 # No program can spell this name, and it is in the globals only after the last statement.
 VALUE = "<value>"
 MAX_MESSAGE = 10_000
 FLAGS = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-
-_to_json = json.JSONEncoder(allow_nan=False, separators=(",", ":")).encode
 
 
 class MainLoader:
@@ -54,6 +52,7 @@ class Program:
         sys.argv = argv
         sys.path[:] = [directory]
         os.chdir(directory)
+        shadows.begin()
         vars(logging)["_startTime"] = time.time_ns()
 
         main = sys.modules["__main__"] = ModuleType("__main__")
@@ -65,21 +64,25 @@ class Program:
             __cached__=None,
             inputs=marshal.loads(inputs),
         )
+        self.has_tools = bool(tool_names)
         tools.install(self.globals, tool_names, self.filename)
         arrays.bind_dataset(self.globals)
 
     def compile(self, want_value: bool, sinks: list[tuple[int, int]]) -> CodeType:
         """Compiles the source, by way of its tree only if that must be changed."""
+        awaits = self.has_tools and b"await" in self.source
         try:
-            if not want_value and not sinks:
-                code: CodeType = compile(self.source, self.filename, "exec", FLAGS, dont_inherit=True)
-                return code
-            tree: Any = compile(self.source, self.filename, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
-            for statement, passes in reversed(sinks):
-                rewrite.sink(tree.body, statement, passes)
-            if want_value:
-                rewrite.keep_value(tree.body, VALUE)
-            code = cast(CodeType, compile(tree, self.filename, "exec", FLAGS, dont_inherit=True))
+            source: Any = self.source
+            if want_value or sinks or awaits:
+                source = compile(source, self.filename, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+                for statement, passes in reversed(sinks):
+                    rewrite.sink(source.body, statement, passes)
+                if want_value:
+                    rewrite.keep_value(source.body, VALUE)
+                if awaits:
+                    awaiting.allow_in(source)
+            code = cast(CodeType, compile(source, self.filename, "exec", FLAGS, dont_inherit=True))
+            preemption.program = code if b"while" in self.source else None
             return code
         except SyntaxError as error:
             # For errors found after parsing, CPython looks for the line in a file.
@@ -95,8 +98,6 @@ class Program:
         if error is None:
             return 0, None if value is None else _value(value), None
         error.__traceback__ = without_ours(error.__traceback__)
-        if type(error) is TypeError:
-            tools.explain_await(error)
         uncaught = Uncaught(_printable(type(error).__name__), _message(error), self._line(error))
         status = _exit_status(error) if isinstance(error, SystemExit) else _print_uncaught(error)
         return status, None, uncaught if status else None
@@ -134,14 +135,14 @@ def _message(error: BaseException) -> str:
         return "<exception str() failed>"
 
 
-def _value(value: object) -> str:
+def _value(value: object) -> bytes:
+    if type(value) in values.SCALARS:
+        return marshal.dumps(cast(Any, value), 2)
+    copier = values.Result()
     try:
-        return _to_json(value)
+        return marshal.dumps(copier.copy(value), 2)
     except BaseException:
-        try:
-            return _to_json(repr(value))
-        except BaseException:
-            return _to_json(object.__repr__(value))
+        return marshal.dumps(copier.unknown(value), 2)
 
 
 def _exit_status(error: SystemExit) -> int:

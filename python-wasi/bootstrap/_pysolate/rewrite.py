@@ -1,4 +1,4 @@
-"""The only two changes ever made to a program. Both keep every position, so tracebacks are as written."""
+"""The only changes ever made to a program. They keep every position, so tracebacks are as written."""
 
 import ast
 from typing import Any
@@ -13,6 +13,14 @@ def keep_value(body: list[ast.stmt], name: str) -> None:
     if body and isinstance(last := body[-1], ast.Expr):
         place = _place(last)
         body[-1] = ast.Assign([ast.Name(name, ast.Store(), **place)], last.value, **place)
+
+
+def pass_awaited_through(tree: ast.AST, name: str) -> None:
+    """Turns each `await x` into `await name(x)`."""
+    for node in ast.walk(tree):
+        if type(node) is ast.Await:
+            place = _place(node.value)
+            node.value = ast.Call(ast.Name(name, ast.Load(), **place), [node.value], [], **place)
 
 
 def sink(body: list[ast.stmt], statement: int, passes: int) -> None:

@@ -18,6 +18,13 @@ def remember_modules() -> None:
     _snapshot_modules = len(_modules)
 
 
+def forget_module(name: str) -> None:
+    """Unloads one of the snapshot's."""
+    global _snapshot_modules
+    del _modules[name]
+    _snapshot_modules -= 1
+
+
 def finish() -> None:
     """Joins threads, runs exit functions and finalisers, and flushes. No failure here changes the status."""
     try:

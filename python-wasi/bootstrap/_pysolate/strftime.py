@@ -1,5 +1,6 @@
 """`time.strftime` as on Linux. This libc gives an empty string for a whole format if one directive is unknown to it."""
 
+import calendar
 import re
 import time
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from _pysolate.frames import frameless
 
 _libc = time.strftime
-_KNOWN = "aAbBcCdDeFgGhHIjmMnprRsStTuUVwWxXyYzZ%"
+_KNOWN = "aAbBcCdDeFgGhHIjmMnprRStTuUVwWxXyYzZ%"
 _ALIASES = {"k": "_H", "l": "_I"}
 _is_plain = re.compile(f"(?:[^%]|%[{_KNOWN}])*+").fullmatch
 _DIRECTIVE = re.compile(r"%([-_0^#]*)[EO]?(.?)", re.DOTALL)
@@ -19,6 +20,10 @@ def _expand(directive: re.Match[str], moment: Any) -> str:
         flags, letter = _ALIASES[letter][0] + flags, _ALIASES[letter][1]
     if letter == "P":
         return _libc("%p", moment).lower()
+    if letter == "s":
+        # This checks the tuple. Local time is UTC.
+        _libc("", moment)
+        return str(calendar.timegm(moment))
     if not letter or letter not in _KNOWN:
         return directive[0]
     padding = flags.replace("^", "").replace("#", "")[-1:]

@@ -15,8 +15,6 @@ USER_ID = 1000
 NO_PROCESSES = "a program in Pysolate cannot start a process; do the work in Python, or call a tool"
 NO_NETWORK = "a program in Pysolate has no network; call a tool"
 
-_mask = 0o022
-
 
 class KeptEnviron(os._Environ):  # type: ignore[type-arg]
     """componentize-py deletes every key that `os.environ` lists just before the snapshot. This lists none, once."""
@@ -39,13 +37,6 @@ def _exit(status: int) -> None:
     process.exit(status & 0xFF)
 
 
-def _umask(mask: int, /) -> int:
-    """Files have no permission bits, so the mask is only remembered."""
-    global _mask
-    previous, _mask = _mask, mask & 0o777
-    return previous
-
-
 def install() -> None:
     os.environ.clear()
     os.environ.update(HOME="/tmp", TMPDIR="/tmp", LANG="C.UTF-8", USER=USER)
@@ -54,7 +45,6 @@ def install() -> None:
     vars(os).update(dict.fromkeys(["getuid", "geteuid", "getgid", "getegid"], lambda: USER_ID))
     vars(os).update(
         _exit=_exit,
-        umask=_umask,
         getlogin=lambda: USER,
         getppid=lambda: 1,
         get_terminal_size=_failing(errno.ENOTTY, os.strerror(errno.ENOTTY)),

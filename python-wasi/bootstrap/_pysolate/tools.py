@@ -10,21 +10,25 @@ from typing import Any
 from componentize_py_types import Err
 from wit_world.imports import plm
 
+from _pysolate import values
 from _pysolate.frames import frameless
-
-# The Host refuses anything deeper. Checking here as well turns a cycle into the same error.
-MAX_DEPTH = 200
-SCALARS = frozenset({str, int, float, bool, bytes, type(None)})
+from _pysolate.values import SCALARS
 
 _filename = ""
-_any_tools = False
+# The address of each result, by which `awaiting` knows one.
+results: set[int] = set()
 
 
 class ToolError(Exception):
-    """A tool failed. `tool` is its name, and `detail` is what the tool said beyond the message."""
+    """A tool failed. `tool` is its name, and `detail` is what the tool said beyond the message.
+
+    `kind` is "definite" for a final answer, "transient" or "throttled" if the call had no effect and may succeed
+    later, and "unknown" if it may have taken effect.
+    """
 
     __module__ = "builtins"
     tool = ""
+    kind = "definite"
     detail: Any = None
 
 
@@ -37,9 +41,12 @@ class Tool:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
             try:
-                return marshal.loads(plm.call(self._id, encode(self, args, kwargs), line(sys._getframe().f_back)))
+                result = marshal.loads(plm.call(self._id, encode(self, args, kwargs), line(sys._getframe().f_back)))
             except Err as error:
                 refusal = error.value
+            else:
+                results.add(id(result))
+                return result
             raise exception(self, refusal)
         except BaseException as error:
             # A bare `raise` adds no entry to the emptied traceback, so it ends at the caller, as for a builtin.
@@ -70,9 +77,7 @@ class Tool:
             return self._describe()[0]
         if name == "__signature__":
             _, _, params, returns = self._describe()
-            kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
-            params = [inspect.Parameter(n, kind, annotation=_source(a), default=_source(d)) for n, a, d in params]
-            return inspect.Signature(params, return_annotation=_source(returns))
+            return inspect.Signature([_parameter(*param) for param in params], return_annotation=_source(returns))
         return object.__getattribute__(self, name)
 
     def __get__(self, instance: object, owner: object = None) -> "Tool":
@@ -98,6 +103,11 @@ class Source(str):
 
 def _source(text: str | None) -> Any:
     return inspect.Parameter.empty if text in (None, "Any") else Source(text)
+
+
+def _parameter(name: str, annotation: str, default: str | None) -> inspect.Parameter:
+    kind = inspect.Parameter.VAR_KEYWORD if name.startswith("**") else inspect.Parameter.POSITIONAL_OR_KEYWORD
+    return inspect.Parameter(name.lstrip("*"), kind, annotation=_source(annotation), default=_source(default))
 
 
 class Namespace(ModuleType):
@@ -126,8 +136,8 @@ _tools = [Tool(tool_id) for tool_id in range(1024)]
 
 
 def install(namespace: dict[str, Any], names: str, filename: str) -> None:
-    global _filename, _any_tools
-    _filename, _any_tools = filename, bool(names)
+    global _filename
+    _filename = filename
     namespace["ToolError"] = ToolError
     listed = names.split()
     if len(listed) > len(_tools):
@@ -149,17 +159,26 @@ def begin(tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> int:
 
 
 def collect(tool: Tool, job: int) -> Any:
-    return marshal.loads(_checked(tool, plm.materialize, job))
+    result = marshal.loads(_checked(tool, plm.materialize, job))
+    results.add(id(result))
+    return result
 
 
 def encode(tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bytes:
-    for value in args:
-        if type(value) not in SCALARS:
-            args = tuple(_plain(tool, value, 0) for value in args)
-            break
-    if kwargs:
-        kwargs = {str.__str__(name): _plain(tool, value, 0) for name, value in kwargs.items()}
-    return marshal.dumps((args, kwargs), 2)
+    if SCALARS.issuperset(map(type, (*args, *kwargs, *kwargs.values()) if kwargs else args)):
+        return marshal.dumps((args, kwargs), 2)
+    copier = values.Arguments(tool)
+    encoded = _encode(copier, args, kwargs)
+    # As text a Decimal is exact, but the tool may ask for a number.
+    if copier.has_decimals and not plm.fits(tool._id, encoded):
+        as_numbers = _encode(values.Arguments(tool, decimals_as_numbers=True), args, kwargs)
+        return as_numbers if plm.fits(tool._id, as_numbers) else encoded
+    return encoded
+
+
+def _encode(copier: values.Copier, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bytes:
+    keywords = {str.__str__(name): copier.copy(value) for name, value in kwargs.items()}
+    return marshal.dumps(([*map(copier.copy, args)], keywords), 2)
 
 
 def _checked(tool: Tool, host_function: Callable[..., Any], *args: object) -> Any:
@@ -177,56 +196,14 @@ def line(frame: FrameType | None) -> int:
     return 0 if frame is None else frame.f_lineno or 0
 
 
-def _plain(tool: Tool, value: Any, depth: int) -> Any:
-    """Copies a value into exact builtin types, which is all that the wire format holds."""
-    if type(value) in SCALARS:
-        return value
-    if isinstance(value, (list, tuple, dict)):
-        if depth == MAX_DEPTH:
-            raise ValueError(
-                f"{tool.__name__}() got an argument that holds itself, or is nested more than {MAX_DEPTH} levels deep;"
-                " flatten it"
-            )
-        if isinstance(value, dict):
-            return {_key(tool, key): _plain(tool, item, depth + 1) for key, item in value.items()}
-        return [_plain(tool, item, depth + 1) for item in value]
-    if isinstance(value, str):
-        return str.__str__(value)
-    if isinstance(value, int):
-        return int.__index__(value)
-    if isinstance(value, float):
-        return float.__float__(value)
-    if isinstance(value, (bytes, bytearray, memoryview)):
-        return memoryview(value).tobytes()
-    raise TypeError(
-        f"{tool.__name__}() cannot take a value of type '{type(value).__name__}';"
-        " convert it to a str, int, float, bool, None, bytes, list or dict"
-    )
-
-
-def _key(tool: Tool, key: Any) -> Any:
-    if isinstance(key, tuple):
-        raise TypeError(f"{tool.__name__}() cannot take a dict with a tuple as a key; convert the key to a str")
-    return _plain(tool, key, 0)
-
-
 def exception(tool: Tool, refusal: Any) -> Exception:
     if isinstance(refusal, plm.Refusal_TypeError):
         return TypeError(refusal.value)
     if isinstance(refusal, plm.Refusal_ValueError):
         return ValueError(refusal.value)
-    message, detail = marshal.loads(refusal.value)
+    message, detail, kind = marshal.loads(refusal.value)
+    if kind == "invalid":
+        return TypeError(message)
     error = ToolError(message)
-    error.tool, error.detail = tool.__name__, detail
+    error.tool, error.kind, error.detail = tool.__name__, kind, detail
     return error
-
-
-def explain_await(error: TypeError) -> None:
-    """Adds the mend to an uncaught error that looks like a tool taken for a coroutine function."""
-    trace = error.__traceback__
-    while trace is not None and trace.tb_next is not None:
-        trace = trace.tb_next
-    in_asyncio = trace is not None and trace.tb_frame.f_code.co_filename.startswith("/python/asyncio/")
-    awaited = any(type(part) is str and part.endswith("can't be awaited") for part in error.args)
-    if _any_tools and (in_asyncio or awaited):
-        error.add_note("A tool is a plain function. To await one, write: await asyncio.to_thread(tool, arguments...)")

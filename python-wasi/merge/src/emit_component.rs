@@ -9,7 +9,7 @@ use std::convert::Infallible;
 use wasm_encoder::reencode::{self, Reencode, ReencodeComponent};
 use wasm_encoder::{
     Alias, CanonicalFunctionSection, CanonicalOption, Component, ComponentAliasSection, ComponentTypeSection,
-    ExportKind, InstanceSection, Module, ModuleArg, ModuleSection,
+    CoreTypeSection, ExportKind, InstanceSection, Module, ModuleArg, ModuleSection, ValType,
 };
 
 use crate::emit_module::{IMPORTS, MEMORY, Modules, TABLE, link_name};
@@ -39,8 +39,8 @@ pub(crate) fn emit(outline: &Outline, program: &Program, reach: &Reach, modules:
     writer.items(&outline.after)?;
 
     if let Some(fixup) = &modules.fixup {
-        let mut imports = writer.canonicals(&reach.late);
         writer.alias_export(ExportKind::Table, TABLE);
+        let mut imports = writer.canonicals(&reach.late);
         imports.push((TABLE.to_owned(), ExportKind::Table, 0));
         writer.instantiate(fixup, &imports);
     }
@@ -100,6 +100,14 @@ impl Writer<'_> {
                 Canonical::ResourceNew(ty) => section.resource_new(*ty),
                 Canonical::ResourceDrop(ty) => section.resource_drop(*ty),
                 Canonical::ResourceRep(ty) => section.resource_rep(*ty),
+                Canonical::ThreadNew => {
+                    let mut start = CoreTypeSection::new();
+                    start.ty().core().function([ValType::I32], []);
+                    self.out.section(&start);
+                    section.thread_new_indirect(self.outline.core_types, 0)
+                }
+                Canonical::ThreadIndex => section.thread_index(),
+                Canonical::ThreadSwitch => section.thread_suspend_then_resume(false),
             };
             arguments.push((link_name(func), ExportKind::Func, self.next_core_func()));
         }

@@ -77,7 +77,15 @@ pub(crate) fn instantiate<'a>(
             Payload::ExportSection(section) => {
                 for export in section {
                     let export = export?;
-                    exports.insert(export.name, instance.item(export.kind, export.index as usize)?);
+                    let item = instance.item(export.kind, export.index as usize)?;
+                    match (export.name, item) {
+                        ("__stack_pointer", Extern::Global(global)) => instance.program.stack_pointer = Some(global),
+                        ("__indirect_function_table", Extern::Table(table)) => {
+                            instance.program.function_table = Some(table)
+                        }
+                        _ => {}
+                    }
+                    exports.insert(export.name, item);
                 }
             }
             Payload::ElementSection(section) => {

@@ -5,7 +5,8 @@
 //!
 //! The passes, in order:
 //!
-//! 1. `outline` reads the component, and `instantiate` links each of its modules into one `Program`.
+//! 1. `outline` reads the component, and `instantiate` links each of its modules into one `Program`. `native` adds
+//!    a module of our own.
 //! 2. `calls` finds where forwarding stubs and constant table indices lead.
 //! 3. `reach` finds the code that can run, and so the globals that can change. On the way, `body` lists the places in
 //!    it that change, with those that `offsets` and `mends` ask for.
@@ -14,7 +15,7 @@
 //! 6. `emit_code`, `emit_module` and `emit_component` write the result.
 //!
 //! Invariant: the output has the input's imports, exports and behaviour, or the input is refused. Only the ticks, the
-//! mend, those writes and some traps differ; see [`merge`]. Checked by `tests/merge`.
+//! mend, that module, those writes and some traps differ; see [`merge`]. Checked by `tests/merge`.
 
 mod body;
 mod calls;
@@ -25,6 +26,7 @@ mod error;
 mod image;
 mod instantiate;
 mod mends;
+mod native;
 mod offsets;
 mod outline;
 mod program;
@@ -64,8 +66,9 @@ pub fn merge(component: &[u8]) -> Result<Vec<u8>, MergeError> {
     if !wasmparser::Parser::is_component(component) {
         return Err(MergeError::NotAComponent);
     }
-    validate(component)?;
+    validate(component, UNDERSTOOD)?;
     let (outline, mut program) = outline::read(component)?;
+    native::link(&mut program)?;
     let tick = steps::find_tick(&program)?;
     let weigh = program.intern(FuncType::new([ValType::I32], [ValType::I32]));
     let calls = calls::Calls::resolve(&program)?;
@@ -73,10 +76,10 @@ pub fn merge(component: &[u8]) -> Result<Vec<u8>, MergeError> {
     let layout = emit_code::Layout::new(&program, &calls, &reach);
     let module = emit_module::emit(&program, &reach, &layout, &layout.code(tick, weigh)?)?;
     let merged = emit_component::emit(&outline, &program, &reach, &module)?;
-    validate(&merged).map_err(MergeError::InvalidOutput)?;
+    validate(&merged, UNDERSTOOD | WasmFeatures::CM_THREADING).map_err(MergeError::InvalidOutput)?;
     Ok(merged)
 }
 
-fn validate(component: &[u8]) -> Result<(), BinaryReaderError> {
-    Validator::new_with_features(UNDERSTOOD).validate_all(component).map(drop)
+fn validate(component: &[u8], features: WasmFeatures) -> Result<(), BinaryReaderError> {
+    Validator::new_with_features(features).validate_all(component).map(drop)
 }

@@ -26,6 +26,8 @@ pub(crate) struct Outline<'a> {
     pub entry_points: Vec<FuncId>,
     /// The input's core function index space.
     pub core_funcs: Vec<FuncId>,
+    /// The size of its core type index space.
+    pub core_types: u32,
 }
 
 pub(crate) enum Item<'a> {
@@ -100,6 +102,10 @@ impl<'a> Reader<'a> {
                 KnownCustom::ComponentName(names) => self.name_canonicals(names)?,
                 _ => self.keep(Item::Verbatim(raw)),
             },
+            Payload::CoreTypeSection(section) => {
+                self.outline.core_types += section.count();
+                self.keep(Item::Verbatim(raw));
+            }
             other => {
                 check_independent(other, raw.data)?;
                 self.keep(Item::Verbatim(raw));
@@ -225,7 +231,6 @@ impl<'a> Reader<'a> {
 /// Accepts a section only if it neither refers to a core item nor brings in code that could run during instantiation.
 fn check_independent(payload: Payload, bytes: &[u8]) -> Result<()> {
     match payload {
-        Payload::CoreTypeSection(_) => {}
         Payload::ComponentImportSection(section) => {
             for import in section {
                 if matches!(import?.ty, ComponentTypeRef::Module(_) | ComponentTypeRef::Component(_)) {

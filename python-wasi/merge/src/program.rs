@@ -29,6 +29,9 @@ pub(crate) struct Program<'a> {
     /// Addresses and contents, in the order they are written.
     pub data: Vec<(u32, &'a [u8])>,
     pub scopes: Vec<Scope>,
+    /// These two are known by the names that C's linker exports them under.
+    pub stack_pointer: Option<GlobalId>,
+    pub function_table: Option<TableId>,
 }
 
 impl Program<'_> {
@@ -49,6 +52,7 @@ pub(crate) struct Scope {
     pub tables: Vec<TableId>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Func<'a> {
     pub name: Option<&'a str>,
     /// Unknown for a canonical function until a module imports it.
@@ -56,6 +60,7 @@ pub(crate) struct Func<'a> {
     pub origin: Origin<'a>,
 }
 
+#[derive(Clone)]
 pub(crate) enum Origin<'a> {
     /// Code whose indices refer to `Program::scopes[scope]`.
     Defined { scope: usize, body: FunctionBody<'a> },
@@ -64,15 +69,24 @@ pub(crate) enum Origin<'a> {
 }
 
 /// A core function defined by the component. Its `u32`s are component-level indices, which merging preserves.
+#[derive(Clone)]
 pub(crate) enum Canonical {
-    Lower { func: u32, options: Options },
+    Lower {
+        func: u32,
+        options: Options,
+    },
     ResourceNew(u32),
     ResourceDrop(u32),
     ResourceRep(u32),
+    /// `thread.new-indirect`, on the merged module's table.
+    ThreadNew,
+    ThreadIndex,
+    /// `thread.suspend-then-resume`.
+    ThreadSwitch,
 }
 
 /// The options of a lift or a lower.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Options {
     pub encoding: Option<wasm_encoder::CanonicalOption>,
     pub memory: bool,

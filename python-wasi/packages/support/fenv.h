@@ -1,5 +1,5 @@
-/* WebAssembly has no floating-point flags. These hold the ones that code raises on purpose, which is how numpy
- * reports a singular matrix, an integer overflow or an integer division by zero. */
+/* WebAssembly has no floating-point flags. These hold the ones that code raises on purpose: numpy's own, as for
+ * a singular matrix, and those that float_faults.h works out. */
 #pragma once
 #include_next <fenv.h>
 

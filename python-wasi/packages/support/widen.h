@@ -1,27 +1,10 @@
 /* Hands indices and counts to a program as 64-bit integers, since it will do arithmetic on them. */
 
-/* pandas passes them to compiled code that takes only `intp`. numpy's own Python works with either. */
-static inline int
-pysolate_caller_is_pandas(void)
-{
-    PyFrameObject *frame = PyThreadState_GetFrame(PyThreadState_Get());
-    int found = 0;
-    while (frame != NULL) {
-        PyCodeObject *code = PyFrame_GetCode(frame);
-        const char *file = PyUnicode_IS_ASCII(code->co_filename) ? PyUnicode_DATA(code->co_filename) : "";
-        int is_numpy = strncmp(file, "/python/numpy/", strlen("/python/numpy/")) == 0;
-        found = strncmp(file, "/python/pandas/", strlen("/python/pandas/")) == 0;
-        Py_DECREF(code);
-        Py_SETREF(frame, is_numpy ? PyFrame_GetBack(frame) : NULL);
-    }
-    return found;
-}
-
 /* Takes over a function's result. What is shared, such as an `out` argument, stays as it is. */
 static inline PyObject *
 pysolate_widened(PyObject *result)
 {
-    if (result == NULL || Py_REFCNT(result) > 1 || pysolate_caller_is_pandas()) {
+    if (result == NULL || Py_REFCNT(result) > 1) {
         return result;
     }
     if (PyTuple_CheckExact(result)) {

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow};
 use clap::Args;
 use futures::future::{BoxFuture, FutureExt, Shared};
-use pysolate::{Plm, Runtime, parse_size};
+use pysolate::{Config, Plm, Runtime, parse_size};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
     ServerCapabilities, ServerConfig, Tool, object,
@@ -27,6 +27,10 @@ use crate::process::{block_on, stop_signal};
 const TOOL: &str = "run_python";
 const PURPOSE: &str = "Runs a Python program, and returns what it printed and the value of its last expression. \
     One program can make many of the tool calls below, and return only what matters of their results.";
+/// Some clients show a model only this much of a description.
+const SHOWN: usize = 2048;
+const SUMMARY: &str = "It runs in a sandbox with the standard library and no network, and nothing is kept between runs. \
+    These tools are global functions that take and return plain data, and raise ToolError. help(tool) prints the rest.";
 /// Runs and their scouts. Further runs wait their turn.
 const GUESTS: u32 = 32;
 
@@ -49,7 +53,7 @@ pub struct Arguments {
 type Awaited<T> = Shared<BoxFuture<'static, Result<T, String>>>;
 
 struct Sandbox {
-    stubs: Awaited<String>,
+    description: Awaited<String>,
     runtime: Awaited<Runtime>,
     plm: Plm,
     max_reply: usize,
@@ -68,13 +72,13 @@ async fn serve(arguments: Arguments) -> Result<u8> {
     let config = awaited(async { Ok(config.connect().await?) });
     let connected = || config.clone().map(|config| config.map_err(anyhow::Error::msg));
     let (described, granted) = (connected(), connected());
-    let stubs = awaited(async { Ok(pysolate::stubs(&described.await?)?) });
+    let description = awaited(async { describe(&described.await?) });
     let runtime = awaited(async {
         let config = granted.await?;
         Ok(Runtime::new(&engine.await??, config)?)
     });
     let max_reply = arguments.max_reply.try_into().unwrap_or(usize::MAX);
-    let sandbox = Sandbox { stubs, runtime: runtime.clone(), plm: arguments.plm.into(), max_reply };
+    let sandbox = Sandbox { description, runtime: runtime.clone(), plm: arguments.plm.into(), max_reply };
 
     let serving = async {
         match sandbox.serve(rmcp::transport::stdio()).await {
@@ -88,6 +92,16 @@ async fn serve(arguments: Arguments) -> Result<u8> {
         served = serving => served.map(|()| 0),
         status = stop => Ok(status),
     }
+}
+
+fn describe(config: &Config) -> Result<String> {
+    let stubs = pysolate::stubs(config)?;
+    let whole = format!("{PURPOSE}\n\n{stubs}");
+    if whole.len() <= SHOWN {
+        return Ok(whole);
+    }
+    let head = format!("{PURPOSE} {SUMMARY}\n\n");
+    Ok(format!("{head}{}\n{stubs}", pysolate::signatures(config, SHOWN - head.len())?))
 }
 
 fn awaited<T: Clone>(work: impl Future<Output = Result<T>> + Send + 'static) -> Awaited<T> {
@@ -110,10 +124,10 @@ impl ServerHandler for Sandbox {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let stubs = self.stubs.clone().await.map_err(not_started)?;
+        let description = self.description.clone().await.map_err(not_started)?;
         let code = json!({ "type": "string", "description": "The program's source." });
         let input = json!({ "type": "object", "properties": { "code": code }, "required": ["code"] });
-        let tool = Tool::new(TOOL, format!("{PURPOSE}\n\n{stubs}"), object(input));
+        let tool = Tool::new(TOOL, description, object(input));
         Ok(ListToolsResult::with_all_items(vec![tool.with_raw_output_schema(object(reply::schema()).into())]))
     }
 

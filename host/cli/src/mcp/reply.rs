@@ -2,7 +2,7 @@
 //!
 //! Invariant: whatever is cut says so, and no number is rounded.
 
-use pysolate::{RunResult, Status, Value};
+use pysolate::{EffectState, RunResult, Status, Value};
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::{Value as Json, json};
 
@@ -13,9 +13,10 @@ pub fn schema() -> Json {
         "exit_code": { "type": "integer" },
         "stdout": { "type": "string" },
         "stderr": { "type": "string" },
-        "value": { "description": "The value of the last expression: as JSON where it has that form, else its repr." },
+        "value": { "description": "The value of the last expression: as JSON. A part that has no such form is text." },
         "error": { "type": ["object", "null"] },
         "limit": { "type": ["object", "null"] },
+        "effects": { "type": "string", "description": "What a run that failed had already done." },
         "elapsed_ms": { "type": "number" },
     });
     let required: Vec<_> = properties.as_object().into_iter().flat_map(|properties| properties.keys()).collect();
@@ -32,7 +33,7 @@ pub fn of(result: &RunResult, most: usize) -> CallToolResult {
     let [stdout, stderr] = [&result.stdout, &result.stderr].map(|bytes| cut(&String::from_utf8_lossy(bytes), most));
     let literal = result.value.as_str().map_or_else(|| result.value.to_string(), str::to_owned);
     let shown = cut(&literal, most);
-    let value = if literal.len() <= most && fits_json(&result.value, 0) { json!(result.value) } else { json!(shown) };
+    let value = if literal.len() <= most { json!(for_clients(&result.value, 0)) } else { json!(shown) };
     let ending = match (&result.limit, &result.error) {
         (Some(limit), _) => limit.message.clone(),
         (_, Some(error)) if !error.reported => format!("{}: {}", error.kind, error.message),
@@ -42,8 +43,9 @@ pub fn of(result: &RunResult, most: usize) -> CallToolResult {
 
     let mut text = stdout.clone();
     let shown = (result.value != Value::None).then_some(&shown);
-    let [errors, ending] = [&stderr, &ending].map(|part| (!part.is_empty()).then_some(part));
-    for (label, part) in [("stderr", errors), ("value", shown), ("stopped", ending)] {
+    let effects = if result.status == Status::Ok { String::new() } else { cut(&effects(result), most) };
+    let [errors, ending, listed] = [&stderr, &ending, &effects].map(|part| (!part.is_empty()).then_some(part));
+    for (label, part) in [("stderr", errors), ("value", shown), ("stopped", ending), ("effects", listed)] {
         if let Some(part) = part {
             let gap = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
             text += &format!("{gap}[{label}]\n{part}");
@@ -64,19 +66,40 @@ pub fn of(result: &RunResult, most: usize) -> CallToolResult {
         "value": value,
         "error": result.error,
         "limit": result.limit,
+        "effects": effects,
         "elapsed_ms": result.elapsed_ms,
     }));
     reply
 }
 
-/// Whether rmcp can write the value exactly, and a client's parser read it.
-fn fits_json(value: &Value, depth: usize) -> bool {
+/// What a model must not do again as it mends a program that failed.
+fn effects(result: &RunResult) -> String {
+    const MAX_ARGUMENTS: usize = 200;
+    let calls = result.calls.iter().filter_map(|call| {
+        let state = if call.effect? == EffectState::Done { "took effect" } else { "may have taken effect" };
+        let arguments = call.args.to_string();
+        let shown = &arguments[..arguments.floor_char_boundary(MAX_ARGUMENTS)];
+        let rest = if shown.len() < arguments.len() { "..." } else { "" };
+        Some(format!("line {}: {}({shown}{rest}) {state}\n", call.line, call.tool))
+    });
+    let files = result.wrote_files.then(|| "files in a writable folder were changed\n".to_owned());
+    match calls.chain(files).collect::<String>() {
+        none if none.is_empty() => none,
+        listed => format!("These are not undone, so do not repeat them:\n{listed}"),
+    }
+}
+
+/// The value, with its literal in place of each part that rmcp would round or a client's parser refuse.
+fn for_clients(value: &Value, depth: usize) -> Value {
     const DEEPEST: usize = 100;
     match value {
-        Value::BigInt(number) => u64::try_from(number).is_ok(),
-        Value::List(items) => depth < DEEPEST && items.iter().all(|item| fits_json(item, depth + 1)),
-        Value::Dict(entries) => depth < DEEPEST && entries.iter().all(|(_, item)| fits_json(item, depth + 1)),
-        _ => true,
+        Value::BigInt(number) if u64::try_from(number).is_err() => value.to_string().into(),
+        Value::List(_) | Value::Dict(_) if depth == DEEPEST => value.to_string().into(),
+        Value::List(items) => items.iter().map(|item| for_clients(item, depth + 1)).collect(),
+        Value::Dict(entries) => {
+            Value::Dict(entries.iter().map(|(key, item)| (key.clone(), for_clients(item, depth + 1))).collect())
+        }
+        leaf => leaf.clone(),
     }
 }
 

@@ -75,6 +75,21 @@ impl Checker<'_> {
         })
     }
 
+    /// What is wrong with the arguments together, where the root is made of several schemas.
+    pub(crate) fn joint_fault(&mut self, arguments: impl FnOnce() -> Value, size: usize) -> Option<String> {
+        let Schema { root, parameters, .. } = self.schema;
+        self.steps = BASE_STEPS + size * STEPS_PER_BYTE;
+        let checked = if parameters.composite { self.check(root, &arguments(), 0) } else { Ok(()) };
+        let Err(Stop::Misfit(Misfit { path, problem })) = checked else { return None };
+        let place = path.iter().rev().fold("the call".to_owned(), |place, step| format!("{step} in {place}"));
+        Some(match problem {
+            Problem::Kind(wanted, found) => {
+                format!("fits none of its forms: {place} must be {}, not {found}", either(wanted))
+            }
+            Problem::Other(problem) => format!("fits none of its forms: {place} {problem}"),
+        })
+    }
+
     fn spend(&mut self, steps: usize) -> Checked {
         self.steps = self.steps.checked_sub(steps).ok_or(Stop::Spent)?;
         Ok(())

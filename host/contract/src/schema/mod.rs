@@ -5,20 +5,20 @@
 //! What it does not understand it lets pass: the tool has the last word.
 
 mod check;
+mod ecma;
+mod parameters;
 mod patterns;
 #[cfg(test)]
 mod tests;
 mod types;
 
-use std::collections::{HashMap, HashSet};
 use std::sync::OnceLock;
 
+use parameters::Parameters;
 use patterns::Patterns;
-use pysolate_abi::Value;
+use pysolate_abi::{Value, weight};
 pub use types::Types;
 pub(crate) use types::one_line;
-
-use crate::Param;
 
 /// How many `$ref`s may follow one another.
 const MAX_REFERENCES: usize = 16;
@@ -29,16 +29,14 @@ const ENTRIES_PER_STEP: usize = 64;
 #[derive(Debug)]
 pub struct Schema {
     root: Value,
-    /// Where each parameter's key is among the root's properties.
-    positions: HashMap<String, usize>,
+    parameters: Parameters,
     patterns: OnceLock<Patterns>,
 }
 
 impl Schema {
-    pub(crate) fn new(root: Value) -> Self {
-        let keys = entries(resolve(&root, &root), "properties").iter().map(|(key, _)| key.as_str());
-        let positions = keys.enumerate().filter_map(|(at, key)| Some((key?.to_owned(), at))).collect();
-        Self { root, positions, patterns: OnceLock::new() }
+    #[doc(hidden)]
+    pub fn new(root: Value) -> Self {
+        Self { parameters: Parameters::of(&root), root, patterns: OnceLock::new() }
     }
 
     /// The schema as it was given.
@@ -46,22 +44,28 @@ impl Schema {
         &self.root
     }
 
+    /// Whether a value fits the whole of it, as far as can be told.
+    #[doc(hidden)]
+    pub fn admits(&self, value: &Value) -> bool {
+        self.checker().fault(&self.root, "", value, weight(value) / size_of::<Value>()).is_none()
+    }
+
     /// Each property's key and whether it is required. The required ones come first.
     pub(crate) fn keys(&self) -> Vec<(&str, bool)> {
-        let object = resolve(&self.root, &self.root);
-        let required: HashSet<_> = required_keys(object).collect();
-        let mut keys: Vec<_> = properties(object).map(|(key, _)| (key, required.contains(key))).collect();
-        let mut added = HashSet::new();
-        let unlisted = required_keys(object).filter(|key| !self.positions.contains_key(*key) && added.insert(*key));
-        keys.extend(unlisted.map(|key| (key, true)));
+        let Parameters { keys, required, .. } = &self.parameters;
+        let mut keys: Vec<_> = keys.iter().map(|key| (&**key, required.contains(key))).collect();
         keys.sort_by_key(|(_, required)| !required);
         keys
     }
 
-    /// Finds the schemas of parameters, each in constant time.
-    pub(crate) fn finder<'a>(&'a self) -> impl Fn(&Param) -> Option<&'a Value> {
-        let properties = entries(resolve(&self.root, &self.root), "properties");
-        |param| self.positions.get(&*param.key).map(|&at| &properties[at].1)
+    /// The schema of the parameter with this key.
+    pub(crate) fn of(&self, key: &str) -> Option<&Value> {
+        self.parameters.schemas.get(key)
+    }
+
+    /// The schema of keyword arguments beyond the parameters, if it takes any.
+    pub(crate) fn of_others(&self) -> Option<&Value> {
+        self.parameters.others.as_ref()
     }
 
     fn patterns(&self) -> &Patterns {

@@ -8,9 +8,11 @@ use pysolate_abi::Value;
 use regex_automata::nfa::thompson::pikevm::PikeVM;
 use regex_automata::nfa::thompson::{Config, WhichCaptures};
 
+use super::ecma;
+
 const MAX_PATTERN_BYTES: usize = 1 << 20;
 const MAX_SCHEMA_BYTES: usize = 16 << 20;
-/// Parsing spells out each class before any size limit applies, so `\w` takes kilobytes. This is what a byte of a
+/// Parsing spells out each class before any size limit applies, so `\p{L}` takes kilobytes. This is what a byte of a
 /// pattern's text is charged for that.
 const CHARGE_PER_BYTE: usize = 256;
 
@@ -47,7 +49,7 @@ impl Patterns {
 fn compile(text: &str, spent: &mut usize) -> Option<PikeVM> {
     *spent += text.len().checked_mul(CHARGE_PER_BYTE).filter(|&charge| charge <= MAX_PATTERN_BYTES)?;
     let config = Config::new().nfa_size_limit(Some(MAX_PATTERN_BYTES)).which_captures(WhichCaptures::None);
-    let compiled = PikeVM::builder().thompson(config).build(text);
+    let compiled = PikeVM::builder().thompson(config).build(&ecma::translate(text)?);
     *spent += match &compiled {
         Ok(matcher) => matcher.get_nfa().memory_usage(),
         Err(error) => error.size_limit().unwrap_or(0),

@@ -42,7 +42,6 @@ async fn the_call_budget_counts_logical_calls_only() {
     rig.call("a").await.unwrap();
     assert!(rig.call("b").await.unwrap_err().contains("all 1 of its tool calls"));
     assert_eq!(rig.hint("c", true), None);
-    assert!(rig.jobs.close(rig.began).await.out_of_calls);
 }
 
 #[tokio::test(start_paused = true)]

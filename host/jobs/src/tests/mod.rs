@@ -28,7 +28,7 @@ const WRITE: ToolId = ToolId(1);
 const WRITE_ELSEWHERE: ToolId = ToolId(2);
 
 const POLICY: Policy =
-    Policy { calls: 100_000, speculative: 64, result_bytes: 4 << 20, sharing: true, promotion: true };
+    Policy { calls: 100_000, speculative: 64, result_bytes: 4 << 20, sharing: true, promotion: true, replay: false };
 
 const fn ms(count: u64) -> Duration {
     Duration::from_millis(count)

@@ -1,6 +1,6 @@
 """Serves one run's errands: its tool calls and approvals, and its news for the caller.
 
-Invariant: whatever a tool or a hook raises, its request is answered, and the program sees no traceback of the Host's.
+Invariant: whatever a tool or a hook raises, its request is answered, and the program sees no text of the Host's own.
 """
 
 import asyncio
@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
-from ._errors import ToolError
+from ._errors import InvalidArguments, ToolError
 from ._native import Request
 from ._process import is_on_own_loop, log, own_loop
 from ._result import Proposal
@@ -24,10 +24,10 @@ News = tuple[str, Any, Request | None]
 class Host:
     """Its methods are named for the kinds of errand, and are called on the tool threads."""
 
-    __slots__ = ("context", "hook", "loop", "tasks", "tell")
+    __slots__ = ("context", "hooks", "loop", "tasks", "tell")
 
-    def __init__(self, hook: Approve | None, loop: asyncio.AbstractEventLoop | None) -> None:
-        self.context, self.hook, self.loop = contextvars.copy_context(), hook, loop
+    def __init__(self, hooks: list[Approve], loop: asyncio.AbstractEventLoop | None) -> None:
+        self.context, self.hooks, self.loop = contextvars.copy_context(), hooks, loop
         self.tasks: set[Task] = set()
         #: Passes news to the caller, for as long as it listens.
         self.tell: Callable[[News], object] | None = None
@@ -37,12 +37,11 @@ class Host:
         if tool is None:
             request.fail("transient", "the tool was removed", None)
         else:
-            self._perform(Errand(request, tool.name), partial(tool.call, contents[1]), tool.is_async)
+            self._perform(Call(request, tool), partial(tool.call, contents[1]), tool.is_async)
 
-    def approve(self, request: Request, contents: tuple[str, dict[str, Any], int]) -> None:
-        assert self.hook is not None
-        proposal = Proposal(zip(("tool", "args", "line"), contents, strict=True))
-        self._perform(Approval(request, contents[0]), partial(self.hook, proposal), is_async(self.hook))
+    def approve(self, request: Request, contents: tuple[str, dict[str, Any], int, int]) -> None:
+        proposal, hook = Proposal(zip(("tool", "args", "line"), contents[:3], strict=True)), self.hooks[contents[3]]
+        self._perform(Approval(request, contents[0]), partial(hook, proposal), is_async(hook))
 
     def events(self, request: Request, contents: object) -> None:
         self.pass_on(("events", contents, request))
@@ -87,7 +86,7 @@ def _itself(value: Any) -> Any:
 
 
 class Errand:
-    """A tool call that needs its answer."""
+    """A request that needs its answer."""
 
     __slots__ = ("request", "tool")
 
@@ -95,20 +94,37 @@ class Errand:
         self.request, self.tool = request, tool
 
     def succeed(self, value: object) -> None:
-        self.request.succeed(value)
+        raise NotImplementedError
+
+    def fail(self, error: BaseException) -> None:
+        raise NotImplementedError
+
+
+class Call(Errand):
+    """Only a `ToolError` speaks to the program. The text of any other exception may quote a secret."""
+
+    __slots__ = ("dump",)
+
+    def __init__(self, request: Request, tool: Tool) -> None:
+        super().__init__(request, tool.name)
+        self.dump = tool.dump
+
+    def succeed(self, value: object) -> None:
+        self.request.succeed(value if self.dump is None else self.dump(value))
 
     def fail(self, error: BaseException) -> None:
         if isinstance(error, ToolError):
-            return self.request.fail(error.kind, _text(error), error.detail)
+            return self.request.fail(error.kind, _text(error), error.detail, error.retry_after)
+        if isinstance(error, InvalidArguments):
+            return self.request.fail("invalid", str(error), None)
         if not isinstance(error, asyncio.CancelledError):
-            log.info("the tool %s raised", self.tool, exc_info=error)
-        self.request.fail("unknown", ": ".join(filter(None, [type(error).__name__, _text(error)])), None)
+            log.error("the tool %s raised", self.tool, exc_info=error)
+        self.request.fail("unknown", f"it raised {type(error).__name__}, which the Host has logged", None)
 
 
 def _text(error: BaseException) -> str:
     try:
-        # The rest of an OSError's text is a path of the Host's.
-        return str(error.strerror if isinstance(error, OSError) and error.filename is not None else error)
+        return str(error)
     except Exception:
         return ""
 

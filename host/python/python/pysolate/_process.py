@@ -5,7 +5,6 @@ Invariant: one thread is always free to take an errand, and none of these thread
 
 import asyncio
 import atexit
-import faulthandler
 import logging
 import os
 import threading
@@ -18,35 +17,16 @@ log = logging.getLogger("pysolate")
 _lock = threading.Lock()
 _process: _native.Process | None = None
 _loop: asyncio.AbstractEventLoop | None = None
-#: Whether `faulthandler` was on when wasmtime installed its signal handlers. A forked child inherits those.
-_had_faulthandler: bool | None = None
-#: It was, and turning it off removed them for good.
-_lost_handlers = False
 
 
 def process() -> _native.Process:
-    global _process, _had_faulthandler
+    global _process
     with _lock:
-        if _had_faulthandler is None:
-            _had_faulthandler = faulthandler.is_enabled()
         if _process is None:
             loaded = _native.Process()
             _add_thread(loaded)
             _process = loaded
         return _process
-
-
-def check_trap_handlers() -> None:
-    """Turning `faulthandler` on or off replaces the signal handlers by which wasmtime catches a guest's crash."""
-    global _lost_handlers
-    enabled = faulthandler.is_enabled()
-    _lost_handlers |= bool(_had_faulthandler) and not enabled
-    if _lost_handlers or enabled != _had_faulthandler:
-        change = "disabled" if _lost_handlers else "enabled"
-        raise Error(
-            f"faulthandler was {change} after the first Runtime was made, so a program could crash this process; "
-            "enable it before that, as `python -X faulthandler` does, and leave it on"
-        )
 
 
 def own_loop() -> asyncio.AbstractEventLoop:

@@ -44,6 +44,7 @@ class LogicalCall(Record):
     start_ms: float
     end_ms: float
     error: str | None
+    effect: Literal["done", "unknown"] | None
 
 
 class PhysicalCall(Record):
@@ -86,7 +87,7 @@ class Reloaded(Record):
     plans_dropped: int
 
 
-_OPTIONAL: dict[type, tuple[str, ...]] = {LogicalCall: ("error",), Event: ("error",)}
+_OPTIONAL: dict[type, tuple[str, ...]] = {LogicalCall: ("error", "effect"), Event: ("error",)}
 R = TypeVar("R", bound=Record)
 
 
@@ -148,7 +149,7 @@ class Result:
 
     @cached_property
     def value(self) -> Any:
-        """The value of a last expression statement: as data where it has a JSON form, and else as its `repr`."""
+        """The value of a last expression statement: as plain data. A part that has no such form is its `repr`."""
         return self._outcome.value()
 
     @cached_property

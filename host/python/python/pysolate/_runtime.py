@@ -10,7 +10,7 @@ from . import _drive, _native
 from ._errors import ConfigError, Error
 from ._family import Family
 from ._host import Approve, Host
-from ._process import check_trap_handlers, is_on_own_loop, process
+from ._process import is_on_own_loop, process
 from ._result import Reloaded, Result
 from ._settings import Limits, Mounts, Path, Prepared, limit_keys, mount_list, prepared_tables
 from ._streams import Chunk
@@ -43,7 +43,7 @@ _PLAIN: dict[str, Any] = {
     "stdin": b"",
     "commit": False,
     "family": None,
-    "approves": False,
+    "approvers": 0,
     "listens": False,
 }
 
@@ -81,7 +81,7 @@ class Runtime:
     """One tenant's authority. Its runs share tool slots, plans and shared results, with each other only.
 
     Any thread or task may use it. The first one ever made on a machine compiles the guest, which takes a while.
-    `approve` is the hook for runs that name none of their own.
+    `approve` is asked in every run, before any hook of the run's own. Both must agree.
     """
 
     _file: str | None = None
@@ -158,15 +158,14 @@ class Runtime:
     def _prepare(
         self, code: Any, inputs: Any, plm: Plm, options: Options, loop: asyncio.AbstractEventLoop | None
     ) -> tuple[_native.Run, Host, Any]:
-        check_trap_handlers()
         source, chunks = _whole(code), None
         if source is None:
             if not isinstance(code, Iterable | AsyncIterable):
                 raise TypeError(f"code must be a str, bytes, or an iterator of them, not {type(code).__name__}")
             chunks = code
-        approve = options.get("approve")
-        host = Host(self._approve if approve is None else approve, loop)
-        extras = _extras(options, host.hook) if options or host.hook is not None else _PLAIN
+        hooks = (self._approve, _checked_hook("approve", options.get("approve")))
+        host = Host([hook for hook in hooks if hook is not None], loop)
+        extras = _extras(options, len(host.hooks)) if options or host.hooks else _PLAIN
         return _native.Run(self._native, host, source, inputs, plm, extras), host, chunks
 
     def stubs(self) -> str:
@@ -227,7 +226,7 @@ def _checked_hook(name: str, hook: Any) -> Any:
     return hook
 
 
-def _extras(options: Options, approve: Approve | None) -> dict[str, Any]:
+def _extras(options: Options, approvers: int) -> dict[str, Any]:
     for name in options.keys() - Options.__optional_keys__:
         known = ", ".join(["inputs", "plm", *Options.__annotations__])
         raise TypeError(f"a run has no keyword {name!r}; it has {known}")
@@ -245,6 +244,6 @@ def _extras(options: Options, approve: Approve | None) -> dict[str, Any]:
         "stdin": _whole(stdin) or b"",
         "commit": bool(options.get("commit")),
         "family": None if family is None else family._native,
-        "approves": _checked_hook("approve", approve) is not None,
+        "approvers": approvers,
         "listens": _checked_hook("on_event", options.get("on_event")) is not None,
     }

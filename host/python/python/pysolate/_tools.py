@@ -1,6 +1,5 @@
 """Turns functions into tools, from their signatures and docstrings."""
 
-import enum
 import functools
 import inspect
 import itertools
@@ -12,7 +11,6 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar, cast, overlo
 
 from . import _native
 from ._errors import ConfigError
-from ._schema import NotPlain, Reader, Revive, Schema, same
 from ._settings import Duration, toml
 
 if TYPE_CHECKING:
@@ -138,10 +136,18 @@ class Tool:
         scope = getattr(layers[-1], "__globals__", None) or getattr(module, "__dict__", {})
 
         self._positional = [param for param in params if param.kind is Parameter.POSITIONAL_ONLY]
-        self._revivers: dict[str, Revive] = {}
-        schema, results = self._schema(params, scope), Reader(strict=False)
-        returns = {**results.read(signature.return_annotation, scope).schema, "$defs": results.definitions}
-        listed = [(it.name, it.default is it.empty, it.kind is Parameter.KEYWORD_ONLY) for it in params]
+        # pydantic takes a tenth of a second to import, which a process with no Python tool need not pay.
+        from . import _schema
+
+        try:
+            self._parameters = _schema.Parameters(params, scope)
+        except _schema.NotPlain as unfit:
+            name, kind = unfit.args[0].name, inspect.formatannotation(unfit.args[0].annotation)
+            mend = "take a type that pydantic can make from plain data, or bind it with functools.partial"
+            raise self._refusal(f"a program cannot pass a {kind} for {name!r}; {mend}") from None
+        returns, self.dump = _schema.results(signature.return_annotation, scope)
+        schema, required = self._parameters.schema, self._parameters.required
+        listed = [(it.name, it.name in required, it.kind is Parameter.KEYWORD_ONLY) for it in params]
         number = next(self._numbers)
         self.native = _native.Tool(number, self.name, table, listed, schema, returns)
         self.by_number[number] = self
@@ -166,23 +172,8 @@ class Tool:
         kinds = {name: param.kind for name, param in _signature(inner).parameters.items()}
         return [param.replace(kind=kinds.get(param.name, param.kind)) for param in params]
 
-    def _schema(self, params: list[Parameter], scope: dict[str, Any]) -> Schema:
-        reader, properties = Reader(strict=True), {}
-        for param in params:
-            try:
-                schema, revive = reader.read(param.annotation, scope)
-            except NotPlain as kind:
-                mend = "take plain data, a TypedDict or an Enum in its place, or bind it with functools.partial"
-                raise self._refusal(f"a program cannot pass a {kind} for {param.name!r}; {mend}") from None
-            properties[param.name] = {**schema, **_default(param.default)}
-            if revive is not same:
-                self._revivers[param.name] = revive
-        return {"type": "object", "properties": properties, "$defs": reader.definitions}
-
     def call(self, arguments: dict[str, Any]) -> Any:
-        for name, revive in self._revivers.items():
-            if name in arguments:
-                arguments[name] = revive(arguments[name])
+        arguments = self._parameters.convert(arguments)
         return self.function(*[arguments.pop(it.name, it.default) for it in self._positional], **arguments)
 
 
@@ -193,12 +184,3 @@ def _signature(function: Any) -> inspect.Signature:
         # From Python 3.14, this is where an annotation with an undefined name fails.
         text = __import__("annotationlib").Format.STRING
         return cast(inspect.Signature, cast(Any, inspect.signature)(function, annotation_format=text))
-
-
-def _default(value: Any) -> Schema:
-    value = value.value if isinstance(value, enum.Enum) else value
-    try:
-        _native.check_value(value)
-    except (TypeError, ValueError):
-        return {}
-    return {"default": value}

@@ -3,6 +3,7 @@
 //! Invariant: that code runs with the Host's authority, so it is loaded only from a file that this user wrote, in a
 //! folder that nobody else can write to, and that nothing has changed since. Failing that, it is compiled again.
 
+mod seal;
 #[cfg(test)]
 mod tests;
 
@@ -11,15 +12,12 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
 use std::{cmp, env};
 
 use tempfile::NamedTempFile;
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-/// A finished file is given this modification time, which any later write replaces.
-const SEALED_AT: Duration = Duration::from_secs(1_000_000_000);
 /// Each version of Pysolate has its own file of each kind.
 const FILES_KEPT: usize = 4;
 
@@ -82,9 +80,9 @@ fn open(engine: &Engine, folder: &Path, name: &str) -> Option<Component> {
     is_private_folder(folder).then_some(())?;
     let path = folder.join(name);
     let metadata = fs::symlink_metadata(&path).ok().filter(|metadata| metadata.is_file() && is_private(metadata))?;
-    (metadata.modified().ok()? == SystemTime::UNIX_EPOCH + SEALED_AT).then_some(())?;
-    // SAFETY: only this user can have put the file here, `save` wrote it whole before giving it this name and time,
-    // and it is only ever replaced or unlinked, never written in place. wasmtime checks that its settings match.
+    seal::is_intact(&File::open(&path).ok()?, &metadata).then_some(())?;
+    // SAFETY: only this user can have put the file here, its seal shows that it is as `save` wrote it, and it is only
+    // ever replaced or unlinked, never written in place. wasmtime checks that its settings match.
     unsafe { Component::deserialize_file(engine, path) }.ok()
 }
 
@@ -121,7 +119,7 @@ pub(crate) fn make_room(folder: &Path, kind: &str) -> io::Result<NamedTempFile> 
 fn save(folder: &Path, kind: &str, name: &str, code: &[u8]) -> io::Result<()> {
     let mut file = make_room(folder, kind)?;
     file.write_all(code)?;
-    file.as_file().set_modified(SystemTime::UNIX_EPOCH + SEALED_AT)?;
+    file.write_all(blake3::hash(code).as_bytes())?;
     file.as_file().sync_all()?;
     file.persist(folder.join(name))?;
     Ok(())

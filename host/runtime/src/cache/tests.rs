@@ -23,9 +23,14 @@ fn a_corrupt_or_truncated_file_is_compiled_again_and_replaced() {
     let path = files(&folders[0]).remove(0);
     let sound = fs::read(&path).unwrap();
     let flipped: Vec<_> = sound.iter().map(|byte| !byte).collect();
-    for damaged in [&[][..], &sound[..16], &sound[..sound.len() / 2], &vec![0; sound.len()], &flipped] {
+    let mut one_bit = sound.clone();
+    one_bit[sound.len() / 2] ^= 1;
+    for damaged in [&[][..], &sound[..16], &sound[..sound.len() / 2], &vec![0; sound.len()], &flipped, &one_bit] {
+        let checked = path.metadata().unwrap().modified().unwrap();
+        // The clock that stamps files ticks only every few milliseconds.
+        std::thread::sleep(std::time::Duration::from_millis(20));
         fs::write(&path, damaged).unwrap();
-        File::open(&path).unwrap().set_modified(SystemTime::UNIX_EPOCH + SEALED_AT).unwrap();
+        File::open(&path).unwrap().set_modified(checked).unwrap();
         assert!(compiles(&folders) && !compiles(&folders));
         assert_eq!((fs::read(&path).unwrap(), files(&folders[0]).len()), (sound.clone(), 1));
     }

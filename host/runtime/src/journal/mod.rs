@@ -7,7 +7,7 @@ mod recording;
 mod replay;
 mod tape;
 
-pub(crate) use pysolate_recording::{CallEntry, CallOutcome, End, FileEntry, Journal, Start};
+pub(crate) use pysolate_recording::{CallEntry, CallOutcome, End, FileEntry, Journal, Start, Version};
 
 pub use self::recording::Recording;
 pub(crate) use self::recording::start_of;

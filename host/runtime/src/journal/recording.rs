@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use pysolate_abi::Value;
 use pysolate_config::{Limits, format_size};
 use pysolate_recording::ToolSignature;
 
@@ -60,7 +61,8 @@ impl RunResult {
 
     /// A replay does not meet the limits that its recorded run met, so it takes over what they did.
     pub(super) fn end_as_recorded(&mut self, end: &End) {
-        const NAMES: [&str; 8] = ["timeout", "output", "memory", "disk", "files", "open", "calls", "result"];
+        const NAMES: [&str; 10] =
+            ["timeout", "output", "memory", "disk", "files", "open", "calls", "arguments", "result", "tool"];
         let known = |(name, message): &(String, String)| {
             Some(LimitReached { name: NAMES.into_iter().find(|known| known == name)?, message: message.clone() })
         };
@@ -73,6 +75,7 @@ impl RunResult {
             );
         } else if let (true, Some(limit)) = (end.stopped, &self.limit) {
             self.fail(Status::Limit, end.exit_code, ProgramError::of_host("LimitExceeded", &limit.message));
+            self.value = Value::None;
         }
     }
 }

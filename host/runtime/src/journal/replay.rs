@@ -9,11 +9,11 @@ use std::time::Duration;
 
 use pysolate_abi::Value;
 use pysolate_config::Config;
-use pysolate_contract::{Call, Failure, Reply, Tool};
+use pysolate_contract::{Call, Failure, FailureKind, Reply, Tool};
 use pysolate_jobs::MAX_OPEN_CALLS;
 
 use super::recording::package_of;
-use super::{CallOutcome, End, Recording, Start, Tape};
+use super::{CallOutcome, End, Recording, Start, Tape, Version};
 use crate::run::Settings;
 use crate::tenant::Tenant;
 use crate::{Error, Package, Plm, RunResult, Status, lock};
@@ -43,12 +43,11 @@ impl Tool for Recorded {
             Ok(result) => Ok(Reply::new(Value::decode(&result).map_err(|_| damaged())?)),
             Err(failure) => match Value::decode(&failure) {
                 Ok(Value::List(parts)) => {
-                    let [Value::Str(message), detail] = <[Value; 2]>::try_from(parts).map_err(|_| damaged())? else {
-                        return Err(damaged());
-                    };
+                    let [Value::Str(message), detail, kind @ ..] = &parts[..] else { return Err(damaged()) };
+                    let kind = kind.first().and_then(Value::as_str).and_then(FailureKind::named);
                     // The tool's name goes in front again.
-                    Err(Failure::definite(message.split_once(": ").map_or(&*message, |(_, rest)| rest))
-                        .with_detail(detail))
+                    let message = message.split_once(": ").map_or(&**message, |(_, rest)| rest);
+                    Err(Failure::new(kind.unwrap_or(FailureKind::Definite), message).with_detail(detail.clone()))
                 }
                 _ => Err(damaged()),
             },
@@ -84,6 +83,10 @@ impl Replay {
     pub fn conclude(&self, mut result: RunResult, source: &[u8]) -> Result<RunResult, Error> {
         if result.status == Status::Cancelled {
             return Ok(result);
+        }
+        // Version 1 kept a value by way of JSON, or else as its `repr`. The same program has made the same one.
+        if self.tape.journal().version == Version::One && source == self.start.source {
+            result.value = Value::decode(&self.end.value).unwrap_or_default();
         }
         if let Some(mut difference) = self.difference(&result) {
             if let Some(edit) = first_difference("the program", source, &self.start.source) {

@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::Notify;
 
-use super::{CallEntry, CallOutcome, FileEntry, Journal, MAX_RECORDED, MAX_SCOUTED};
+use super::{CallEntry, CallOutcome, FileEntry, Journal, MAX_RECORDED, MAX_SCOUTED, Version};
 use crate::lock;
 
 const MAX_SPELLING: usize = 200;
@@ -91,6 +91,10 @@ impl Tape {
         matches!(self.mode, Mode::Record | Mode::Replay)
     }
 
+    pub fn replays_version_one(&self) -> bool {
+        self.mode == Mode::Replay && self.journal().version == Version::One
+    }
+
     pub fn went_live(&self) -> bool {
         self.unreplayed.load(Ordering::Relaxed)
     }
@@ -154,6 +158,25 @@ impl Tape {
         Ok(heads.monotonic_now)
     }
 
+    pub fn processor_time(&self, live: u64) -> wasmtime::Result<u64> {
+        if !self.is_playing() {
+            return self.monotonic_clock(live);
+        }
+        let head = &mut lock(&self.heads).monotonic_clock;
+        Ok(self.play(|journal| &journal.monotonic_clock, head, "reads the clock")?.unwrap_or(live))
+    }
+
+    /// Whether the program has its own module of a standard one's name. The answer has no place in the order, so
+    /// that an edit may add or move an import.
+    pub fn has_module(&self, name: &str, live: impl FnOnce() -> bool) -> bool {
+        let recorded = || self.journal().own_modules.iter().any(|own| own == name);
+        let found = if self.mode == Mode::Replay { recorded() } else { live() };
+        if found && self.mode == Mode::Record && !recorded() {
+            self.keep(|journal| &mut journal.own_modules, name.len(), name.to_owned());
+        }
+        found
+    }
+
     /// Playback does not sleep. Its clock jumps to the time that `wake` gives for the present.
     pub fn skip_sleep(&self, wake: impl FnOnce(u64) -> u64) {
         let now = &mut lock(&self.heads).monotonic_now;
@@ -205,7 +228,11 @@ impl Tape {
             Mode::Replay => {
                 let what = format!("uses files (now {:?})", spell());
                 let entry = self.play(|journal| &journal.files, &mut lock(&self.heads).files, &what)?;
-                let FileEntry { request: then, answer } = entry.ok_or_else(|| self.stop(true, what))?;
+                let FileEntry { request: then, mut answer } = entry.ok_or_else(|| self.stop(true, what))?;
+                if self.replays_version_one() {
+                    // The mode at the end of a `stat`. Any other answer has ended by then.
+                    answer.push(0);
+                }
                 let answer = postcard::from_bytes(&answer).ok().filter(|_| then == spell());
                 answer.ok_or_else(|| {
                     self.stop(false, format!("the program does {:?} where the recorded run did {then:?}", spell()))

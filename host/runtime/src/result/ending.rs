@@ -11,7 +11,7 @@ use wasmtime::Trap;
 use wasmtime::component::ResourceTableError;
 use wasmtime_wasi::I32Exit;
 
-use super::{Limit, ProgramError, RunResult, Status};
+use super::{Limit, ProgramError, RunResult, Status, Stop};
 use crate::Error;
 use crate::guest::Uncaught;
 use crate::run::Settings;
@@ -21,9 +21,7 @@ const STOPPED: u8 = 124;
 const NOT_RUN: u8 = 125;
 const INTERRUPTED: u8 = 130;
 const ABORTED: u8 = 134;
-/// The Host cannot tell these causes apart.
-const ABORT: &str =
-    "the interpreter aborted, as it does if a program calls os.abort() or waits for a lock that is never released";
+const ABORT: &str = "the interpreter aborted, as it does if a program calls os.abort()";
 /// The longest text, in characters, that a guest can put in an error.
 const MAX_ERROR_TEXT: usize = 10_000;
 
@@ -31,11 +29,12 @@ const MAX_ERROR_TEXT: usize = 10_000;
 pub(crate) enum Ending {
     Exited {
         status: u8,
-        value: Option<String>,
+        value: Option<Vec<u8>>,
         error: Option<ProgramError>,
         out_of_memory: bool,
     },
     Stopped(Limit),
+    StoppedAtCall(Stop),
     Cancelled,
     /// A reload took one of its mounts away.
     Unmounted,
@@ -58,12 +57,20 @@ impl ProgramError {
 }
 
 impl Ending {
-    pub fn of_guest(returned: wasmtime::Result<(u8, Option<String>, Option<Uncaught>)>, out_of_memory: bool) -> Self {
+    /// Whether it was ended from outside.
+    pub fn is_stop(&self) -> bool {
+        matches!(self, Self::Stopped(_) | Self::StoppedAtCall(_) | Self::Cancelled | Self::Unmounted)
+    }
+
+    pub fn of_guest(returned: wasmtime::Result<(u8, Option<Vec<u8>>, Option<Uncaught>)>, out_of_memory: bool) -> Self {
         let trap = match returned {
             Ok((status, value, error)) => {
                 return Self::Exited { status, value, error: error.map(ProgramError::of_guest), out_of_memory };
             }
-            Err(trap) => trap,
+            Err(trap) => match trap.downcast() {
+                Ok(stop) => return Self::StoppedAtCall(stop),
+                Err(trap) => trap,
+            },
         };
         let (status, error) = match (trap.downcast_ref(), trap.downcast_ref()) {
             (Some(I32Exit(status)), _) => (*status as u8, None),
@@ -101,18 +108,18 @@ impl RunResult {
             dataset: None,
             changes: files.changes(),
             committed: false,
+            wrote_files: files.wrote_to_host(),
             scout: None,
             recording: None,
         };
         match ending {
-            Ending::Exited { status: 0, value, .. } => result.set_value(value, settings),
+            Ending::Exited { status: 0, value, .. } => result.set_value(value),
             Ending::Exited { status, error, out_of_memory, .. } => {
                 let exit =
                     || ProgramError { reported: true, ..ProgramError::of_host("SystemExit", status.to_string()) };
                 let mut error = error.unwrap_or_else(exit);
                 let limit = match error.kind.as_str() {
                     "MemoryError" if out_of_memory => Some(Limit::Memory),
-                    "ToolError" if report.out_of_calls => Some(Limit::Calls),
                     "OSError" | "OperationalError" => files.exceeded().map(Limit::Files),
                     // Libraries wrap the error in their own, as `shutil.copytree` does.
                     _ if error.message.contains("No space left on device") => files.exceeded().map(Limit::Files),
@@ -124,11 +131,9 @@ impl RunResult {
                 }
                 result.fail(Status::Error, status, error);
             }
-            Ending::Stopped(limit) => {
-                let code = if matches!(limit, Limit::Source) { NOT_RUN } else { STOPPED };
-                let limit = limit.describe(settings);
-                result.fail(Status::Limit, code, ProgramError::of_host("LimitExceeded", &limit.message));
-                result.limit = Some(limit);
+            Ending::Stopped(limit) => result.stop(limit, None, settings),
+            Ending::StoppedAtCall(Stop { limit, line }) => {
+                result.stop(limit, Some(line).filter(|line| *line > 0), settings)
             }
             Ending::Cancelled => {
                 result.fail(
@@ -165,12 +170,20 @@ impl RunResult {
         Ok(self)
     }
 
-    fn set_value(&mut self, json: Option<String>, settings: &Settings) {
-        let Some(json) = json else { return };
-        if json.len() as u64 > settings.limits.result {
-            self.limit = Some(Limit::Value.describe(settings));
-        } else {
-            self.value = Value::from_json(json.as_bytes()).unwrap_or_else(|_| json.into());
+    fn stop(&mut self, limit: Limit, line: Option<u32>, settings: &Settings) {
+        let code = if matches!(limit, Limit::Source) { NOT_RUN } else { STOPPED };
+        let limit = limit.describe(settings);
+        self.fail(Status::Limit, code, ProgramError { line, ..ProgramError::of_host("LimitExceeded", &limit.message) });
+        self.limit = Some(limit);
+    }
+
+    fn set_value(&mut self, encoded: Option<Vec<u8>>) {
+        match encoded.as_deref().map(Value::decode_final).transpose() {
+            Ok(value) => self.value = value.unwrap_or_default(),
+            Err(error) => {
+                let message = format!("the program's value cannot be read: {error}");
+                self.fail(Status::Error, ABORTED, ProgramError::of_host("GuestCrash", message));
+            }
         }
     }
 }

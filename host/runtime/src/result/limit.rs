@@ -1,5 +1,7 @@
 //! What a run's caller is told of a limit. The cause is the library's, and the mend is in the front end's own terms.
 
+use std::sync::Arc;
+
 use pysolate_config::format_size;
 use pysolate_vfs::Exceeded;
 use serde::Serialize;
@@ -11,14 +13,14 @@ use crate::wasi::MAX_OPEN_FILES;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct LimitReached {
-    /// Its key under `[limits]`, or `open` for the fixed limit on open files.
+    /// Its key under `[limits]`, `open` for the fixed limit on open files, or `tool` for one of a tool's own.
     pub name: &'static str,
     /// What happened, and how to raise the limit, in the terms of [`Run::limit_names`](crate::Run::limit_names).
     pub message: String,
 }
 
 /// The ways to reach one.
-#[derive(Clone, Copy)]
+#[derive(Clone, Debug)]
 pub(crate) enum Limit {
     Time,
     SlowSource,
@@ -26,13 +28,27 @@ pub(crate) enum Limit {
     Output,
     Memory,
     Calls,
+    /// These two hold the tool's name.
+    Arguments(Arc<str>),
+    Result(Arc<str>),
+    /// This holds the tool's message.
+    Tool(String),
     Value,
     Files(Exceeded),
 }
 
+/// Ends a guest at a tool call. An exception there could pass for the tool's answer, and the run would look right.
+#[derive(Debug, thiserror::Error)]
+#[error("a limit stopped the run")]
+pub(crate) struct Stop {
+    pub limit: Limit,
+    pub line: u32,
+}
+
 impl Limit {
     pub(super) fn describe(self, Settings { limits, limit_names, .. }: &Settings) -> LimitReached {
-        let size = |name, what, limit| (name, format!("{what} passed the {name} limit of {}", format_size(limit)));
+        let size =
+            |name, what: &str, limit| (name, format!("{what} passed the {name} limit of {}", format_size(limit)));
         let time = |what| ("timeout", format!("{what} the time limit of {:?}", limits.timeout));
         let count = |name, what, limit| (name, format!("the program passed the limit of {limit} {what}"));
         let (name, cause) = match self {
@@ -42,7 +58,10 @@ impl Limit {
             Self::Output => size("output", "what the program printed", limits.output),
             Self::Memory => size("memory", "the program", limits.memory),
             Self::Calls => count("calls", "calls", limits.calls),
-            Self::Value => size("result", "the program's value, which is left out,", limits.result),
+            Self::Arguments(tool) => size("arguments", &format!("the arguments for {tool}"), limits.arguments),
+            Self::Result(tool) => size("result", &format!("the result of {tool}"), limits.result),
+            Self::Tool(message) => return LimitReached { name: "tool", message },
+            Self::Value => size("result", "the program's value", limits.result),
             Self::Files(Exceeded::Bytes) => size("disk", "what the program stored", limits.disk),
             Self::Files(Exceeded::Entries) => count("files", "new files", limits.files),
             Self::Files(_) => {

@@ -2,6 +2,7 @@
 
 mod ending;
 mod limit;
+mod shortage;
 
 use pysolate_abi::Value;
 use pysolate_jobs::{LogicalCall, PhysicalCall};
@@ -9,8 +10,9 @@ use pysolate_vfs::Change;
 use serde::{Serialize, Serializer};
 
 pub(crate) use self::ending::{Ending, Remains};
-pub(crate) use self::limit::Limit;
 pub use self::limit::LimitReached;
+pub(crate) use self::limit::{Limit, Stop};
+pub(crate) use self::shortage::Shortages;
 use crate::{DatasetReport, PreparedObject, Recording, ScoutReport};
 
 /// Everything that a run produced.
@@ -19,7 +21,7 @@ use crate::{DatasetReport, PreparedObject, Recording, ScoutReport};
 pub struct RunResult {
     /// How it ended.
     pub status: Status,
-    /// The program's exit status, or 124 if time or output ran out, 125 if it never ran or its commit failed, and
+    /// The program's exit status, or 124 if a limit stopped it, 125 if it never ran or its commit failed, and
     /// 130 if cancelled.
     pub exit_code: u8,
     /// Its standard output. In JSON, bytes that are not UTF-8 become U+FFFD.
@@ -28,7 +30,7 @@ pub struct RunResult {
     /// Its standard error.
     #[serde(serialize_with = "as_text")]
     pub stderr: Vec<u8>,
-    /// The value of a last expression statement: as data where it has a JSON form, and else as its `repr`.
+    /// The value of a last expression statement: as plain data. A part that has no such form is its `repr`.
     pub value: Value,
     /// Why the status is not `ok`.
     pub error: Option<ProgramError>,
@@ -49,6 +51,9 @@ pub struct RunResult {
     pub changes: Vec<Change>,
     /// Whether all of those changes were made in the real folders.
     pub committed: bool,
+    /// Whether the program changed anything in an `rw` mount.
+    #[serde(skip)]
+    pub wrote_files: bool,
     /// What its scout did, if it started one.
     pub scout: Option<ScoutReport>,
     #[serde(skip)]

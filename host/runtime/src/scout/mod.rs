@@ -201,8 +201,16 @@ impl Lookout {
             wasi::context(None, &Arc::new(Output::new(u64::MAX, false, &Audience::default())), Some(&pass.tape));
         let guest = &launch.image.pre;
         let (role, arrays) = (Role::Scout(pass.clone()), Arrays::new(None, launch.dataset.map(View::for_scout)));
-        let mut store =
-            guest::store(guest.engine(), &limits, context, files.into(), Some(pass.tape.clone()), role, arrays);
+        let mut store = guest::store(
+            guest.engine(),
+            tenant.engine.0.stacks(),
+            &limits,
+            context,
+            files.into(),
+            Some(pass.tape.clone()),
+            role,
+            arrays,
+        );
         let instance = guest.instantiate_async(&mut store).await.map_err(|_| UNSTARTED)?;
 
         let Launch { source, filename, argv, directory, inputs, tools, .. } = launch;

@@ -3,6 +3,7 @@
 //! Invariant: the scout is as hostile as any guest. Each hint is checked against its tool's signature and contract
 //! here, and against the grant and the budgets by the job table.
 
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use pysolate_abi::ToolId;
@@ -11,7 +12,7 @@ use pysolate_jobs::{Hint, JobId, Origin};
 use pysolate_vfs::Access;
 use tokio::time::Instant;
 
-use super::board::{Findings, Want};
+use super::board::{Findings, Key, Want};
 use super::{Lookout, Mission};
 use crate::journal::{CallOutcome, Tape};
 use crate::lock;
@@ -43,6 +44,9 @@ struct Progress {
     guessing: bool,
     /// The tools of the effects that it has gone past, which have not happened yet.
     effects: Vec<ToolId>,
+    sleeps: u64,
+    /// How many sleeps came before the first call with each key.
+    first_asked: HashMap<Key, u64>,
     /// Why the Host ended it: because it had seen enough, or for a fault.
     halt: Option<Result<(), &'static str>>,
 }
@@ -99,6 +103,8 @@ impl Pass {
         let (nth, index) = (*count, progress.calls);
         (*count, progress.calls) = (nth + 1, index + 1);
 
+        let is_repeat = *progress.first_asked.entry(key).or_insert(progress.sleeps) < progress.sleeps;
+
         let board = &mut *lock(board);
         let (made, place) = (board.places(key).len(), board.places(key).get(nth).copied().flatten());
         let (recorded, outcome) = {
@@ -110,7 +116,10 @@ impl Pass {
         if outcome.is_some() {
             return Ok(outcome);
         }
-        let blocked = self.follows_effect(progress, contract);
+        // Only an answer that is requested after the sleep will do.
+        let awaits_sleep =
+            is_repeat && matches!(contract.temporal, Temporal::Leased(_)) && progress.sleeps > jobs.sleeps();
+        let blocked = awaits_sleep || self.follows_effect(progress, contract);
         self.go_past(progress, hint.tool);
         let Some(ahead) = nth.checked_sub(made) else { return Ok(None) };
 
@@ -140,6 +149,10 @@ impl Pass {
     /// Whether a leased result will still be good whenever the real run asks for it.
     fn outlasts_run(&self, job: JobId) -> bool {
         self.deadline.is_some_and(|deadline| self.lookout.jobs.is_leased_until(job, deadline))
+    }
+
+    pub fn slept(&self) {
+        lock(&self.progress).sleeps += 1;
     }
 
     /// The program may call a tool here, with arguments that the scout does not know.

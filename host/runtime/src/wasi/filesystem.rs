@@ -228,6 +228,7 @@ impl types::HostDescriptor for HostState {
     }
 
     async fn metadata_hash_at(&mut self, fd: Fd, lookup: PathFlags, path: String) -> FsResult<MetadataHashValue> {
+        let lookup = if self.stat_follows { PathFlags::SYMLINK_FOLLOW } else { lookup };
         self.metadata_at(&fd, lookup, &path).map(identity)
     }
 

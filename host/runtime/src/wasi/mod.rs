@@ -1,5 +1,6 @@
 //! The WASI that a guest gets: clocks, randomness, its own streams and files, and no network or environment.
 
+mod extras;
 mod files;
 mod filesystem;
 mod input;

@@ -50,7 +50,8 @@ pub(super) fn describe(stat: Option<Stat>) -> DescriptorStat {
     };
     DescriptorStat {
         type_: kind(stat.kind),
-        link_count: stat.links,
+        // WASI has no place for a mode. The guest's libc is mended to take it from here.
+        link_count: stat.links.min(u32::MAX.into()) | u64::from(stat.mode) << 32,
         size: stat.len,
         data_access_timestamp: datetime(stat.accessed),
         data_modification_timestamp: datetime(stat.modified),

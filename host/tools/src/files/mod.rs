@@ -4,6 +4,7 @@
 
 mod place;
 mod read;
+mod style;
 mod write;
 
 use std::io;
@@ -81,7 +82,7 @@ impl Folder {
                 .into(),
             params: json!({
                 "path": path,
-                "content": {"type": ["string", "bytes"], "description": "Text is written as UTF-8."},
+                "content": {"type": ["string", "bytes"], "description": "Text is UTF-8, or as the replaced file was."},
             }),
             required: 2,
             returns: json!({"type": "integer"}),

@@ -8,7 +8,7 @@ use std::io::{self, ErrorKind};
 use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, Metadata};
 use pysolate_contract::{Failure, FailureKind};
-use pysolate_vfs::{Errno, MAX_DEPTH, MAX_NAME, MAX_PATH, MAX_SYMLINKS};
+use pysolate_vfs::{Errno, MAX_DEPTH, MAX_NAME, MAX_PATH, MAX_SYMLINKS, Unfinished, finish_commit};
 
 use crate::common::{quoted, refusal};
 
@@ -36,6 +36,7 @@ pub(super) enum Problem {
     Outside,
     IsDirectory,
     Special,
+    Unfinished(Unfinished),
     Io(io::Error),
 }
 
@@ -65,6 +66,9 @@ impl Problem {
             Self::Outside => ("outside", "is absolute or leads out of the folder; give a path inside it".into()),
             Self::IsDirectory => ("is-directory", "is a directory; name a file in it".into()),
             Self::Special => ("special", "is a FIFO, socket or device; name a regular file".into()),
+            Self::Unfinished(cause) => {
+                return Failure::new(FailureKind::Transient, format!("cannot use the folder: {cause}"));
+            }
             Self::Io(error) => match error.kind() {
                 ErrorKind::NotFound => ("not-found", "does not exist; list shows what does".into()),
                 ErrorKind::NotADirectory => ("not-directory", "uses a file as a directory; check the path".into()),
@@ -85,6 +89,7 @@ pub(super) fn find(folder: &Dir, path: &str) -> Result<Place, Problem> {
     if path.len() > MAX_PATH || path.contains('\0') {
         return Err(Problem::Malformed);
     }
+    finish_commit(folder).map_err(Problem::Unfinished)?;
     let (mut dir, mut above, mut pending, mut links) = (folder.try_clone()?, Vec::new(), Vec::new(), 0);
     queue(&mut pending, path)?;
     while let Some(name) = pending.pop() {

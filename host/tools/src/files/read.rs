@@ -63,7 +63,7 @@ impl Tool for Reader {
 
 fn read(place: Place, path: &str, meter: &mut Meter) -> Result<Vec<u8>, Failure> {
     const CHUNK: u64 = 1 << 20;
-    let (mut file, mut data) = (open(place).map_err(|problem| problem.at(path))?, Vec::new());
+    let (mut file, mut data) = (open(&place).map_err(|problem| problem.at(path))?, Vec::new());
     // The length is not asked for, since the file may be growing.
     while let count @ 1.. = (&mut file).take(CHUNK).read_to_end(&mut data).map_err(|it| Problem::Io(it).at(path))? {
         meter.add(count as u64)?;
@@ -71,8 +71,8 @@ fn read(place: Place, path: &str, meter: &mut Meter) -> Result<Vec<u8>, Failure>
     Ok(data)
 }
 
-fn open(place: Place) -> Result<File, Problem> {
-    let name = match place.end {
+pub(super) fn open(place: &Place) -> Result<File, Problem> {
+    let name = match &place.end {
         End::Entry(name, found) if found.is_file() => name,
         End::Entry(..) => return Err(Problem::Special),
         End::Directory => return Err(Problem::IsDirectory),

@@ -3,18 +3,20 @@
 //! Invariant: staging makes no name and decides nothing. The commit resolves the path afresh, so a draft that was
 //! made for another directory is only wasted work.
 
-use std::io::{self, ErrorKind};
+use std::borrow::Cow;
+use std::io::{self, ErrorKind, Read};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, MetadataExt};
 use pysolate_contract::{Call, Failure, Hooks, Reply, Staged, Tool};
-use pysolate_vfs::Draft;
+use pysolate_vfs::{Draft, Likeness, is_guarded};
 use rustix::fs::{Access, AtFlags, Mode, OFlags};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::place::{self, End, Place, Problem};
+use super::{read, style};
 use crate::common::{self, blocking, quoted, refusal};
 
 /// Each early draft holds a descriptor. Past this many in a folder, contents are written at the call.
@@ -66,8 +68,8 @@ impl Writer {
             End::Entry(name, _) => std::slice::from_ref(name),
             End::Missing(names) => names,
         };
-        if place.above.iter().chain(rest).any(|name| name.eq_ignore_ascii_case(".git")) {
-            let problem = "is Git's own, and Git runs what it finds there; write to the working tree instead";
+        if is_guarded(&self.folder, &[&place.above, rest].concat().join("/")) {
+            let problem = "is Git's or Pysolate's own, and they act on what they find there; write to the working tree";
             return Err(refusal("denied", format!("{} {problem}", quoted(path))));
         }
         Ok(place)
@@ -76,16 +78,17 @@ impl Writer {
     fn publish(&self, place: Place, mut content: &[u8], early: Option<Early>) -> Result<(), Problem> {
         let (here, at) = (identity(&place)?, place.above.join("/"));
         let (names, old) = match place.end {
-            End::Entry(name, old) => {
+            End::Entry(name, _) => {
                 // A rename would replace a file that this user may not write to.
                 rustix::fs::accessat(&place.dir, &name, Access::WRITE_OK, AtFlags::empty())?;
+                let old = Likeness::of(&place.dir, &name)?;
                 (vec![name], Some(old))
             }
             End::Missing(names) => (names, None),
             End::Directory => (Vec::new(), None),
         };
         let (name, parents) = names.split_last().ok_or(Problem::IsDirectory)?;
-        let mut draft = match early.filter(|early| early.made_in == here) {
+        let draft = match early.filter(|early| early.made_in == here) {
             Some(Early { draft, .. }) => old.as_ref().map_or(Ok(()), |old| draft.inherit(old)).map(|()| draft)?,
             None => {
                 let draft = Draft::new(&self.folder, &at, &mut content, old.as_ref())?;
@@ -100,7 +103,7 @@ impl Writer {
             }
             dir = dir.open_dir_nofollow(parent)?;
         }
-        draft.publish(&dir, name, true)?;
+        draft.publish(&dir, name)?;
         sync(&dir);
         Ok(())
     }
@@ -129,13 +132,17 @@ impl Staged for Pending {
     async fn commit(self: Box<Self>) -> Result<Reply, Failure> {
         let Self { writer, call, early } = *self;
         blocking(0, move |_| {
-            let (path, content) = arguments(&call);
-            let (place, size, limit) = (writer.target(path)?, content.len() as u64, writer.limit);
+            let path = arguments(&call).0;
+            let place = writer.target(path)?;
+            let content = content(&call, &place).map_err(|error| Problem::Io(error).at(path))?;
+            let (size, limit) = (content.len() as u64, writer.limit);
             if !call.tally.charge(&writer.counter, size, limit) {
-                let message = format!("a run may write {limit} bytes to this folder; write less, or raise max_written");
-                return Err(refusal("limit", message));
+                return Err(Failure::over_limit(format!(
+                    "a run may write {limit} bytes to this folder; write less, or raise max_written"
+                )));
             }
-            writer.publish(place, content, early).map_err(|problem| {
+            let early = early.filter(|_| matches!(content, Cow::Borrowed(_)));
+            writer.publish(place, &content, early).map_err(|problem| {
                 call.tally.refund(&writer.counter, size);
                 problem.at(path)
             })?;
@@ -147,6 +154,18 @@ impl Staged for Pending {
 
 fn arguments(call: &Call) -> (&str, &[u8]) {
     (common::text(call, "path").unwrap_or_default(), call.args.get("content").map(common::bytes).unwrap_or_default())
+}
+
+/// The bytes to write. Text takes the style of a file that the program could have read.
+fn content<'a>(call: &'a Call, place: &Place) -> io::Result<Cow<'a, [u8]>> {
+    let (Some(text), Ok(file)) = (common::text(call, "content"), read::open(place)) else {
+        return Ok(arguments(call).1.into());
+    };
+    let mut old = Vec::new();
+    if file.metadata()?.len() <= call.max_result_bytes {
+        file.take(call.max_result_bytes).read_to_end(&mut old)?;
+    }
+    Ok(style::restyle(text, &old))
 }
 
 fn identity(place: &Place) -> io::Result<(Vec<String>, [u64; 2])> {

@@ -1,8 +1,11 @@
 //! Describes commits.
 
-use gix::Commit;
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashSet};
+
 use gix::revision::walk::Sorting;
 use gix::traverse::commit::simple::CommitTimeOrder;
+use gix::{Commit, ObjectId};
 use pysolate_abi::Value;
 use pysolate_contract::Failure;
 
@@ -19,17 +22,77 @@ pub(super) fn log(names: &Names<'_>, rev: &str, path: &str, limit: usize, meter:
     let walk = names.repo.rev_walk([tip]).sorting(Sorting::ByCommitTime(CommitTimeOrder::NewestFirst));
     let mut walk = walk.with_hidden(hidden).all().map_err(damaged)?;
     let (path, mut found) = (tree::tidy(path)?, Vec::new());
+    if !path.is_empty() {
+        let mut range = None;
+        if let Some(hidden) = hidden {
+            let ids = walk.map(|step| meter.add(0).and_then(|()| Ok(step.map_err(damaged)?.id)));
+            range = Some((hidden, ids.collect::<Result<_, _>>()?));
+        }
+        return PathLog { repo: names.repo, path: &path, range }.run(tip, limit, meter);
+    }
     while found.len() < limit
         && let Some(step) = walk.next()
     {
-        meter.add(0)?;
-        let step = step.map_err(damaged)?;
-        let commit = step.object().map_err(damaged)?;
-        if path.is_empty() || touches(&commit, step.parent_ids(), &path)? {
-            found.push(Value::dict(describe(&commit, meter)?));
-        }
+        found.push(Value::dict(describe(&step.map_err(damaged)?.object().map_err(damaged)?, meter)?));
     }
     Ok(Value::List(found))
+}
+
+/// The commits that explain a path, as `git log -- PATH` lists them: a merge that took the path from one parent as it
+/// was hides all that its other parents did.
+struct PathLog<'a> {
+    repo: &'a gix::Repository,
+    path: &'a str,
+    /// For `OLD..NEW`, the first of these, and the commits in between.
+    range: Option<(ObjectId, HashSet<ObjectId>)>,
+}
+
+impl PathLog<'_> {
+    fn run(&self, tip: ObjectId, limit: usize, meter: &mut Meter) -> Result<Value, Failure> {
+        let cut_off = self.repo.shallow_commits().map_err(damaged)?;
+        let (mut pending, mut seen, mut found) = (BinaryHeap::from([(0, Reverse(0), tip)]), HashSet::new(), Vec::new());
+        while found.len() < limit
+            && let Some((.., id)) = pending.pop()
+        {
+            meter.add(0)?;
+            if self.range.as_ref().is_some_and(|(_, within)| !within.contains(&id)) {
+                continue;
+            }
+            let commit = self.repo.find_commit(id).map_err(damaged)?;
+            let parents = commit.parent_ids().filter(|_| !cut_off.as_ref().is_some_and(|ids| ids.contains(&id)));
+            let parents = parents.map(|id| self.repo.find_commit(id).map_err(damaged)).collect::<Result<_, _>>()?;
+            let (touches, followed) = self.simplify(&commit, parents)?;
+            if touches {
+                found.push(Value::dict(describe(&commit, meter)?));
+            }
+            for parent in followed {
+                if seen.insert(parent.id) {
+                    pending.push((parent.time().map_err(damaged)?.seconds, Reverse(seen.len()), parent.id));
+                }
+            }
+        }
+        Ok(Value::List(found))
+    }
+
+    /// Whether a commit changes the path, and which of its parents to go on to.
+    fn simplify<'r>(
+        &self,
+        commit: &Commit<'_>,
+        mut parents: Vec<Commit<'r>>,
+    ) -> Result<(bool, Vec<Commit<'r>>), Failure> {
+        let counts =
+            |it: &Commit<'_>| self.range.as_ref().is_none_or(|(old, within)| it.id == *old || within.contains(&it.id));
+        if parents.iter().any(counts) {
+            parents.retain(counts);
+        }
+        let item = tree::find(commit, self.path)?;
+        for at in 0..parents.len() {
+            if tree::find(&parents[at], self.path)? == item {
+                return Ok((false, vec![parents.swap_remove(at)]));
+            }
+        }
+        Ok((!parents.is_empty() || item.is_some(), parents))
+    }
 }
 
 pub(super) fn show(commit: &Commit<'_>, path: &str, patches: bool, meter: &mut Meter) -> Result<Value, Failure> {
@@ -39,18 +102,6 @@ pub(super) fn show(commit: &Commit<'_>, path: &str, patches: bool, meter: &mut M
     })?;
     let changes = ("changes", diff::between(parent.as_ref(), commit, path, patches, meter)?);
     Ok(Value::dict(describe(commit, meter)?.into_iter().chain([changes])))
-}
-
-/// Whether a commit differs from each of its parents at a path.
-fn touches<'a>(commit: &Commit<'_>, parents: impl Iterator<Item = gix::Id<'a>>, path: &str) -> Result<bool, Failure> {
-    let (item, mut is_root) = (tree::find(commit, path)?, true);
-    for parent in parents {
-        is_root = false;
-        if tree::find(&commit.repo().find_commit(parent).map_err(damaged)?, path)? == item {
-            return Ok(false);
-        }
-    }
-    Ok(!is_root || item.is_some())
 }
 
 fn describe(commit: &Commit<'_>, meter: &mut Meter) -> Result<[(&'static str, Value); 7], Failure> {

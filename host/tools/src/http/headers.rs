@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT as BASE64;
 use http::header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, COOKIE, USER_AGENT};
 use http::{HeaderMap, HeaderName, HeaderValue};
 
-use super::secrets::{Secrets, names_a_credential};
+use super::secrets::{Secrets, looks_random, names_a_credential};
 use super::variables::{self, Piece};
 use super::{EndpointError, Env, Field};
 
@@ -60,12 +60,14 @@ fn add(headers: &mut HeaderMap, name: &str, value: &str, env: Env<'_>, secrets: 
     }
 
     let credential = names_a_credential(name.as_str());
+    // Each cookie is judged by its own name.
+    let has_parts = name == COOKIE;
     let (mut text, mut sensitive) = (String::new(), credential);
     for piece in variables::split(value.trim(), env)? {
         match piece {
             Piece::Text(literal) => text.push_str(literal),
             Piece::Variable { name, value } => {
-                secrets.add(&value, credential || names_a_credential(name));
+                secrets.add_variable(name, &value, credential && !has_parts);
                 text.push_str(&value);
                 sensitive = true;
             }
@@ -92,7 +94,8 @@ fn protect(name: &HeaderName, value: &str, secrets: &Secrets) {
     secrets.add(token, true);
     if name == COOKIE || !scheme.is_empty() {
         for (key, part) in token.split([';', ',']).filter_map(|pair| pair.split_once('=')) {
-            secrets.add(part.trim().trim_matches('"'), names_a_credential(key));
+            let part = part.trim().trim_matches('"');
+            secrets.add(part, names_a_credential(key) || part.split('-').any(|run| looks_random(run, 8)));
         }
     }
     if scheme.eq_ignore_ascii_case("basic")

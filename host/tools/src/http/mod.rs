@@ -21,10 +21,12 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
+use http::Method;
 use pysolate_contract::{Contract, Effect, ToolDef};
 
 use self::connect::Trust;
 use self::origin::Origin;
+use self::request::Format;
 use self::secrets::Secrets;
 use self::template::Template;
 use self::tool::HttpTool;
@@ -101,9 +103,21 @@ impl HttpTools {
             Template::parse(endpoint.request, env, &self.secrets).map_err(|problem| Field::Request.error(problem))?;
         let params = template.params(endpoint.params.as_deref(), &endpoint.optional)?;
         let headers = headers::build(&endpoint.headers, address.login.as_deref(), env, &self.secrets)?;
+        let has_body = match template.method {
+            Method::GET | Method::HEAD => false,
+            Method::POST | Method::PUT | Method::PATCH => true,
+            _ => params.iter().any(|param| template.holes().all(|hole| hole != param)),
+        };
+        let format = Format::of(&headers).or((!has_body).then_some(Format::Json)).ok_or_else(|| {
+            let at = endpoint.headers.iter().position(|(name, _)| name.trim().eq_ignore_ascii_case("content-type"));
+            Field::Header(at.unwrap_or(0)).error(
+                "the body would not follow this Content-Type; give a JSON type or application/x-www-form-urlencoded, \
+                 in UTF-8, or remove the header",
+            )
+        })?;
         let origin = self.origin(address.origin);
         let silent = endpoint.contract.effect == Effect::SilentRead;
-        let tool = HttpTool { template, headers, silent, origin, secrets: self.secrets.clone() };
+        let tool = HttpTool { template, format, headers, silent, origin, secrets: self.secrets.clone() };
 
         let names: Vec<_> = params.iter().map(String::as_str).collect();
         let mut definition = ToolDef::new(name, &names, tool).contract(endpoint.contract);

@@ -23,6 +23,8 @@ use super::connect::{ConnectError, Counted, History, Trust, Wire};
 use super::request::Request;
 
 const IDLE_CONNECTIONS: usize = 64;
+/// How often a request is offered to a server that keeps turning it away unread.
+const MAX_OFFERS: u64 = 32;
 const IDLE_AGE: Duration = Duration::from_secs(30);
 /// Servers are less patient with a connection that has never sent anything.
 pub(super) const SPARE_AGE: Duration = Duration::from_secs(10);
@@ -69,17 +71,22 @@ impl Origin {
         headers: HeaderMap,
         repeatable: bool,
     ) -> Result<Response<Incoming>, Failure> {
-        let mut request = self.message(request, headers)?;
-        let again = repeatable.then(|| request.clone());
-        let (connection, start) = (capture_connection(&mut request), Instant::now());
-        let error = match self.pool.get_or_init(|| self.client(true)).request(request).await {
-            Ok(response) => {
-                if let Some(history) = response.extensions().get::<Arc<History>>() {
-                    history.answered.store(true, Relaxed);
+        let (request, mut offers) = (self.message(request, headers)?, 1);
+        let (error, connection, start) = loop {
+            let mut offered = request.clone();
+            let (connection, start) = (capture_connection(&mut offered), Instant::now());
+            match self.pool.get_or_init(|| self.client(true)).request(offered).await {
+                Ok(response) => {
+                    if let Some(history) = response.extensions().get::<Arc<History>>() {
+                        history.answered.store(true, Relaxed);
+                    }
+                    return Ok(response);
                 }
-                return Ok(response);
+                Err(error) if was_not_processed(&error) && offers < MAX_OFFERS => offers += 1,
+                Err(error) => break (error, connection, start),
             }
-            Err(error) => error,
+            // The pool learns a moment later that the connection is going away.
+            tokio::time::sleep(Duration::from_millis(offers)).await;
         };
         let mut extras = Extensions::new();
         if let Some(connected) = &*connection.connection_metadata() {
@@ -87,12 +94,10 @@ impl Origin {
         }
         let reused =
             extras.get::<Arc<History>>().is_some_and(|past| past.opened < start || past.answered.load(Relaxed));
-        match again {
-            Some(request) if reused && !error.is_connect() => {
-                self.client(false).request(request).await.map_err(|error| failure(&error))
-            }
-            _ => Err(failure(&error)),
+        if repeatable && reused && !error.is_connect() {
+            return self.client(false).request(request).await.map_err(|error| failure(&error));
         }
+        Err(failure(&error))
     }
 
     /// Opens the spare, unless the next call already has a connection waiting. Returns once it is open, or has failed.
@@ -190,13 +195,26 @@ impl tower_service::Service<Uri> for Connector {
     }
 }
 
+/// Whether the request was never written, or an HTTP/2 server has promised that it did nothing with it: by refusing its
+/// stream, or by a GOAWAY that names an earlier stream as its last. `h2` gives that error to no other stream.
+fn was_not_processed(error: &legacy::Error) -> bool {
+    std::iter::successors(error.source(), |&cause| cause.source()).any(|cause| {
+        let refused =
+            |it: &h2::Error| it.is_remote() && (it.is_go_away() || it.reason() == Some(h2::Reason::REFUSED_STREAM));
+        cause.downcast_ref().is_some_and(refused)
+            || cause.downcast_ref().is_some_and(|it: &hyper::Error| it.is_canceled() || it.is_closed())
+    })
+}
+
 fn failure(error: &legacy::Error) -> Failure {
     let source = error.source();
     if error.is_connect() {
         let cause = source.and_then(|source| source.downcast_ref()).unwrap_or(&ConnectError::Unreachable);
         Failure::new(FailureKind::Transient, format!("cannot connect to the service: {cause}; nothing was sent"))
+    } else if was_not_processed(error) {
+        Failure::new(FailureKind::Transient, "the service turned the request away unread")
     } else if source.and_then(|source| source.downcast_ref()).is_some_and(hyper::Error::is_parse) {
-        Failure::new(FailureKind::Unknown, "the service's answer is not valid HTTP; the call may have taken effect")
+        Failure::new(FailureKind::Unknown, "the service's answer is not valid HTTP")
     } else {
         broken()
     }
@@ -204,6 +222,6 @@ fn failure(error: &legacy::Error) -> Failure {
 
 /// The failure for a connection that ended after the request was sent.
 pub(super) fn broken() -> Failure {
-    let message = "the connection broke before the service's answer was complete; the call may have taken effect";
+    let message = "the connection broke before the service's answer was complete";
     Failure::new(FailureKind::Unknown, message)
 }

@@ -1,6 +1,6 @@
 //! Turns a request into the one that a redirect asks for.
 //!
-//! Invariant: it stays within its origin, and a chain of redirects ends.
+//! Invariant: it stays within its origin, a write moves only at a 307 or 308, and a chain of redirects ends.
 
 use http::header::LOCATION;
 use http::uri::PathAndQuery;
@@ -34,6 +34,16 @@ pub(super) async fn follow(
     } else {
         Err(", after too many redirects")
     };
+    let target = target.and_then(|target| match (status.as_u16(), &request.method) {
+        // Some servers mean "done, look there" and others "not here".
+        (301 | 302, &Method::PUT | &Method::PATCH | &Method::DELETE) => {
+            Err(", which this tool follows only for a read or a POST")
+        }
+        (301, &Method::POST) if target.path().trim_end_matches('/') == request.target.path().trim_end_matches('/') => {
+            Err(", to the same path with or without a last slash, where a GET would drop the write")
+        }
+        _ => Ok(target),
+    });
     request.target = target.map_err(|remark| response::failure(status, remark, "", secrets))?;
     request.redirects += 1;
     if matches!((status.as_u16(), &request.method), (301 | 302, &Method::POST) | (303, _))

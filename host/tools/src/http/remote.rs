@@ -1,6 +1,6 @@
 //! One fixed URL with its headers, for a protocol that runs over HTTP.
 //!
-//! Invariant: every request goes to that URL's origin, and is sent again only when a redirect asks for that.
+//! Invariant: every request goes to that URL's origin, and is sent again only if it was not processed.
 
 use std::sync::Arc;
 
@@ -63,8 +63,12 @@ impl Remote {
     }
 
     /// The failure for a status that is no success.
-    pub(crate) fn refusal(&self, status: StatusCode, body: &[u8]) -> Failure {
-        response::failure(status, "", &String::from_utf8_lossy(body), &self.secrets)
+    pub(crate) fn refusal(&self, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Failure {
+        response::with_pause(
+            response::failure(status, "", &String::from_utf8_lossy(body), &self.secrets),
+            status,
+            headers,
+        )
     }
 }
 

@@ -6,12 +6,13 @@
 use std::borrow::Cow;
 
 use bytes::Bytes;
-use http::Method;
 use http::uri::PathAndQuery;
+use http::{HeaderMap, Method};
 use percent_encoding::{percent_decode, utf8_percent_encode};
 use pysolate_abi::Value;
 use pysolate_contract::{Arguments, Failure};
 
+use super::response::Media;
 use super::template::{COMPONENT, Part, Template};
 use crate::common::json_object;
 
@@ -22,14 +23,32 @@ const DECODINGS: usize = 3;
 pub(super) struct Request {
     pub method: Method,
     pub target: PathAndQuery,
-    /// JSON.
     pub body: Option<Bytes>,
     /// How many redirects led to it.
     pub redirects: usize,
 }
 
+/// How the arguments that are not in the URL make a body.
+#[derive(Clone, Copy)]
+pub(super) enum Format {
+    Json,
+    Form,
+}
+
+impl Format {
+    /// The one that a `Content-Type` promises, if it can be kept.
+    pub(super) fn of(headers: &HeaderMap) -> Option<Self> {
+        let media = Media::of(headers);
+        match &*media.name {
+            _ if !media.is_utf8() => None,
+            "application/x-www-form-urlencoded" => Some(Self::Form),
+            name => (name.is_empty() || media.is_json()).then_some(Self::Json),
+        }
+    }
+}
+
 impl Request {
-    pub(super) fn new(template: &Template, args: &Arguments) -> Result<Self, Failure> {
+    pub(super) fn new(template: &Template, format: Format, args: &Arguments) -> Result<Self, Failure> {
         let mut target = String::new();
         for parts in &template.segments {
             let segment = fill(parts, args)?;
@@ -43,7 +62,7 @@ impl Request {
             target.extend(["/", &segment]);
         }
 
-        let mut query = Query { target, separator: '?' };
+        let mut query = Query { target, separator: '?', is_url: true };
         for pair in &template.query {
             match pair.value.as_deref() {
                 None => query.push(&[&pair.key]),
@@ -55,6 +74,10 @@ impl Request {
         let body = if matches!(template.method, Method::GET | Method::HEAD) {
             rest.try_for_each(|(name, value)| query.repeat(&encode(name)?, name, value))?;
             None
+        } else if let Format::Form = format {
+            let mut form = Query { target: String::new(), separator: '&', is_url: false };
+            rest.try_for_each(|(name, value)| form.repeat(&encode(name)?, name, value))?;
+            Some(form.target.trim_start_matches('&').to_owned().into())
         } else {
             let expected = matches!(template.method, Method::POST | Method::PUT | Method::PATCH);
             Some(json_object(rest)?).filter(|body| expected || body != "{}").map(Bytes::from)
@@ -65,14 +88,17 @@ impl Request {
     }
 }
 
+/// A path and query, or else a form.
 struct Query {
     target: String,
     separator: char,
+    is_url: bool,
 }
 
 impl Query {
     /// The longest path and query, in bytes.
     const LONGEST: usize = 65_000;
+    const LONGEST_FORM: usize = 64 << 20;
 
     fn push(&mut self, pieces: &[&str]) {
         self.target.push(std::mem::replace(&mut self.separator, '&'));
@@ -82,15 +108,28 @@ impl Query {
     /// Adds `key` once for a scalar, once for each item of a list, and not at all for `None`.
     fn repeat(&mut self, key: &str, name: &str, value: &Value) -> Result<(), Failure> {
         let items = if let Value::List(items) = value { items } else { std::slice::from_ref(value) };
+        let place = if self.is_url { "a URL's query" } else { "a form" };
+        if *value != Value::None && items.iter().all(|item| *item == Value::None) {
+            let mend = "skip the call, or pass None to leave the key out";
+            return Err(refuse(
+                name,
+                &format!("goes in {place}, where an empty list would be no filter at all; {mend}"),
+            ));
+        }
         for item in items.iter().filter(|item| **item != Value::None) {
             let text = spell(item).ok_or_else(|| {
                 let verb = if matches!(value, Value::List(_)) { "hold" } else { "be" };
                 let mend = "pass a str, a number, a bool, None, or a flat list of those";
-                refuse(name, &format!("goes in a URL's query, so it cannot {verb} {}; {mend}", describe(item)))
+                refuse(name, &format!("goes in {place}, so it cannot {verb} {}; {mend}", describe(item)))
             })?;
-            self.push(&[key, "=", &encode(&text)?.replace("%20", "+")]);
-            if self.target.len() > Self::LONGEST {
-                return Err(too_long());
+            let encoded = if self.is_url { encode(&text)? } else { utf8_percent_encode(&text, COMPONENT).into() };
+            self.push(&[key, "=", &encoded.replace("%20", "+")]);
+            match self.target.len() {
+                length if self.is_url && length > Self::LONGEST => return Err(too_long()),
+                length if length > Self::LONGEST_FORM => {
+                    return Err(refuse(name, "makes the form too long; pass less"));
+                }
+                _ => {}
             }
         }
         Ok(())
@@ -117,11 +156,14 @@ fn fill(parts: &[Part], args: &Arguments) -> Result<String, Failure> {
     Ok(filled)
 }
 
-/// Python's `str(value)`, for the values where a server could make sense of it.
+/// A value as servers read it, if they can.
 fn spell(value: &Value) -> Option<Cow<'_, str>> {
     match value {
         Value::Str(text) => Some(text.into()),
-        Value::Bool(_) | Value::Int(_) | Value::BigInt(_) | Value::Float(_) => Some(value.to_string().into()),
+        Value::Bool(flag) => Some(flag.to_string().into()),
+        Value::Int(_) | Value::BigInt(_) => Some(value.to_string().into()),
+        // Rust writes no `.0` and no exponent. The sum takes the sign off a zero.
+        Value::Float(number) if number.is_finite() => Some((number + 0.0).to_string().into()),
         _ => None,
     }
 }
@@ -147,6 +189,7 @@ fn describe(value: &Value) -> String {
     match value {
         Value::None => "None".to_owned(),
         Value::Bytes(_) => "bytes".to_owned(),
+        Value::Float(_) => value.to_string(),
         other => format!("a {}", other.type_name()),
     }
 }

@@ -4,9 +4,10 @@
 
 use std::borrow::Cow;
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
-use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
-use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
+use encoding_rs::{Encoding, UTF_8};
+use http::header::{CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER};
 use http::{HeaderMap, Response, StatusCode};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
@@ -37,7 +38,8 @@ pub(super) async fn outcome(
         {
             body.truncate(cut.valid_up_to());
         }
-        return Err(failure(status, "", &media.text(&body).unwrap_or_default(), secrets));
+        let text = media.text(&body).or_else(|| media.is_textual().then(|| String::from_utf8_lossy(&body)));
+        return Err(with_pause(failure(status, "", &text.unwrap_or_default(), secrets), status, &head.headers));
     }
     if body.size_hint().lower() > limit {
         return Err(Failure::too_large(limit));
@@ -81,13 +83,16 @@ fn decode(status: StatusCode, media: &Media, body: Vec<u8>, secrets: &Secrets) -
         return Err(failure(status, ", but the body is compressed, which this tool cannot read", "", secrets));
     }
     let mut value = match media.text(&body) {
+        None if media.is_json() => {
+            return Err(failure(status, ", but the JSON is not in the encoding that it should be", "", secrets));
+        }
         None => Value::Bytes(body),
         Some(text) if !media.is_json() => Value::Str(text.into_owned()),
         Some(text) if text.trim_ascii().is_empty() => Value::None,
         Some(text) => Value::from_json(text.as_bytes())
             .map_err(|error| failure(status, &format!(", but the body is not valid JSON ({error})"), &text, secrets))?,
     };
-    secrets.redact(&mut value);
+    secrets.redact(&mut value)?;
     Ok(value)
 }
 
@@ -113,23 +118,38 @@ pub(super) fn failure(status: StatusCode, remark: &str, body: &str, secrets: &Se
     Failure::new(kind, message).with_detail(detail)
 }
 
+/// Adds the pause that a refusal asks for. Some services throttle with a 403.
+pub(super) fn with_pause(mut failure: Failure, status: StatusCode, headers: &HeaderMap) -> Failure {
+    let asked = headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()).map(str::trim);
+    failure.retry_after = asked.filter(|_| matches!(status.as_u16(), 403 | 429 | 503)).and_then(|text| {
+        let until =
+            || Some(httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).unwrap_or_default());
+        text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).or_else(until)
+    });
+    if status == StatusCode::FORBIDDEN && failure.retry_after.is_some() {
+        failure.kind = FailureKind::Throttled;
+    }
+    failure
+}
+
 /// What the headers say that a body is.
-struct Media {
+pub(super) struct Media {
     /// Such as `text/html`, in lower case.
-    name: String,
-    charset: Option<&'static Encoding>,
+    pub name: String,
+    /// The inner one is absent for a label that names no known encoding.
+    charset: Option<Option<&'static Encoding>>,
     compressed: bool,
 }
 
 impl Media {
-    fn of(headers: &HeaderMap) -> Self {
+    pub(super) fn of(headers: &HeaderMap) -> Self {
         let header = headers.get(CONTENT_TYPE).map_or(&[][..], |value| value.as_bytes());
         let header = String::from_utf8_lossy(header).to_ascii_lowercase();
         let mut fields = header.split(';').map(str::trim);
         let name = fields.next().unwrap_or_default().to_owned();
         let label = fields.filter_map(|field| field.split_once('=')).find(|(key, _)| key.trim_end() == "charset");
         let label = label.map(|(_, label)| label.trim_matches([' ', '"', '\'']).replace("latin-1", "latin1"));
-        let charset = label.and_then(|label| Encoding::for_label_no_replacement(label.as_bytes()));
+        let charset = label.map(|label| Encoding::for_label_no_replacement(label.as_bytes()));
         let codings = headers.get_all(CONTENT_ENCODING).iter().filter_map(|value| value.to_str().ok());
         let compressed = codings.flat_map(|list| list.split(',')).any(|coding| {
             matches!(&*coding.trim().to_ascii_lowercase(), "br" | "compress" | "deflate" | "gzip" | "x-gzip" | "zstd")
@@ -137,26 +157,32 @@ impl Media {
         Self { name, charset, compressed }
     }
 
-    fn is_json(&self) -> bool {
+    pub(super) fn is_utf8(&self) -> bool {
+        self.charset.is_none_or(|charset| charset == Some(UTF_8))
+    }
+
+    fn is_textual(&self) -> bool {
+        !self.compressed && (self.is_json() || self.name.starts_with("text/") || self.name.ends_with("xml"))
+    }
+
+    pub(super) fn is_json(&self) -> bool {
         self.name.ends_with("/json") || self.name.ends_with("+json") || self.name == "application/x-json"
     }
 
-    /// The body as text, if it is text. A byte order mark overrides the charset.
+    /// The body as text, if it is text in the encoding that it declares, or else in UTF-8. A byte order mark overrides the charset.
     fn text<'a>(&self, body: &'a [u8]) -> Option<Cow<'a, str>> {
         const BINARY: [&str; 6] =
             ["application/octet-stream", "application/pdf", "audio/", "font/", "image/", "video/"];
-        let textual = self.is_json() || self.name.starts_with("text/") || self.name.ends_with("xml");
+        let textual = self.is_textual();
         if self.compressed || (!textual && BINARY.iter().any(|prefix| self.name.starts_with(prefix))) {
             return None;
         }
-        let declared = Encoding::for_bom(body).map(|(encoding, _)| encoding).or(self.charset);
-        let encoding = match declared {
-            Some(encoding) => encoding,
-            None if self.is_json() || str::from_utf8(body).is_ok() => UTF_8,
-            None if textual => WINDOWS_1252,
-            None => return None,
+        let (encoding, mark) = match (Encoding::for_bom(body), self.charset) {
+            (Some(marked), _) => marked,
+            (None, Some(None)) if !body.is_ascii() && !self.is_json() => return None,
+            (None, charset) => (charset.flatten().unwrap_or(UTF_8), 0),
         };
-        let (text, malformed) = encoding.decode_with_bom_removal(body);
-        (textual || !(malformed || text.contains('\0'))).then_some(text)
+        let text = encoding.decode_without_bom_handling_and_without_replacement(&body[mark..])?;
+        (textual || !text.contains('\0')).then_some(text)
     }
 }

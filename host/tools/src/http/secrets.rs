@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 
 use pysolate_abi::Value;
+use pysolate_contract::Failure;
 
 use super::escapes;
 
@@ -15,6 +16,8 @@ const MASK: &str = "[redacted]";
 const SHORTEST: usize = 4;
 /// From this length on, a match is no accident.
 const DISTINCT: usize = 8;
+/// A run of letters and digits from this length on may be a token, whatever it is named.
+const TOKEN: usize = 12;
 /// How many layers of escapes are searched, such as a URL in JSON in a JSON string.
 const LAYERS: usize = 3;
 
@@ -34,14 +37,37 @@ pub(super) fn looks_random(text: &str, length: usize) -> bool {
     text.len() >= length && has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic)
 }
 
+/// Whether `text` is a UUID, or holds a long run that changes between digits, capitals and small letters more often
+/// than names such as `ProductionCluster2024` do.
+fn looks_like_token(text: &str) -> bool {
+    let is_token = |run: &str| {
+        let changes =
+            |class: fn(&u8) -> bool| run.as_bytes().windows(2).filter(|it| class(&it[0]) != class(&it[1])).count();
+        let is_mixed = changes(u8::is_ascii_digit) >= 3 || changes(u8::is_ascii_uppercase) * 5 >= run.len() * 2;
+        run.len() >= TOKEN && is_mixed || looks_random(run, 2 * TOKEN)
+    };
+    let is_uuid = text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+        && text.bytes().all(|it| it == b'-' || it.is_ascii_hexdigit());
+    is_uuid || text.split(|letter: char| !letter.is_ascii_alphanumeric()).any(is_token)
+}
+
 /// The byte strings that must not reach a program. It grows only while tools are defined.
 #[derive(Default)]
 pub(crate) struct Secrets(RwLock<Vec<Vec<u8>>>);
 
 impl Secrets {
-    /// Protects `value`, unless it is short and nothing suggests a credential: a region, say, or a version.
+    /// Protects a variable's value. `credential` says that it stands where one does. Results are full of ids, which look
+    /// like tokens.
+    pub(crate) fn add_variable(&self, name: &str, value: &str, credential: bool) {
+        let credential = credential || names_a_credential(name);
+        if credential || !name.rsplit('_').next().is_some_and(|word| word.eq_ignore_ascii_case("id")) {
+            self.add(value, credential);
+        }
+    }
+
+    /// Protects `value` if it is a credential, or looks like a token. A region or an account's number is neither.
     pub(crate) fn add(&self, value: &str, credential: bool) {
-        if value.len() < DISTINCT && !credential && !looks_random(value, 6) {
+        if !credential && !looks_like_token(value) {
             return;
         }
         let as_latin1: String = value.bytes().map(char::from).collect();
@@ -59,13 +85,12 @@ impl Secrets {
         !find(&self.known(), text.as_bytes(), LAYERS).is_empty()
     }
 
-    /// Masks the secrets in a result, in place.
-    pub(crate) fn redact(&self, value: &mut Value) {
+    /// Masks the secrets in a result, in place. Bytes cannot be masked without damage that nobody would see.
+    pub(crate) fn redact(&self, value: &mut Value) -> Result<(), Failure> {
         let known = self.known();
-        if !known.is_empty() {
-            let numeric = known.iter().any(|secret| secret.iter().all(u8::is_ascii_digit));
-            redact(&known, numeric, value);
-        }
+        let numeric = known.iter().any(|secret| secret.iter().all(u8::is_ascii_digit));
+        let withheld = "the result is binary, and holds one of the Host's credentials; ask the operator";
+        if known.is_empty() || redact(&known, numeric, value) { Ok(()) } else { Err(Failure::definite(withheld)) }
     }
 
     /// The first `limit` bytes of `text`, with secrets masked, including one that lies across the cut.
@@ -80,31 +105,26 @@ impl Secrets {
     }
 }
 
-fn redact(known: &[Vec<u8>], numeric: bool, value: &mut Value) {
-    let masked = |text: &[u8]| {
-        let spans = find(known, text, LAYERS);
-        (!spans.is_empty()).then(|| mask(text, &spans))
-    };
+/// Says whether it could mask all that it found.
+fn redact(known: &[Vec<u8>], numeric: bool, value: &mut Value) -> bool {
     match value {
         Value::Str(text) => {
-            if let Some(masked) = masked(text.as_bytes()) {
-                *text = String::from_utf8_lossy(&masked).into_owned();
+            let spans = find(known, text.as_bytes(), LAYERS);
+            if !spans.is_empty() {
+                *text = String::from_utf8_lossy(&mask(text.as_bytes(), &spans)).into_owned();
             }
         }
-        Value::Bytes(bytes) => {
-            if let Some(masked) = masked(bytes) {
-                *bytes = masked;
-            }
-        }
+        Value::Bytes(bytes) => return find(known, bytes, LAYERS).is_empty(),
         Value::Int(_) | Value::BigInt(_) if numeric && known.contains(&value.to_string().into_bytes()) => {
             *value = MASK.into();
         }
-        Value::List(items) => items.iter_mut().for_each(|item| redact(known, numeric, item)),
+        Value::List(items) => return items.iter_mut().all(|item| redact(known, numeric, item)),
         Value::Dict(entries) => {
-            entries.iter_mut().flat_map(|(key, item)| [key, item]).for_each(|part| redact(known, numeric, part));
+            return entries.iter_mut().flat_map(|(key, item)| [key, item]).all(|part| redact(known, numeric, part));
         }
         _ => {}
     }
+    true
 }
 
 /// Where secrets lie in `text`, under up to `layers` of escapes. The spans ascend and do not overlap.
@@ -174,14 +194,14 @@ mod tests {
         ];
         for echo in echoes {
             let text = format!("%20\\né {echo}, {echo}%");
-            assert_eq!(masked(echoes[0], false, &text), "%20\\né [redacted], [redacted]%", "{echo}");
+            assert_eq!(masked(echoes[0], true, &text), "%20\\né [redacted], [redacted]%", "{echo}");
         }
     }
 
     #[test]
     fn no_cut_leaves_part_of_a_secret() {
         let secrets = Secrets::default();
-        secrets.add("XYZ/XYZ/XYZ", false);
+        secrets.add("XYZ/XYZ/XYZ", true);
         let text = "é XYZ/XYZ/XYZ/XYZ é XYZ%2FXYZ%2FXYZ é";
         for limit in 0..=text.len() {
             assert!(!secrets.excerpt(text, limit).contains(['X', 'Y', 'Z', '\u{fffd}']), "{limit}");
@@ -193,18 +213,39 @@ mod tests {
         assert_eq!(masked("prod", false, "prod"), "prod");
         assert_eq!(masked("1", true, "1"), "1");
         assert_eq!(masked("test", true, "test latest tests =test"), "[redacted] latest tests =[redacted]");
-        assert_eq!(masked("hunter2", false, "a%20hunter2"), "a%20[redacted]");
+        assert_eq!(masked("hunter2", true, "a%20hunter2"), "a%20[redacted]");
     }
 
     #[test]
-    fn keys_numbers_and_bytes_are_masked_too() {
+    fn a_setting_is_a_secret_only_if_it_looks_like_a_token() {
+        for plain in
+            ["us-east-1", "12345678901234", "ProductionCluster2024", "my-bucket-2024-logs", "2024-10-21", "gpt-4o-2024"]
+        {
+            assert_eq!(masked(plain, false, plain), plain);
+        }
+        for token in [
+            "tok-8f3a91c2d4e5",
+            "xQzLmPvRtYwKdFgH",
+            "123e4567-e89b-12d3-a456-426614174000",
+            "ghp_abcdefghijklmnopqrstuv0123456789",
+        ] {
+            assert_eq!(masked(token, false, token), MASK);
+        }
         let secrets = Secrets::default();
-        secrets.add("12345678", false);
-        let of = |key: &str, number: Value, bytes: &[u8]| {
-            Value::dict([(key, Value::List(vec![number, Value::Bytes(bytes.to_vec()), 7.into()]))])
-        };
-        let mut value = of("k12345678", 12_345_678.into(), b"\xff12345678");
-        secrets.redact(&mut value);
-        assert_eq!(value, of("k[redacted]", MASK.into(), b"\xff[redacted]"));
+        secrets.add_variable("PROJECT_ID", "8f3a91c2d4e5", false);
+        secrets.add_variable("SESSION_ID", "5e4d2c19a3f8", false);
+        assert_eq!(secrets.excerpt("8f3a91c2d4e5 5e4d2c19a3f8", 99), "8f3a91c2d4e5 [redacted]");
+    }
+
+    #[test]
+    fn keys_and_numbers_are_masked_and_bytes_are_withheld() {
+        let secrets = Secrets::default();
+        secrets.add("12345678", true);
+        let of =
+            |key: &str, number: Value| Value::dict([(key, Value::List(vec![number, Value::Bytes(b"\xff1".into())]))]);
+        let mut value = of("k12345678", 12_345_678.into());
+        assert_eq!(secrets.redact(&mut value), Ok(()));
+        assert_eq!(value, of("k[redacted]", MASK.into()));
+        assert!(secrets.redact(&mut Value::List(vec![Value::Bytes(b"\xff12345678".into())])).is_err());
     }
 }

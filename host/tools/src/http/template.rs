@@ -145,7 +145,7 @@ fn expand(template: &str, env: Env<'_>, secrets: &Secrets) -> Result<String, Str
         let target = split_base(&url).1;
         if !target.is_empty() {
             let key = target.rsplit_once(['?', '&']).map_or("", |(_, pair)| pair.split('=').next().unwrap_or(pair));
-            secrets.add(value, names_a_credential(name) || names_a_credential(key));
+            secrets.add_variable(name, value, names_a_credential(key));
             url.extend(utf8_percent_encode(value, if target.contains('?') { COMPONENT } else { PATH }));
         } else if url.contains("://") && ends_a_login(&pieces[index + 1..]) {
             url.extend(utf8_percent_encode(value, LOGIN));

@@ -12,13 +12,14 @@ use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use pysolate_contract::{Call, Failure, FailureKind, Hooks, Reply, Tool, Validation};
 
 use super::origin::Origin;
-use super::request::Request;
+use super::request::{Format, Request};
 use super::secrets::Secrets;
 use super::template::Template;
 use super::{redirect, response};
 
 pub(super) struct HttpTool {
     pub template: Template,
+    pub format: Format,
     pub headers: HeaderMap,
     /// The contract says that a call has no effect.
     pub silent: bool,
@@ -46,6 +47,10 @@ impl Tool for HttpTool {
         Ok(self.fetch(call, Some(version)).await?.map_or(Validation::Confirmed, Validation::Replaced))
     }
 
+    fn provider(&self) -> Option<String> {
+        Some(self.origin.uri().to_string())
+    }
+
     async fn warm(&self) {
         self.origin.warm().await;
     }
@@ -56,17 +61,16 @@ impl HttpTool {
     async fn fetch(&self, call: &Call, version: Option<&str>) -> Result<Option<Reply>, Failure> {
         let mut acted = false;
         self.follow(call, version, &mut acted).await.map_err(|mut failure| {
-            if acted && matches!(failure.kind, FailureKind::Transient | FailureKind::Throttled) {
+            if acted {
                 failure.kind = FailureKind::Unknown;
-                failure.message.insert_str(0, "the call may have taken effect, but following its redirect failed: ");
             }
             failure
         })
     }
 
-    /// Sets `acted` once the server may have performed the effect and only pointed to its result.
+    /// Sets `acted` once the server may have performed the effect, whatever then goes wrong.
     async fn follow(&self, call: &Call, version: Option<&str>, acted: &mut bool) -> Result<Option<Reply>, Failure> {
-        let mut request = Request::new(&self.template, &call.args)?;
+        let mut request = Request::new(&self.template, self.format, &call.args)?;
         let _busy = self.origin.occupy();
         loop {
             // An ETag speaks for one URL only, so a version that came through a redirect also says from where.
@@ -77,6 +81,7 @@ impl HttpTool {
             let response = self.origin.send(&request, self.headers_for(&request, etag), repeatable).await?;
 
             let (status, headers) = (response.status(), response.headers());
+            *acted |= !self.silent && status.as_u16() <= 303;
             if status == StatusCode::NOT_MODIFIED && conditional {
                 return Ok(None);
             }
@@ -94,7 +99,6 @@ impl HttpTool {
             };
 
             redirect::follow(&mut request, response, &location, self.origin.uri(), &self.secrets).await?;
-            *acted |= !self.silent && status.as_u16() <= 303;
         }
     }
 

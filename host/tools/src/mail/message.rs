@@ -42,11 +42,8 @@ impl Letter {
         let id = format!("<{:032x}@{}>", fastrand::u128(..), from.email.domain());
         let envelope = Envelope::new(Some(from.email.clone()), recipients.clone()).map_err(unbuilt)?;
         let mut builder = Message::builder().from(from.clone()).envelope(envelope).message_id(Some(id.clone()));
-        if !to.is_empty() {
-            builder = builder.header(header::To::from(Mailboxes::from(to)));
-        }
-        if !cc.is_empty() {
-            builder = builder.header(header::Cc::from(Mailboxes::from(cc)));
+        for (name, people) in [("To", to), ("Cc", cc)].into_iter().filter(|(_, people)| !people.is_empty()) {
+            builder = builder.raw_header(address_list(name, people));
         }
         let builder = builder.raw_header(subject(common::text(call, "subject").unwrap_or_default())?);
 
@@ -103,6 +100,17 @@ fn people(call: &Call, field: &str, allow: &AllowList) -> Result<Vec<Mailbox>, F
         }
         None => Ok(people),
     }
+}
+
+/// One address to a line. lettre would put them all on one, past the 1,000 bytes that SMTP allows.
+fn address_list(name: &'static str, people: Vec<Mailbox>) -> HeaderValue {
+    let encode = |mailbox| {
+        let mut alone = Headers::new();
+        alone.set(header::To::from(Mailboxes::from(vec![mailbox])));
+        alone.to_string()["To:".len()..].trim().to_owned()
+    };
+    let lines: Vec<_> = people.into_iter().map(encode).collect();
+    HeaderValue::dangerous_new_pre_encoded(HeaderName::new_from_ascii_str(name), lines.join(", "), lines.join(",\r\n "))
 }
 
 fn subject(text: &str) -> Result<HeaderValue, Failure> {

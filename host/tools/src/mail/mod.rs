@@ -79,10 +79,10 @@ impl<'a> Account<'a> {
             Some((username, password)) => Some((read("username", username)?, read("password", password)?)),
             None => None,
         };
-        let server = Server::new(read("server", self.server)?.trim(), self.security, login)?;
         let from = address::one(&read("from", self.from)?).ok_or_else(|| {
             AccountError::new("from", "\"from\" is not one address; write one like \"Reports <reports@example.com>\"")
         })?;
+        let server = Server::new(read("server", self.server)?.trim(), self.security, login, from.email.domain())?;
         let allow = self.allow.iter().map(|pattern| read("allow", pattern)).collect::<Result<Vec<_>, _>>()?;
         let allow = AllowList::new(&allow)?;
 

@@ -25,6 +25,8 @@ pub(super) struct Server {
     host: String,
     port: u16,
     security: Security,
+    /// What the client calls itself. Servers refuse an address that is not its own, and a name that is no domain.
+    greeting: ClientId,
     /// The user name and password.
     login: Option<(String, String)>,
     /// Made at the first connection, since it reads the system's roots.
@@ -36,6 +38,7 @@ impl Server {
         address: &str,
         security: Option<Security>,
         login: Option<(String, String)>,
+        domain: &str,
     ) -> Result<Self, AccountError> {
         let (host, port) = split(address).ok_or_else(|| {
             AccountError::new("server", "\"server\" is not HOST or HOST:PORT; write one like \"smtp.example.com:587\"")
@@ -51,7 +54,14 @@ impl Server {
             Security::StartTls => 587,
             Security::Plain => 25,
         });
-        Ok(Self { host: host.to_owned(), port, security, login, tls: OnceCell::new() })
+        Ok(Self {
+            host: host.to_owned(),
+            port,
+            security,
+            greeting: ClientId::Domain(domain.into()),
+            login,
+            tls: OnceCell::new(),
+        })
     }
 
     /// A connection that is ready for `MAIL`.
@@ -74,7 +84,7 @@ impl Server {
     }
 
     async fn greet(&self) -> Result<AsyncSmtpConnection, Failure> {
-        let (address, name) = ((&*self.host, self.port), ClientId::default());
+        let (address, name) = ((&*self.host, self.port), &self.greeting);
         let unusable = |error: Error| match error.status() {
             Some(_) => self.refusal("the connection", &error),
             None if error.to_string().contains("certificate") => {
@@ -84,18 +94,18 @@ impl Server {
         };
         if self.security == Security::Tls {
             let tls = Some(self.tls().await?);
-            return AsyncSmtpConnection::connect_tokio1(address, None, &name, tls, None).await.map_err(unusable);
+            return AsyncSmtpConnection::connect_tokio1(address, None, name, tls, None).await.map_err(unusable);
         }
         let stream = self.dial().await.map_err(|error| {
             unsent(format!("the mail server cannot be reached ({}); try later, or ask the operator", error.kind()))
         })?;
         let stream = Box::new(LineByLine::new(stream));
-        let mut connection = AsyncSmtpConnection::connect_with_transport(stream, &name).await.map_err(unusable)?;
+        let mut connection = AsyncSmtpConnection::connect_with_transport(stream, name).await.map_err(unusable)?;
         if self.security == Security::StartTls {
             if !connection.can_starttls() {
                 return Err(unsent("the mail server does not offer STARTTLS; ask the operator to check its settings"));
             }
-            connection.starttls(self.tls().await?, &name).await.map_err(unusable)?;
+            connection.starttls(self.tls().await?, name).await.map_err(unusable)?;
         }
         Ok(connection)
     }

@@ -17,7 +17,7 @@ use tokio::time::timeout;
 use super::address::AllowList;
 use super::message::Letter;
 use super::server::Server;
-use crate::common::{blocking, refusal};
+use crate::common::blocking;
 
 /// Servers limit a client's connections. Past this many that wait for their call, a message connects at its own.
 const MAX_WAITING: usize = 4;
@@ -80,8 +80,7 @@ impl Sender {
             Ok(_) => drop(tokio::spawn(async move { timeout(STALE_AFTER, connection.quit()).await.is_ok() })),
             Err(error) if error.status().is_some() => return Err(self.server.refusal("the message", &error)),
             Err(_) => {
-                let message = "the message may have been sent: the connection broke before the mail server confirmed \
-                               it; do not send it again without checking";
+                let message = "the connection broke before the mail server confirmed the message";
                 let detail = Value::dict([("reason", "unknown".into()), ("message_id", letter.id.as_str().into())]);
                 return Err(Failure::new(FailureKind::Unknown, message).with_detail(detail));
             }
@@ -133,7 +132,7 @@ impl Staged for Pending {
         if !tally.charge(&sender.counter, 1, limit) {
             let message =
                 format!("nothing was sent: a run may send {limit} messages; send fewer, or raise max_messages");
-            return Err(refusal("limit", message));
+            return Err(Failure::over_limit(message));
         }
         if let Err(failure) = sender.deliver(&letter, early).await {
             tally.refund(&sender.counter, u64::from(failure.kind != FailureKind::Unknown));

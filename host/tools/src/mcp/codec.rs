@@ -10,7 +10,9 @@ use std::sync::Arc;
 
 use pysolate_abi::Value;
 use pysolate_contract::{Failure, FailureKind};
-use rmcp::model::{CallToolRequest, CallToolRequestParams, ClientJsonRpcMessage, ClientRequest, ErrorData, JsonObject};
+use rmcp::model::{
+    CallToolRequest, CallToolRequestParams, ClientJsonRpcMessage, ClientRequest, CustomRequest, ErrorData, JsonObject,
+};
 use serde_json::{Value as Json, json};
 
 use super::results::member;
@@ -21,10 +23,11 @@ use super::sniff::Sniffer;
 const VERBATIM: &str = "pysolate/verbatim";
 /// The key under which an error says why the real answer was not read.
 const UNREAD: &str = "pysolate/unread";
+const RAISE: &str = "ask for less, or raise its max_message";
 /// In a schema, it marks an argument that rmcp must repeat in an HTTP header.
 pub(super) const MIRRORED: &str = "x-mcp-header";
 
-/// A call's arguments, as JSON text.
+/// A call's arguments, as JSON text, and any members that follow them.
 #[derive(Clone)]
 struct Exact(Arc<str>);
 
@@ -38,13 +41,33 @@ pub(super) enum Incoming {
     Noise,
 }
 
-/// `mirrored` says that the tool's schema holds [`MIRRORED`].
-pub(super) fn call(name: &str, arguments: String, mirrored: bool) -> ClientRequest {
-    let mut params = CallToolRequestParams::new(name.to_owned());
-    params.arguments = mirrored.then(|| serde_json::from_str(&arguments).ok()).flatten();
-    let mut request = CallToolRequest::new(params);
-    request.extensions.insert(Exact(arguments.into()));
-    ClientRequest::CallToolRequest(request)
+/// One call of a tool, which may take several requests.
+pub(super) struct ToolCall {
+    pub name: Arc<str>,
+    /// JSON text.
+    pub arguments: String,
+    /// The tool's schema holds [`MIRRORED`].
+    pub mirrored: bool,
+    /// The tool runs only as a task.
+    pub as_task: bool,
+}
+
+impl ToolCall {
+    /// `state` is what the server asked to have back.
+    pub(super) fn request(&self, state: Option<String>) -> ClientRequest {
+        let mut params = CallToolRequestParams::new(self.name.to_string());
+        params.arguments = self.mirrored.then(|| serde_json::from_str(&self.arguments).ok()).flatten();
+        params.request_state = state;
+        let mut request = CallToolRequest::new(params);
+        request
+            .extensions
+            .insert(Exact([&*self.arguments, if self.as_task { r#","task":{}"# } else { "" }].concat().into()));
+        ClientRequest::CallToolRequest(request)
+    }
+}
+
+pub(super) fn about_task(method: &str, id: &str) -> ClientRequest {
+    ClientRequest::CustomRequest(CustomRequest::new(method, Some(json!({ "taskId": id }))))
 }
 
 pub(super) fn encode(mut message: ClientJsonRpcMessage, slots: &Slots) -> Result<String, Failure> {
@@ -120,7 +143,7 @@ fn loosely(value: &Value) -> Json {
 
 /// Stands for the answer to request `id` that is longer than `limit`.
 pub(super) fn oversized(id: Json, limit: u64) -> Json {
-    unread(id, &format!("the server's answer is larger than {limit} bytes; ask for less, or raise its max_message"))
+    unread(id, &format!("the server's answer is larger than {limit} bytes; {RAISE}"))
 }
 
 fn unread(id: Json, problem: &str) -> Json {
@@ -131,7 +154,10 @@ fn unread(id: Json, problem: &str) -> Json {
 pub(super) fn error(error: &ErrorData) -> Option<Failure> {
     let data = error.data.as_ref()?;
     if let Some(problem) = data[UNREAD].as_str() {
-        return Some(Failure::new(FailureKind::Unknown, problem));
+        let mut failure =
+            if problem.ends_with(RAISE) { Failure::over_limit(problem) } else { Failure::definite(problem) };
+        failure.kind = FailureKind::Unknown;
+        return Some(failure);
     }
     let mut answer = Value::from_json(data[VERBATIM].as_str()?.as_bytes()).ok()?;
     let detail = mem::take(member(&mut answer, "error")?);

@@ -34,6 +34,9 @@ const RESUME: HeaderName = HeaderName::from_static("last-event-id");
 const EVENTS: &str = "text/event-stream";
 /// How long a stream has to end after its answer.
 const DRAIN: Duration = Duration::from_secs(1);
+/// How often a stream is asked for in the face of faults that may pass, with pauses that double.
+const STREAM_ATTEMPTS: u32 = 8;
+const FIRST_PAUSE: Duration = Duration::from_millis(125);
 
 pub(super) type Error = StreamableHttpError<Failure>;
 type Headers = HashMap<HeaderName, HeaderValue>;
@@ -76,7 +79,8 @@ impl Client {
     }
 
     /// The events in a body, in the form that rmcp is shown. `id` is the request that they answer, if it is known.
-    fn events(&self, body: Body, id: Option<Json>) -> Events {
+    /// A `standing` stream goes on after an answer.
+    fn events(&self, body: Body, id: Option<Json>, standing: bool) -> Events {
         let (limit, slots, pending) = (self.limit, self.slots.clone(), Arc::new(AtomicU64::new(0)));
         let counted = pending.clone();
         let chunks = body.into_data_stream().map(move |chunk| {
@@ -101,7 +105,7 @@ impl Client {
                     return Some((Ok(event), Some(events)));
                 };
                 event.data = Some(message.to_string());
-                if message.get("method").is_some() {
+                if message.get("method").is_some() || standing {
                     return Some((Ok(event), Some(events)));
                 }
                 // rmcp drops the stream at its answer, but only a drained connection returns to the pool.
@@ -140,7 +144,7 @@ impl StreamableHttpClient for Client {
         let response = self.send(Method::POST, session.as_deref(), headers, body).await.map_err(Error::Client)?;
         let (status, streamed) = (response.status(), is_streamed(&response));
         let issued = response.headers().get(SESSION).and_then(|id| id.to_str().ok()).map(str::to_owned);
-        let body = response.into_body();
+        let (head, body) = response.into_parts();
 
         if !status.is_success() {
             match status {
@@ -154,12 +158,12 @@ impl StreamableHttpClient for Client {
             let error = self.answer(&body, id.as_ref()).filter(|answer| answer.get("error").is_some());
             return match error.filter(|_| matches!(status.as_u16(), 400 | 404)) {
                 Some(error) => Ok(Posted::Json(serde_json::from_value(error)?, None)),
-                None => Err(Error::Client(self.remote.refusal(status, &body))),
+                None => Err(Error::Client(self.remote.refusal(status, &head.headers, &body))),
             };
         }
         let Some(id) = id else { return Ok(Posted::Accepted) };
         if streamed {
-            return Ok(Posted::Sse(self.events(body, Some(id)), issued));
+            return Ok(Posted::Sse(self.events(body, Some(id), false), issued));
         }
         let body = response::read(body, self.limit).await.map_err(Error::Client)?;
         let fits = body.len() as u64 <= self.limit;
@@ -179,7 +183,7 @@ impl StreamableHttpClient for Client {
         self.send(Method::DELETE, Some(&session), headers, Bytes::new()).await.map(drop).map_err(Error::Client)
     }
 
-    /// Only resumes an answer that broke off. The standing stream would bring nothing but notifications.
+    /// Opens the standing stream, on which the server's pings come, or resumes a stream that broke off.
     async fn get_stream(
         &self,
         _uri: Arc<str>,
@@ -188,14 +192,19 @@ impl StreamableHttpClient for Client {
         _auth: Option<String>,
         mut headers: Headers,
     ) -> Result<Events, Error> {
-        // This is the error after which rmcp stops trying.
-        let last_event = last_event.and_then(|id| HeaderValue::try_from(id).ok());
-        headers.insert(RESUME, last_event.ok_or(Error::ServerDoesNotSupportSse)?);
-        match self.send(Method::GET, session.as_deref(), headers, Bytes::new()).await {
-            Ok(response) if response.status().is_success() && is_streamed(&response) => {
-                Ok(self.events(response.into_body(), None))
-            }
-            _ => Err(Error::ServerDoesNotSupportSse),
+        headers.extend(last_event.and_then(|id| HeaderValue::try_from(id).ok()).map(|id| (RESUME, id)));
+        let mut pauses = (0..STREAM_ATTEMPTS - 1).map(|failures| FIRST_PAUSE * (1 << failures));
+        loop {
+            let passing = match self.send(Method::GET, session.as_deref(), headers.clone(), Bytes::new()).await {
+                Ok(response) if response.status().is_success() && is_streamed(&response) => {
+                    return Ok(self.events(response.into_body(), None, !headers.contains_key(&RESUME)));
+                }
+                // With a 409, the server has yet to notice that the old stream broke.
+                Ok(response) => matches!(response.status().as_u16(), 408 | 409 | 429 | 500 | 502..=504),
+                Err(failure) => failure.kind != FailureKind::Definite,
+            };
+            // This is the error after which rmcp stops trying.
+            tokio::time::sleep(pauses.next().filter(|_| passing).ok_or(Error::ServerDoesNotSupportSse)?).await;
         }
     }
 }

@@ -12,6 +12,7 @@ mod program;
 mod results;
 mod server;
 mod session;
+mod shape;
 mod slots;
 mod sniff;
 mod stdio;

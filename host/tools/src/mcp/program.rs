@@ -83,7 +83,7 @@ fn expand(text: &str, credential: bool, env: Env<'_>, secrets: &Secrets) -> Resu
             Piece::Text(literal) => expanded.push_str(literal),
             Piece::Variable { name, value } => {
                 if !INHERITED.contains(&name) && !is_path(&value) {
-                    secrets.add(&value, credential || names_a_credential(name));
+                    secrets.add_variable(name, &value, credential);
                 }
                 expanded.push_str(&value);
             }
@@ -94,7 +94,7 @@ fn expand(text: &str, credential: bool, env: Env<'_>, secrets: &Secrets) -> Resu
     }
     // A short literal under such a name is a switch, as in `USE_AUTH = "true"`.
     if credential && !is_path(&expanded) {
-        secrets.add(&expanded, false);
+        secrets.add(&expanded, expanded.len() >= 8);
     }
     if let Some(password) = url::Url::parse(&expanded).ok().as_ref().and_then(url::Url::password) {
         secrets.add(password, true);

@@ -9,22 +9,27 @@ use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT as BASE64;
 use pysolate_abi::Value;
 use pysolate_contract::{Failure, FailureKind};
 
+use super::shape::Shape;
 use crate::http::secrets::Secrets;
 
 /// The longest message of a `ToolError`, in bytes.
 const MESSAGE: usize = 16 << 10;
 
 /// `limit` bounds a failure's detail as it does a result.
-pub(super) fn deliver(outcome: Result<Value, Failure>, limit: u64, secrets: &Secrets) -> Result<Value, Failure> {
-    match outcome.and_then(interpret) {
-        Ok(mut value) => {
-            secrets.redact(&mut value);
-            Ok(value)
-        }
+pub(super) fn deliver(
+    outcome: Result<Value, Failure>,
+    shape: &Shape,
+    limit: u64,
+    secrets: &Secrets,
+) -> Result<Value, Failure> {
+    match outcome.and_then(|result| interpret(result, shape)) {
+        Ok(mut value) => secrets.redact(&mut value).map(|()| value).map_err(|withheld| unreadable(&withheld.message)),
         Err(mut failure) => {
             let cut = if failure.message.len() > MESSAGE { "..." } else { "" };
             failure.message = secrets.excerpt(&failure.message, MESSAGE) + cut;
-            secrets.redact(&mut failure.detail);
+            if secrets.redact(&mut failure.detail).is_err() {
+                failure.detail = Value::None;
+            }
             if !failure.detail.encode().is_ok_and(|bytes| bytes.len() as u64 <= limit) {
                 failure.detail = Value::None;
                 failure.message += " (its detail is larger than the result limit)";
@@ -34,8 +39,20 @@ pub(super) fn deliver(outcome: Result<Value, Failure>, limit: u64, secrets: &Sec
     }
 }
 
-fn interpret(mut result: Value) -> Result<Value, Failure> {
-    let malformed = || Failure::new(FailureKind::Unknown, "the server's answer is not a tool's result");
+/// The state to call again with, if the server is not done and asks for nothing else.
+pub(super) fn state_to_return(result: &Value) -> Option<String> {
+    let asks = matches!(result.get("inputRequests"), Some(Value::Dict(requests)) if !requests.is_empty());
+    let goes_on = !asks && result.get("resultType")?.as_str() == Some("input_required");
+    result.get("requestState")?.as_str().filter(|_| goes_on).map(str::to_owned)
+}
+
+/// The failure for a call that the server may well have carried out.
+fn unreadable(problem: &str) -> Failure {
+    Failure::new(FailureKind::Unknown, problem)
+}
+
+fn interpret(mut result: Value, shape: &Shape) -> Result<Value, Failure> {
+    let malformed = || unreadable("the server's answer is not a tool's result");
     if !matches!(result, Value::Dict(_)) {
         return Err(malformed());
     }
@@ -52,35 +69,30 @@ fn interpret(mut result: Value) -> Result<Value, Failure> {
         Value::None => Vec::new(),
         _ => return Err(malformed()),
     };
-    if !failed && structured != Value::None {
-        return Ok(structured);
+    if !failed {
+        return Ok(shape.value(structured, decoded(blocks)?));
     }
     let texts: Vec<_> = blocks.iter().filter_map(text).collect();
     let (only_text, text) = (texts.len() == blocks.len(), texts.join("\n"));
-    if !failed {
-        return if blocks.is_empty() {
-            Ok(Value::None)
-        } else if only_text {
-            Ok(text.into())
-        } else {
-            decoded(blocks)
-        };
-    }
     let message = match &structured {
         _ if !text.trim().is_empty() => text,
         Value::None => "the tool failed, and did not say why".into(),
         structured => structured.to_string(),
     };
-    let detail = if structured != Value::None || only_text { structured } else { decoded(blocks).unwrap_or_default() };
+    let detail = if structured != Value::None || only_text {
+        structured
+    } else {
+        decoded(blocks).map(Value::List).unwrap_or_default()
+    };
     Err(Failure::definite(message).with_detail(detail))
 }
 
-fn text(block: &Value) -> Option<&str> {
+pub(super) fn text(block: &Value) -> Option<&str> {
     block.get("text")?.as_str().filter(|_| block.get("type").and_then(Value::as_str) == Some("text"))
 }
 
 /// The blocks as they were sent, with `bytes` in place of base64.
-fn decoded(mut blocks: Vec<Value>) -> Result<Value, Failure> {
+fn decoded(mut blocks: Vec<Value>) -> Result<Vec<Value>, Failure> {
     for block in &mut blocks {
         let binary = match block.get("type").and_then(Value::as_str) {
             Some("image" | "audio") => member(block, "data"),
@@ -91,11 +103,11 @@ fn decoded(mut blocks: Vec<Value>) -> Result<Value, Failure> {
             && let Value::Str(text) = binary
         {
             text.retain(|letter| !letter.is_ascii_whitespace());
-            let invalid = |_| Failure::definite("the server's answer holds data that is not valid base64");
+            let invalid = |_| unreadable("the server's answer holds data that is not valid base64");
             *binary = Value::Bytes(BASE64.decode(text).map_err(invalid)?);
         }
     }
-    Ok(Value::List(blocks))
+    Ok(blocks)
 }
 
 pub(super) fn member<'a>(object: &'a mut Value, key: &str) -> Option<&'a mut Value> {

@@ -10,9 +10,9 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use pysolate_abi::Value;
 use pysolate_contract::{Failure, FailureKind};
-use rmcp::model::ClientRequest;
 use tokio::sync::{oneshot, watch};
 
+use super::codec::ToolCall;
 use super::process::GRACE;
 use super::program::Program;
 use super::session::Session;
@@ -49,6 +49,12 @@ impl Busy {
     pub(super) fn new(count: &watch::Sender<usize>) -> Self {
         count.send_modify(|count| *count += 1);
         Self(count.clone())
+    }
+}
+
+impl Clone for Busy {
+    fn clone(&self) -> Self {
+        Self::new(&self.0)
     }
 }
 
@@ -102,14 +108,18 @@ impl Server {
         let _ = executor.spawn(closing).await;
     }
 
+    pub(super) fn provider(&self) -> String {
+        format!("server {:p}", self.0)
+    }
+
     pub(super) fn secrets(&self) -> &Secrets {
         &self.0.secrets
     }
 
-    /// Sends a request once, and gives what `finish` makes of its outcome. Dropping the future cancels the request.
+    /// Makes a call once, and gives what `finish` makes of its outcome. Dropping the future cancels the request.
     pub(super) async fn call(
         &self,
-        request: ClientRequest,
+        call: ToolCall,
         limit: Duration,
         finish: impl FnOnce(Result<Value, Failure>, &Secrets) -> Result<Value, Failure> + Send + 'static,
     ) -> Result<Value, Failure> {
@@ -134,7 +144,7 @@ impl Server {
                             () = closing(server.0.closed.subscribe()) => {}
                         }
                     };
-                    session.call(request, limit, abandoned, busy).await
+                    session.call(call, limit, abandoned, busy).await
                 }
                 Err(error) => Err(unavailable(error)),
             };

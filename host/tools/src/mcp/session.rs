@@ -3,6 +3,7 @@
 //! Invariant: a request that is given up is cancelled at the server. A program is then asked for a sign of life, and
 //! gets no further call until it has given one.
 
+use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -16,16 +17,19 @@ use rmcp::{Peer, RoleClient, ServiceError};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, timeout};
 
+use super::codec::ToolCall;
 use super::handshake::{self, HUNG_UP, Service};
 use super::process::{GRACE, Process};
 use super::server::{Busy, Route};
 use super::slots::Slot;
 use super::stdio::Pipes;
-use super::{Options, Protocol, StartError, codec, http, listing};
+use super::{Options, Protocol, StartError, codec, http, listing, results};
 use crate::http::secrets::Secrets;
 
 /// The least time that a program has to show that it is alive.
 const PATIENCE: Duration = Duration::from_secs(2);
+/// The pause before a call is continued doubles from the first of these to the second.
+const PAUSES: [Duration; 2] = [Duration::from_millis(25), Duration::from_millis(400)];
 
 /// Dropping it closes it.
 pub(super) struct Session {
@@ -94,7 +98,13 @@ impl Session {
                 let slot = Slot::of(&mut request);
                 outcome(peer.send_request(request).await, slot)
             };
-            let tools = listing::collect(page, options.max_message).await;
+            let listing = listing::collect(page, options.max_message);
+            let tools = if peer.peer_info().is_some_and(|server| server.capabilities.tools.is_none()) {
+                // It need not answer, but some servers have tools that they forget to declare.
+                Ok(timeout(PATIENCE, listing).await.ok().and_then(Result::ok).unwrap_or_default())
+            } else {
+                listing.await
+            };
             let tools = tools.map_err(|failure| setback(format!("its tools cannot be listed: {failure}"), false))?;
             Ok((service, tools))
         };
@@ -135,12 +145,52 @@ impl Session {
     /// Makes one call, unless `limit` passes or it is `abandoned` first. `busy` is held until the server knows of that.
     pub(super) async fn call(
         self: Arc<Self>,
-        mut request: ClientRequest,
+        call: ToolCall,
         limit: Duration,
         abandoned: impl Future<Output = ()>,
         busy: Busy,
     ) -> Result<Value, Failure> {
-        let (_waiting, sent) = (Busy::new(&self.waiting), Instant::now());
+        let (began, mut pause) = (Instant::now(), PAUSES[0]);
+        let mut ended = pin!(async {
+            tokio::select! {
+                () = sleep(limit) => format!("the call timed out after {limit:?}"),
+                () = abandoned => "the call was cancelled".into(),
+            }
+        });
+        let patience = || limit.saturating_sub(began.elapsed());
+        // Whatever becomes of a later request, the server has begun the work.
+        let begun = |mut failure: Failure| {
+            failure.kind = if failure.kind == FailureKind::Definite { failure.kind } else { FailureKind::Unknown };
+            failure
+        };
+        let mut result = self.exchange(call.request(None), &mut ended, patience, &busy).await?;
+        while let Some(state) = results::state_to_return(&result) {
+            tokio::select! {
+                cause = &mut ended => return Err(Failure::new(FailureKind::Unknown, cause)),
+                () = sleep(pause) => pause = PAUSES[1].min(pause * 2),
+            }
+            result = self.exchange(call.request(Some(state)), &mut ended, patience, &busy).await.map_err(begun)?;
+        }
+        let task = result.get("task").and_then(|task| task.get("taskId")?.as_str()).filter(|_| call.as_task);
+        let Some(task) = task else { return Ok(result) };
+        // The server answers this once the task has ended.
+        let outcome = self.exchange(codec::about_task("tasks/result", task), &mut ended, patience, &busy).await;
+        if outcome.as_ref().is_err_and(|failure| failure.detail == Value::None) {
+            let (peer, cancel) = (self.peer.clone(), codec::about_task("tasks/cancel", task));
+            tokio::spawn(async move { drop((timeout(PATIENCE, peer.send_request(cancel)).await, busy)) });
+        }
+        outcome.map_err(begun)
+    }
+
+    /// One request and its answer, unless the call has `ended` first.
+    async fn exchange(
+        self: &Arc<Self>,
+        mut request: ClientRequest,
+        ended: impl Future<Output = String>,
+        patience: impl Fn() -> Duration,
+        busy: &Busy,
+    ) -> Result<Value, Failure> {
+        let _waiting = Busy::new(&self.waiting);
         let slot = Slot::of(&mut request);
         let Ok(mut handle) = self.peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await else {
             return Err(Failure::new(FailureKind::Transient, "the server has stopped; nothing was sent"));
@@ -156,14 +206,13 @@ impl Session {
                 }
                 return outcome(answer, slot);
             }
-            () = sleep(limit) => format!("the call timed out after {limit:?}"),
-            () = abandoned => "the call was cancelled".into(),
+            cause = ended => cause,
         };
         // A server that takes one call at a time is not hung while that call is within its own limit.
-        let patience = limit.saturating_sub(sent.elapsed()).max(PATIENCE);
+        let patience = patience().max(PATIENCE);
         let examine = self.process.is_some() && !self.doubted.send_replace(true);
-        tokio::spawn(self.clone().give_up(handle, cause.clone(), examine.then_some(patience), busy));
-        Err(Failure::new(FailureKind::Unknown, format!("{cause}; it may have taken effect")))
+        tokio::spawn(self.clone().give_up(handle, cause.clone(), examine.then_some(patience), busy.clone()));
+        Err(Failure::new(FailureKind::Unknown, cause))
     }
 
     /// Cancels a request. Given `patience`, it then kills a program that stays silent for that long.
@@ -220,7 +269,7 @@ fn outcome(answer: Result<ServerResult, ServiceError>, slot: Slot) -> Result<Val
         Err(ServiceError::TransportSend(error)) => transport_failure(&error),
         Err(_) => None,
     };
-    let broken = "the server stopped or hung up before it answered; the call may have taken effect";
+    let broken = "the server stopped or hung up before it answered";
     Err(failure.unwrap_or_else(|| Failure::new(FailureKind::Unknown, broken)))
 }
 

@@ -64,7 +64,7 @@ mod tests {
     fn only_the_first_result_that_is_still_awaited_is_kept() {
         let slots = Slots::default();
         let send = |id| {
-            let mut request = crate::mcp::codec::call("f", "{}".into(), false);
+            let mut request = crate::mcp::codec::about_task("tasks/get", "1");
             let slot = Slot::of(&mut request);
             slots.open(&RequestId::Number(id), &request);
             slot

@@ -3,12 +3,15 @@
 //! Invariant: names change only on the Python side. The server sees its own names, for tools and for parameters.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use pysolate_abi::Value;
 use pysolate_contract::{Call, Failure, Reply, Tool, ToolDef};
 
+use super::codec::ToolCall;
+use super::shape::Shape;
 use super::{Server, codec, results};
 use crate::common::json_object;
 
@@ -21,8 +24,10 @@ pub struct Offer {
 
 struct McpTool {
     server: Server,
-    name: String,
+    name: Arc<str>,
     mirrored: bool,
+    as_task: bool,
+    shape: Arc<Shape>,
     timeout: Duration,
 }
 
@@ -44,17 +49,22 @@ impl Offer {
     /// The tool under a Python `name`, with no contract. The caller still owes it [`ToolDef::check`].
     ///
     /// The tool applies `timeout` itself, from when the request is sent, so that a restart does not count.
-    pub fn define(&self, name: &str, timeout: Duration) -> ToolDef {
+    /// `returns` is a JSON Schema, which chooses among the ways to read a result.
+    pub fn define(&self, name: &str, timeout: Duration, returns: Option<Value>) -> ToolDef {
         let mut definition = self.definition.clone();
-        self.server.secrets().redact(&mut definition);
+        self.server.secrets().redact(&mut definition).expect("JSON holds no bytes");
         let schema = definition.get("inputSchema").cloned().unwrap_or_default();
         let mirrored = schema.to_string().contains(codec::MIRRORED);
-        let tool = McpTool { server: self.server.clone(), name: self.name().to_owned(), mirrored, timeout };
+        let as_task = definition.get("execution").and_then(|how| how.get("taskSupport")?.as_str()) == Some("required");
+        let output = definition.get("outputSchema").filter(|schema| **schema != Value::None);
+        let (shape, returns) = Shape::of(self.name(), output, returns);
+        let (server, shape) = (self.server.clone(), shape.into());
+        let tool = McpTool { server, name: self.name().into(), mirrored, as_task, shape, timeout };
 
         let mut tool = ToolDef::from_schema(name, schema, tool);
         let text = |key| definition.get(key).and_then(Value::as_str);
         tool.description = text("description").or(text("title")).unwrap_or_default().to_owned();
-        tool.returns = definition.get("outputSchema").filter(|schema| **schema != Value::None).cloned();
+        tool.returns = returns;
         tool.advice = separate_params(&mut tool);
         tool
     }
@@ -80,10 +90,14 @@ fn separate_params(tool: &mut ToolDef) -> Option<String> {
 #[async_trait]
 impl Tool for McpTool {
     async fn call(&self, call: &Call) -> Result<Reply, Failure> {
-        let request = codec::call(&self.name, json_object(call.args.iter())?, self.mirrored);
-        let limit = call.max_result_bytes;
-        let answer =
-            self.server.call(request, self.timeout, move |outcome, secrets| results::deliver(outcome, limit, secrets));
-        answer.await.map(Reply::new)
+        let (name, arguments) = (self.name.clone(), json_object(call.args.iter())?);
+        let request = ToolCall { name, arguments, mirrored: self.mirrored, as_task: self.as_task };
+        let (shape, limit) = (self.shape.clone(), call.max_result_bytes);
+        let deliver = move |outcome, secrets: &_| results::deliver(outcome, &shape, limit, secrets);
+        self.server.call(request, self.timeout, deliver).await.map(Reply::new)
+    }
+
+    fn provider(&self) -> Option<String> {
+        Some(self.server.provider())
     }
 }

@@ -6,6 +6,7 @@ use rustix::fs::{Access, AtFlags, accessat};
 
 use super::{Batch, CommitError, stamp};
 use crate::changes::{Change, ChangeKind};
+use crate::guard::is_guarded;
 use crate::host::{self, FileId};
 use crate::path;
 use crate::rename::stays_within;
@@ -14,6 +15,7 @@ use crate::upper::Origin;
 
 const LINK: &str = "is a symlink that the run made or re-aimed, and the Host's programs would follow it; \
                     copy the file instead";
+const GUARDED: &str = "is Git's or Pysolate's own, and they act on what they find there; change the working tree only";
 const TWICE: &str = "is changed under two names; mount its folder once, and keep to one spelling";
 const UNSEEN: &str = "holds a name that is not UTF-8, which the run could not see; rename that first";
 
@@ -32,6 +34,14 @@ impl<'a> Batch<'a> {
         for change in self.changes {
             let path = self.path(change);
             let (parent, name) = path::split(path);
+            // A link to a guarded file would be a way to write to it later.
+            if let Some(guarded) =
+                change.source.as_deref().into_iter().chain([path]).find(|at| is_guarded(self.folder, at))
+            {
+                return Err(self.refused(guarded, GUARDED));
+            } else if path.is_empty() {
+                continue;
+            }
             if let Some(source) = &change.source {
                 self.unchanged(source, true)?;
             }

@@ -4,7 +4,8 @@
 //! somebody else made, or changed after the run had seen it.
 
 mod check;
-mod publish;
+mod journal;
+mod stage;
 mod stamp;
 
 use std::collections::{BTreeMap, HashSet};
@@ -15,7 +16,9 @@ use std::time::{Duration, Instant};
 use cap_std::fs::Dir;
 use rustix::fs::{Mode, OFlags};
 
-use self::publish::Drafts;
+pub(crate) use self::journal::JOURNAL;
+use self::journal::Journal;
+pub use self::journal::{Unfinished, finish_commit};
 pub(crate) use self::stamp::Stamp;
 use crate::changes::{Change, ChangeKind};
 use crate::errno::Errno;
@@ -62,7 +65,7 @@ pub enum CommitError {
         path: String,
         /// What the system said.
         cause: Errno,
-        /// The temporary paths of renamed files that had lost their old name and not yet got their new one.
+        /// The temporary paths of the files that could not take their names.
         kept: Vec<String>,
     },
     /// [`Vfs::prepare_to_commit`] was not called.
@@ -71,7 +74,7 @@ pub enum CommitError {
 }
 
 fn list(kept: &[String]) -> String {
-    if kept.is_empty() { String::new() } else { format!(", and find its renamed files at {kept:?}") }
+    if kept.is_empty() { String::new() } else { format!(", and the files that it left at {kept:?}") }
 }
 
 /// One overlay's changes, sorted by path.
@@ -101,6 +104,10 @@ impl Vfs {
         let by_id = written.clone().filter_map(|(_, mount)| Some((host::id(&host::stat_dir(&mount.dir).ok()?), mount)));
         let by_id: BTreeMap<_, _> = by_id.collect();
         let _locks = by_id.values().map(|it| lock(&it.dir, it.guest_path())).collect::<Result<Vec<_>, _>>()?;
+        // Another process may have been killed in a commit while this run went on.
+        by_id
+            .values()
+            .try_for_each(|mount| journal::recover(&mount.dir).map_err(|cause| stopped(mount.guest_path(), cause)))?;
 
         let changes: Vec<_> = written.map(|(volume, mount)| (volume, mount, self.changes_of(volume))).collect();
         let batches = changes.iter().map(|(volume, mount, changes)| {
@@ -121,14 +128,42 @@ impl Vfs {
         check::all(&batches)?;
         let mut room = self.budget.quota.bytes;
         batches.iter().try_for_each(|batch| batch.reserve(&mut room))?;
-        let mut drafts: Vec<_> = batches.iter().map(|_| Drafts::new()).collect();
-        let mut open = 0;
-        batches.iter().zip(&mut drafts).try_for_each(|(batch, drafts)| batch.write(drafts, &mut open))?;
+        let drafts: Vec<_> = batches.iter().map(Batch::name_drafts).collect();
+        let mut journals = Vec::new();
+        for (id, mount) in by_id {
+            let is_here = |batch: &&Batch| host::stat_dir(batch.folder).is_ok_and(|folder| host::id(&folder) == id);
+            let here = batches.iter().zip(&drafts).filter(|(batch, _)| is_here(batch));
+            let steps = here.map(|(batch, drafts)| batch.steps(drafts)).collect::<Result<Vec<_>, _>>()?;
+            let steps: Vec<_> = steps.into_iter().flatten().collect();
+            if !steps.is_empty() {
+                journals.push((
+                    mount.guest_path(),
+                    Journal::begin(&mount.dir, steps).map_err(unstaged(mount.guest_path()))?,
+                ));
+            }
+        }
+        batches.iter().zip(&drafts).try_for_each(|(batch, drafts)| batch.write(drafts))?;
         // Writing takes time, so this is the check that counts. Linking comes after it, since that changes a stamp.
         check::all(&batches)?;
-        batches.iter().zip(&mut drafts).try_for_each(|(batch, drafts)| batch.link(drafts, &mut room))?;
-        batches.iter().zip(drafts).try_for_each(|(batch, drafts)| batch.publish(drafts))
+        batches.iter().zip(&drafts).try_for_each(|(batch, drafts)| batch.link(drafts, &mut room))?;
+        journals.iter_mut().try_for_each(|(mount, journal)| journal.mark_ready().map_err(unstaged(mount)))?;
+        let finished =
+            journals.into_iter().map(|(mount, journal)| journal.finish().map_err(|cause| stopped(mount, cause)));
+        finished.fold(Ok(()), Result::and)
     }
+}
+
+fn unstaged(mount: &str) -> impl FnOnce(Errno) -> CommitError {
+    move |cause| CommitError::Unstaged { path: mount.to_owned(), cause }
+}
+
+fn stopped(mount: &str, unfinished: Unfinished) -> CommitError {
+    let (path, cause, kept) = match unfinished {
+        Unfinished::Step { path, cause, kept } => (path, cause, kept),
+        Unfinished::Journal(cause) => (JOURNAL.into(), cause, Vec::new()),
+    };
+    let guest_path = |path: String| format!("{mount}/{path}");
+    CommitError::Partial { path: guest_path(path), cause, kept: kept.into_iter().map(guest_path).collect() }
 }
 
 impl<'a> Batch<'a> {
@@ -158,17 +193,26 @@ impl Change {
     }
 }
 
-/// Keeps other commits, of any process, out of a folder. Where the file system has no locks, it does nothing.
-fn lock(folder: &Dir, mount: &str) -> Result<Option<File>, CommitError> {
+/// Keeps other commits, of any process, out of a folder. Where the file system has no locks, it holds nothing.
+struct Held {
+    _lock: Option<File>,
+}
+
+fn try_lock(folder: &Dir) -> Option<Held> {
     let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
-    let Ok(file) = rustix::fs::openat(folder, ".", flags, Mode::empty()).map(File::from) else { return Ok(None) };
+    let file = rustix::fs::openat(folder, ".", flags, Mode::empty()).map(File::from).ok();
+    let is_taken = matches!(file.as_ref().map(File::try_lock), Some(Err(TryLockError::WouldBlock)));
+    (!is_taken).then_some(Held { _lock: file })
+}
+
+fn lock(folder: &Dir, mount: &str) -> Result<Held, CommitError> {
     let began = Instant::now();
-    while let Err(TryLockError::WouldBlock) = file.try_lock() {
-        if began.elapsed() > PATIENCE {
-            let problem = "is locked by another commit or program; wait for that, and run the program again";
-            return Err(CommitError::Refused { path: mount.to_owned(), problem });
+    while began.elapsed() < PATIENCE {
+        if let Some(held) = try_lock(folder) {
+            return Ok(held);
         }
         std::thread::sleep(Duration::from_millis(5));
     }
-    Ok(Some(file))
+    let problem = "is locked by another commit or program; wait for that, and run the program again";
+    Err(CommitError::Refused { path: mount.to_owned(), problem })
 }

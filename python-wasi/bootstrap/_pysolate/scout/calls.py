@@ -5,8 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
+from wit_world.imports import process
+
 from _pysolate.scout.flow import HARMFUL, MAX_EXITS, Loop, keep
 from _pysolate.scout.unknown import CONTAINERS, Alias, Blocked, Unknown, holds_unknown, hole, is_unknown, state, truth
+from _pysolate.threads import turns
 
 MAX_DRAINED = 1000
 
@@ -18,7 +21,8 @@ INTROSPECTING = {"isinstance", "issubclass", "type", "hasattr", "callable", "id"
 # Ahead of the real run, these would give something that it will not get.
 UNREPLAYED = {
     *("time", "time_ns", "monotonic", "monotonic_ns", "perf_counter", "perf_counter_ns", "input", "urandom"),
-    *("datetime.now", "datetime.utcnow", "date.today", "datetime.today", "uuid4", "token_hex", "token_urlsafe"),
+    *("process_time", "process_time_ns", "datetime.now", "datetime.utcnow", "date.today", "datetime.today"),
+    *("uuid4", "token_hex", "token_urlsafe"),
 }
 # These give the known items of a container that has holes.
 PASSING = {
@@ -59,6 +63,8 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         if name in UNREPLAYED or name in INTROSPECTING and any(map(is_unknown, args)):
             return Unknown()
         if name == "sleep" and function.__module__ == "time":
+            process.slept()
+            turns.give_way()
             return None
     gaps = state.gaps
     try:
@@ -94,7 +100,7 @@ def _own(function: Any, code: CodeType, args: Any, kwargs: Any) -> Any:
         if outer:
             _entries[code] = outer
         else:
-            del _entries[code]
+            _entries.pop(code, None)
     if sure and not state.sure and not state.trying and code.co_qualname in state.calm:
         state.sure = True
         return Alias()

@@ -190,9 +190,10 @@ class Expressions:
         node.body = self.expr(node.body)
         return node
 
-    def Await(self, node: ast.expr) -> Any:
+    def Await(self, node: ast.Await) -> Any:
         self.facts.exits.add("await")
-        return self.children(node)
+        node.value = helper(place(node), "awaitable", self.expr(node.value))
+        return node
 
     def Yield(self, node: ast.expr) -> Any:
         self.facts.exits.add("yield")

@@ -9,6 +9,7 @@ from componentize_py_types import Err
 from wit_world.imports import hints
 
 from _pysolate import tools
+from _pysolate.awaiting import awaitable
 from _pysolate.scout import calls, flow, operators, tasks
 from _pysolate.scout.statements import Statements
 from _pysolate.scout.unknown import Alias, Blocked, Unknown, holds_unknown, state
@@ -31,7 +32,7 @@ HELPERS: dict[str, Any] = {
     for name, value in {
         **{name: value for module in (flow, operators) for name, value in vars(module).items() if callable(value)},
         **{"call": calls.call, "mutate": calls.mutate, "begin": _begin, "Alias": Alias, "Blocked": Blocked},
-        **{"set": set, "dict": dict},
+        **{"set": set, "dict": dict, "awaitable": awaitable},
     }.items()
 }
 

@@ -1,5 +1,6 @@
-"""Threads and thread pools, in a guest that has one stack.
+"""Threads and thread pools, of which one runs at a time.
 
-A thread runs to its end on top of whoever waits for it, which is one of the orders that real threads could take.
-A pool's call to a tool needs no stack, so those really are concurrent.
+The main thread runs the others while it waits, and gets control back when they wait or end. That is one of the orders
+that real threads could take, and it depends only on what a recording holds. A pool's call to a tool needs no thread, so
+those calls really are concurrent.
 """

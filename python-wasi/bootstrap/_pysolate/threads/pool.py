@@ -12,7 +12,10 @@ from types import BuiltinMethodType
 from typing import Any
 
 from _pysolate import tools
+from _pysolate.frames import frameless
 from _pysolate.threads import turns
+from _pysolate.threads.primitives import Handle
+from _pysolate.threads.stacks import Runner
 
 DEFAULT_WORKERS = 32
 # The Host lets a run have one more call open than this, which is kept for a plain call.
@@ -36,7 +39,7 @@ class Future(concurrent.futures.Future[Any]):
     def done(self) -> bool:
         # A program may poll this and never wait.
         if not super().done():
-            turns.step(0, daemons=False)
+            turns.give_way()
         return super().done()
 
 
@@ -56,8 +59,10 @@ class ThreadPoolExecutor(concurrent.futures.Executor):
         if initializer is not None and not callable(initializer):
             raise TypeError("initializer must be a callable")
         self._max_workers = max_workers or DEFAULT_WORKERS
-        self._worker = threading.Thread(name=f"{thread_name_prefix or f'ThreadPoolExecutor-{next(_numbers)}'}_0")
+        self._prefix = thread_name_prefix or f"ThreadPoolExecutor-{next(_numbers)}"
         self._initializer = initializer and functools.partial(initializer, *initargs)
+        self._workers = 0
+        self._idle: list[Runner] = []
         self._waiting: deque[Task] = deque()
         self._busy = 0
         self._shutdown = False
@@ -80,6 +85,8 @@ class ThreadPoolExecutor(concurrent.futures.Executor):
             self._waiting.popleft()[0].cancel()
         if wait:
             turns.wait_until(lambda: not self._busy and not self._waiting)
+        while self._idle and not self._busy and not self._waiting:
+            self._idle.pop().close()
 
     def _fill(self) -> None:
         """Gives each free worker a task."""
@@ -90,23 +97,31 @@ class ThreadPoolExecutor(concurrent.futures.Executor):
             future, function, args, kwargs = task = self._waiting.popleft()
             if not future.set_running_or_notify_cancel():
                 continue
-            if type(function) is not tools.Tool or self._initializer or self._broken:
-                turns.start(functools.partial(self._run, *task))
+            if type(function) is not tools.Tool or self._initializer and not self._workers or self._broken:
+                turns.start(functools.partial(self._start, *task))
             else:
                 try:
                     job = tools.begin(function, args, kwargs)
                 except Exception as error:
                     future.set_exception(error.with_traceback(None))
                     continue
-                turns.calls[job] = functools.partial(self._settle, future, _collect, function, job)
+                turns.calls[job] = functools.partial(self._collect, future, function, job)
             self._busy += 1
 
-    def _run(self, future: Future, function: Callable[..., Any], args: Any, kwargs: Any) -> None:
-        self._settle(future, turns.run_as, self._worker, self._work, function, args, kwargs)
+    def _start(self, future: Future, function: Callable[..., Any], args: Any, kwargs: Any) -> None:
+        if self._idle:
+            worker, initializer = self._idle.pop(), None
+        else:
+            thread: Any = threading.Thread(name=f"{self._prefix}_{self._workers}", daemon=False)
+            thread._started.set()
+            worker, initializer = Runner(thread), self._initializer
+            thread._os_thread_handle = Handle(worker)
+            self._workers += 1
+        work = functools.partial(_settle, future, self._work, initializer, function, args, kwargs)
+        worker.start(work, functools.partial(self._release, worker))
 
-    def _work(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        initializer, self._initializer = self._initializer, None
-        if initializer is not None:
+    def _work(self, initializer: Any, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        if initializer is not None and not self._broken:
             try:
                 initializer()
             except BaseException as error:
@@ -116,22 +131,35 @@ class ThreadPoolExecutor(concurrent.futures.Executor):
             raise _broken()
         return function(*args, **kwargs)
 
-    def _settle(self, future: Future, produce: Callable[..., Any], *args: Any) -> None:
+    def _collect(self, future: Future, tool: tools.Tool, job: int) -> None:
         try:
-            result = produce(*args)
-        except BaseException as error:
-            future.set_exception(error)
-        else:
-            future.set_result(result)
+            _settle(future, _result, tool, job)
         finally:
-            self._busy -= 1
-            pools = [*_crowded_out, self]
-            _crowded_out.clear()
-            for pool in pools:
-                pool._fill()
+            self._release(None)
+
+    def _release(self, worker: Runner | None) -> None:
+        if worker is not None:
+            self._idle.append(worker)
+        self._busy -= 1
+        pools = [*_crowded_out, self]
+        _crowded_out.clear()
+        for pool in pools:
+            pool._fill()
+        if self._shutdown:
+            self.shutdown(wait=False)
 
 
-def _collect(tool: tools.Tool, job: int) -> Any:
+@frameless
+def _settle(future: Future, produce: Callable[..., Any], *args: Any) -> None:
+    try:
+        result = produce(*args)
+    except BaseException as error:
+        future.set_exception(error)
+    else:
+        future.set_result(result)
+
+
+def _result(tool: tools.Tool, job: int) -> Any:
     try:
         return tools.collect(tool, job)
     except BaseException as error:

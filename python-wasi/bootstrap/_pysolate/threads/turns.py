@@ -1,28 +1,30 @@
 """Work that has been started, and the waits during which it runs."""
 
-import asyncio
-import contextvars
-import threading
 import time
 from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from wit_world.imports import plm
+from wit_world.imports import native, plm, process
 
-Work = Callable[[], object]
+from _pysolate.threads import preemption, stacks
+from _pysolate.threads.stacks import Runner, Work
 
-DEADLOCK = (
-    "this would wait for ever: in Pysolate a thread runs to its end when another waits for it, so it cannot wait"
-    " for that one in turn; give threads their work before joining them, or use ThreadPoolExecutor"
-)
+DEADLOCK = "deadlock: this would wait for ever, since every thread is waiting for another; release the lock first"
 MAX_WAIT_NS = 2**63
 
-# What each thread on the stack has started, the main thread first.
-_ready: list[deque[Work]] = [deque()]
+sleep_alone = time.sleep
+
+# Each starts a thread.
+_ready: deque[Work] = deque()
 _daemons: deque[Work] = deque()
+# The suspended threads, oldest first, with what each waits for and until when.
+_waiting: dict[Runner, tuple[Callable[[], bool], float | None]] = {}
+_deadlocked: set[Runner] = set()
 # For each tool call in flight, what collects it.
 calls: dict[int, Work] = {}
+# Whether a thread gives way as it sleeps or loops. None until there is one.
+_interleaving: bool | None = None
 
 
 def scheduled(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -30,74 +32,151 @@ def scheduled(function: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
+def _interleaves() -> bool:
+    global _interleaving
+    if _interleaving is None:
+        _interleaving = not process.replays_version_one()
+        native.sleep_through(id(_sleep_for_sqlite))
+    return _interleaving
+
+
 def start(work: Work, daemon: bool = False) -> None:
-    (_daemons if daemon else _ready[-1]).append(work)
+    (_daemons if daemon else _ready).append(work)
+    if _interleaves():
+        preemption.begin(give_way)
 
 
 def has_work() -> bool:
-    return bool(calls) or any(_ready)
+    """Whether there is anything for the running thread to give way to."""
+    return bool(calls or _ready or _daemons or _waiting or stacks.current)
 
 
-def run_as(thread: threading.Thread, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Calls a function as another thread would: with no event loop and no context variables."""
-    active, ident = vars(threading)["_active"], threading.get_ident()
-    outer, loop = active[ident], asyncio._get_running_loop()
-    active[ident] = thread
-    asyncio._set_running_loop(None)
-    _ready.append(deque())
-    try:
-        return contextvars.Context().run(function, *args, **kwargs)
-    finally:
-        started = _ready.pop()
-        _ready[-1].extend(started)
-        asyncio._set_running_loop(loop)
-        active[ident] = outer
+def _can_start() -> bool:
+    return bool(_ready) and stacks.has_room()
 
 
-def step(timeout: float | None, daemons: bool = True) -> bool:
-    """Runs one piece of work, or waits for one call, and says whether there was any.
-
-    What the waiting thread started comes first: the others may need a lock that it holds.
-    """
-    queue = _ready[-1] if _ready[-1] or calls else next((queue for queue in reversed(_ready) if queue), None)
-    if queue:
-        queue.popleft()()
-    elif calls:
-        jobs = list(calls)
-        first = plm.await_any(jobs, None if timeout is None else int(min(max(timeout, 0) * 1e9, MAX_WAIT_NS)))
-        if first is not None:
-            calls.pop(jobs[first])()
-    elif daemons and _daemons:
+def step(timeout: float | None) -> bool:
+    """In the main thread: runs one piece of work, or waits for one, and says whether there was any."""
+    if _can_start():
+        _ready.popleft()()
+    elif _daemons and stacks.has_room() and (_waiting or not calls):
         _daemons.popleft()()
     else:
-        return False
+        runner, pause = _next_to_resume()
+        if runner is not None:
+            _resume(runner)
+            # Threads that always have work must not keep the calls waiting.
+            pause = 0
+        elif not calls and pause is None:
+            return False
+        pause = min((time for time in (timeout, pause) if time is not None), default=None)
+        if calls:
+            jobs = list(calls)
+            first = plm.await_any(jobs, None if pause is None else int(min(max(pause, 0) * 1e9, MAX_WAIT_NS)))
+            if first is not None:
+                calls.pop(jobs[first])()
+        elif pause is not None and pause > 0:
+            sleep_alone(min(pause, 3600))
     return True
 
 
+def _next_to_resume() -> tuple[Runner | None, float | None]:
+    """A thread that can go on, or else how long it is until one can."""
+    timed = {runner: deadline for runner, (_, deadline) in _waiting.items() if deadline is not None}
+    first = min(timed, key=timed.__getitem__, default=None)
+    pause = None if first is None else timed[first] - time.monotonic()
+    if pause is not None and pause <= 0:
+        return first, None
+    for runner, (done, _) in _waiting.items():
+        if done():
+            return runner, None
+    return None, pause
+
+
+def _resume(runner: Runner) -> None:
+    del _waiting[runner]
+    runner.resume()
+
+
+def _suspend(runner: Runner, done: Callable[[], bool], timeout: float | None) -> None:
+    _waiting[runner] = (done, None if timeout is None else time.monotonic() + timeout)
+    runner.suspend()
+    if runner in _deadlocked:
+        _deadlocked.remove(runner)
+        raise RuntimeError(DEADLOCK)
+
+
+def break_deadlock() -> bool:
+    """Raises in the last thread to wait, if there is one that is no daemon."""
+    runner = next((runner for runner in reversed(_waiting) if not runner.daemon), None)
+    if runner is not None:
+        _deadlocked.add(runner)
+        _resume(runner)
+    return runner is not None
+
+
+def give_way() -> bool:
+    """Lets other work run, without waiting, and says whether there is any."""
+    if stacks.current is None:
+        step(0)
+    else:
+        _suspend(stacks.current, lambda: True, None)
+    return has_work()
+
+
 def run_ready() -> bool:
-    """Runs all that this thread has started, and says whether there was any."""
-    any_ready = bool(_ready[-1])
-    while _ready[-1]:
-        _ready[-1].popleft()()
+    """In the main thread: starts every thread that can start, and says whether there was any."""
+    any_ready = _can_start()
+    while _can_start():
+        _ready.popleft()()
     return any_ready
 
 
 def wait_until(done: Callable[[], bool], timeout: float | None = None) -> bool:
+    if stacks.current is None:
+        _run_until(done, timeout)
+    elif not done():
+        _suspend(stacks.current, done, timeout)
+    if done():
+        return True
+    process.slept()
+    return False
+
+
+def _run_until(done: Callable[[], bool], timeout: float | None) -> None:
     """Work that is ready runs even past the timeout: real threads would all have had that time at once."""
     deadline = None if timeout is None else time.monotonic() + timeout
     while not done():
         if not step(timeout):
-            if timeout is None:
-                # With no other thread left to wake it, a daemon's work is over.
-                raise SystemExit if threading.current_thread().daemon else RuntimeError(DEADLOCK)
-            time.sleep(max(timeout, 0))
-            return False
-        if deadline is not None and not (timeout and _ready[-1]) and (timeout := deadline - time.monotonic()) <= 0:
-            return done()
-    return True
+            if timeout is not None:
+                return sleep_alone(max(timeout, 0))
+            if not break_deadlock():
+                raise RuntimeError(DEADLOCK)
+        if deadline is not None and not (timeout and _can_start()) and (timeout := deadline - time.monotonic()) <= 0:
+            for _ in range(len(_waiting)):
+                if done() or (runner := _next_to_resume()[0]) is None:
+                    break
+                _resume(runner)
+            return
+
+
+def sleep(seconds: float, /) -> None:
+    """Waits for this many seconds, while other threads run."""
+    if has_work() and _interleaves() and seconds >= 0:
+        wait_until(lambda: False, seconds + 0.0)
+    else:
+        sleep_alone(seconds)
+        process.slept()
+
+
+def _sleep_for_sqlite(microseconds: int) -> None:
+    sleep(microseconds / 1e6)
 
 
 def finish() -> None:
     """As CPython does at the end of a program, waits for every thread but the daemons."""
-    while calls or _ready[0]:
-        step(None, daemons=False)
+    while calls or _ready or _waiting and not all(runner.daemon for runner in _waiting):
+        if not step(None) and not break_deadlock():
+            break
+    for runner in [runner for runner in stacks.runners if runner.work is None]:
+        runner.close()
