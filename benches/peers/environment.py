@@ -44,7 +44,7 @@ def prepare(folder: Path, native: str | None, wheel: Path | None, numpy: bool) -
         sys.exit(f"There is no wheel at {wheel}; check the path, or leave --wheel out to build one")
     venv, base = folder / "venv", os.path.realpath(shutil.which(_native(folder, native)) or "")
     python, record = venv / "bin/python", venv / "installed.txt"
-    pip = (python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check")
+    pip = (python, "-m", "pip", "install", "--no-user", "--quiet", "--disable-pip-version-check")
     wanted = f"{base}\n{MATURIN}\n{(HERE / 'requirements.txt').read_text()}"
     if not record.exists() or record.read_text() != wanted:
         print("Installing the peers", file=sys.stderr)

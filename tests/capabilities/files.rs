@@ -129,9 +129,9 @@ fn what_a_run_writes_and_reads_is_bounded() {
     let folder = notes();
     folder.write("tools.toml", folder.read("tools.toml") + "max_written = 10\n");
     File::create(folder.path("data/huge")).unwrap().set_len(1 << 40).unwrap();
-    let program = "print(*(why(notes.write, name, name) for name in ['aaaaaa', 'bbbbbb', 'cccc']))\nnotes.read('huge')";
-    let ended = folder.run(format!("{WHY}{program}"), FLAGS);
-    assert_eq!(ended.fails(1, &["the result limit"]).stdout, "6 limit 4\n");
+    let program = "print(*(why(notes.write, name, name) for name in ['aaaaaa', 'cccc', 'b']))";
+    folder.run(format!("{WHY}{program}"), FLAGS).fails(124, &["max_written"]);
+    folder.run(format!("{WHY}why(notes.read, 'huge')"), FLAGS).fails(124, &["the result limit"]);
     assert_eq!(tree(&folder.path("data")), ["aaaaaa", "cccc", "huge", "old.txt"]);
 }
 
@@ -153,4 +153,18 @@ fn the_example_collects_tasks() {
                  - [ ] Test on a slow disk (review.md)\n";
     Running::start(&mut command).finish().prints(tasks);
     assert_eq!(folder.read("examples/files/out/todo.md"), tasks);
+}
+
+#[test]
+fn an_edit_keeps_the_way_that_a_file_was_saved_and_its_attributes() {
+    let (folder, flags) = (notes(), rustix::fs::XattrFlags::empty());
+    folder.write("data/a.csv", b"\xef\xbb\xbfid\r\nada\r\n").write("data/b.txt", b"\xff\xfea\0d\0a\0\r\0\n\0");
+    let has_attributes = rustix::fs::setxattr(folder.path("data/a.csv"), "user.tag", b"red", flags).is_ok();
+    folder
+        .run("for f in 'a.csv', 'b.txt': print(notes.write(f, notes.read(f).replace('ada', 'bo')))", FLAGS)
+        .prints("11\n10\n");
+    let read = |name| std::fs::read(folder.path(name)).unwrap();
+    assert_eq!([read("data/a.csv"), read("data/b.txt")], [&b"\xef\xbb\xbfid\r\nbo\r\n"[..], b"\xff\xfeb\0o\0\r\0\n\0"]);
+    let kept = rustix::fs::getxattr(folder.path("data/a.csv"), "user.tag", &mut [0; 8][..]);
+    assert_eq!(kept.ok(), has_attributes.then_some(3));
 }

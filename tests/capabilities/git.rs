@@ -169,7 +169,7 @@ print(*{why(repo.resolve, rev) for rev in revs}, *{why(repo.read_at, rev, 'a.txt
 print(*(why(repo.read, path) for path in ['../tools.toml', 'src', 'a.txt/x', 'absent', 'logo.bin']))";
     let reasons = "bad-revision bad-revision\nbad-path is-directory not-found not-found not-text\n";
     assert_eq!(output(&folder, program), reasons);
-    folder.run("repo.read('a.txt')", &format!("{FLAGS} --max-result 100")).fails(1, &["the result limit"]);
+    folder.run("repo.read('a.txt')", &format!("{FLAGS} --max-result 100")).fails(124, &["the result limit"]);
     for call in ["repo.diff('v1..main')", "repo.log('v1...main')"] {
         folder.run(call, FLAGS).fails(1, &[".main\" is not one revision", "OLD..NEW"]);
     }
@@ -215,4 +215,22 @@ fn the_example_finds_the_busiest_file() {
     commit(folder.write("busy", "1\n2\n3\n").write("calm", "1\n"), "work");
     let mut command = folder.command("run examples/git/churn.py --config examples/git/tools.toml");
     Running::start(&mut command).finish().prints("Since 'start':\n     3 busy\n     1 calm\n");
+}
+
+#[test]
+fn a_paths_log_leaves_out_what_a_merge_discarded() {
+    let folder = history("init");
+    git(&folder, "switch --discard-changes --create dropped v1");
+    commit(folder.write("repo/src/lib.py", "discarded\n"), "discarded");
+    git(&folder, "switch main");
+    git(&folder, "merge dropped --strategy ours --message ignored");
+    for rev in ["main", "v1..main", "topic..main", "dropped..main", "dropped"] {
+        for path in ["src/lib.py", "src", "a.txt"] {
+            let program = format!("print(*sorted(it['subject'] for it in repo.log({rev:?}, {path:?})))");
+            let expected = git(&folder, &format!("log --format=%s {rev} -- {path}"));
+            let mut subjects: Vec<_> = expected.lines().collect();
+            subjects.sort_unstable();
+            assert_eq!(output(&folder, &program).trim(), subjects.join(" "), "{rev} {path}");
+        }
+    }
 }

@@ -115,7 +115,7 @@ fn a_stale_connection_is_replaced_and_the_message_goes_once() {
 #[test]
 fn a_message_whose_fate_is_unknown_is_not_sent_again() {
     let server = Smtp::start("none");
-    server.folder("none").run(SEND.replace("Hello", "vanish"), FLAGS).fails(1, &["may have been sent"]);
+    server.folder("none").run(SEND.replace("Hello", "vanish"), FLAGS).fails(1, &["may have taken effect"]);
     assert_eq!(server.rest(), ["login", "mail", "message"]);
 }
 
@@ -154,8 +154,8 @@ fn a_run_sends_a_bounded_number() {
     let server = Smtp::start("none");
     let folder = server.folder("none");
     folder.write("tools.toml", folder.read("tools.toml") + "max_messages = 6");
-    let program = "print([why(outbox.send, 'a@example.com', 'same', 'same') == 'limit' for _ in range(8)].count(True))";
-    folder.run(format!("{WHY}{program}"), FLAGS).prints("2\n");
+    let program = "for _ in range(8): why(outbox.send, 'a@example.com', 'same', 'same')";
+    folder.run(format!("{WHY}{program}"), FLAGS).fails(124, &["max_messages"]);
     assert_eq!(server.rest().iter().filter(|event| *event == "message").count(), 6);
 }
 
@@ -198,4 +198,14 @@ fn the_example_sends_unless_it_is_a_dry_run() {
     run("--input {\"dry_run\":true}").fails(1, &["a dry run sends nothing"]);
     run("").prints("5133 primes\nsent to team@example.com\n");
     assert_eq!(server.rest(), ["mail", "message"]);
+}
+
+#[test]
+fn a_hundred_recipients_fit_the_line_limit_and_the_greeting_names_the_senders_domain() {
+    let mut server = Smtp::start("none");
+    let program = "outbox.send([f'member-of-the-team-{n}@example.com' for n in range(100)], 'Hello', 'Hi.')";
+    server.folder("none").run(program, FLAGS).prints("");
+    let message = server.delivery();
+    assert_eq!(message["headers"]["To"].as_str().unwrap().split(',').count(), 100);
+    assert_eq!(message["greeting"], "example.com");
 }

@@ -47,6 +47,7 @@ class Handler:
         contents = {part.get_filename() or part.get_content_type(): part.get_content() for part in parts}
         report(
             "message",
+            greeting=session.host_name,
             envelope=[envelope.mail_from, *envelope.rcpt_tos],
             names=sorted(message.keys()),
             headers={name: str(value) for name, value in message.items()},

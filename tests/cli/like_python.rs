@@ -128,12 +128,22 @@ fn inputs_is_a_global() {
 }
 
 #[test]
-fn the_value_is_the_last_expression_as_json_or_else_its_repr() {
+fn the_value_is_the_last_expression_and_only_a_part_with_no_json_form_changes() {
     for (source, value) in [
         ("6 * 7", json!(42)),
         ("{'a': (1, None)}", json!({"a": [1, null]})),
-        ("{1}", json!("{1}")),
-        ("float('nan')", json!("nan")),
+        ("{1: 'a', '1': 'b', (1, 2): {3, 2}}", json!({"1 (int)": "a", "1": "b", "(1, 2)": [2, 3]})),
+        ("[1, float('nan'), b'a', range(2), '\\ud800']", json!([1, "nan", "b'a'", "range(0, 2)", "\\ud800"])),
+        (
+            "from datetime import *\n{date(2026, 1, 2): timedelta(1, 1.5), '2026-01-02': 2}",
+            json!({"datetime.date(2026, 1, 2)": "P1DT1.5S", "2026-01-02": 2}),
+        ),
+        (
+            "import datetime, decimal\n[datetime.date(2026, 1, 2), decimal.Decimal('0.10')]",
+            json!(["2026-01-02", "0.10"]),
+        ),
+        ("x = [1]\nx.append(x)\nx", json!([1, "[1, [...]]"])),
+        ("[1, 1 << 20_000]", json!([1, format!("0x1{}", "0".repeat(5000))])),
         ("1\nx = 2", json!(null)),
     ] {
         assert_eq!(run(source, "--json").json()["value"], value, "{source}");

@@ -88,8 +88,11 @@ fn a_flag_overrides_the_configuration() {
 #[test]
 fn calls_past_the_limit_are_never_sent() {
     let (server, folder) = Server::start();
-    let ended = folder.run("for n in range(5): mail('ada', n); print(n)", "--config tools.toml --max-calls 2");
-    assert_eq!(ended.fails(1, &["ToolError", "limit of 2 calls", "--max-calls"]).stdout, "0\n1\n");
+    let ended = folder.run(
+        "for n in range(5):\n    try: mail('ada', n); print(n)\n    except: pass",
+        "--config tools.toml --max-calls 2",
+    );
+    assert_eq!(ended.fails(124, &["limit of 2 calls", "--max-calls"]).stdout, "0\n1\n");
     assert_eq!(server.events().len(), 2);
 }
 
@@ -97,7 +100,7 @@ fn calls_past_the_limit_are_never_sent() {
 fn large_or_deep_arguments_are_never_sent() {
     let (server, folder) = Server::start();
     let flags = "--config tools.toml --max-arguments 4KiB";
-    folder.run("echo('x' * 5000)", flags).fails(1, &["ValueError", "4 KiB", "raise the arguments limit"]);
+    folder.run("echo('x' * 5000)", flags).fails(124, &["echo", "4 KiB", "--max-arguments"]);
     for source in ["x = []\nfor _ in range(300): x = [x]\necho(x)", "x = []; x.append(x); echo(x)"] {
         folder.run(source, flags).fails(1, &["ValueError", "200 levels"]);
     }
@@ -105,18 +108,18 @@ fn large_or_deep_arguments_are_never_sent() {
 }
 
 #[test]
-fn large_or_deep_results_raise() {
+fn a_large_result_stops_the_run_and_a_deep_one_raises() {
     let (_, folder) = Server::start();
     let flags = "--config tools.toml --max-result 4KiB";
     folder.run("print(len(sized(4000)), len(nested(150)))", flags).prints("4000 1\n");
-    folder.run("sized(5000)", flags).fails(1, &["ToolError", "--max-result"]);
+    folder.run("sized(5000)", flags).fails(124, &["sized", "--max-result"]);
     folder.run("nested(1000)", flags).fails(1, &["ToolError"]);
 }
 
 #[test]
-fn a_large_value_is_left_out() {
+fn a_large_value_fails_the_run() {
     let result = run("'x' * 50", "--max-result 10 --json").json();
-    assert_eq!([&result["status"], &result["limit"]["name"]], ["ok", "result"]);
+    assert_eq!([&result["status"], &result["limit"]["name"]], ["limit", "result"]);
     assert!(result["value"].is_null());
 }
 
@@ -140,4 +143,24 @@ fn sigterm_stops_a_spinning_program() {
     assert_eq!(running.line(), "ready");
     running.signal(Signal::TERM);
     running.wait().fails(143, &["cancelled"]);
+}
+
+#[test]
+fn a_limit_that_is_caught_by_accident_allows_no_more_calls_and_no_success() {
+    let (server, folder) = Server::start();
+    for (step, flag) in [
+        ("bytearray(64 << 20)", "--memory 16MiB"),
+        ("open('a', 'wb', 0).write(bytes(2000))", "--max-disk 1000"),
+        ("[open(str(n), 'w').close() for n in range(3)]", "--max-files 2"),
+    ] {
+        for (last, line) in [("1", serde_json::json!(null)), ("mail('ada', 'done')", 3.into())] {
+            let source = format!("try: {step}\nexcept Exception: pass\n{last}");
+            let result = folder.run(source, &format!("--config tools.toml --json {flag}")).json();
+            assert!(
+                result["status"] == "limit" && result["value"].is_null() && result["error"]["line"] == line,
+                "{result}"
+            );
+        }
+    }
+    assert!(server.events().is_empty());
 }

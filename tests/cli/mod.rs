@@ -9,6 +9,7 @@ mod files;
 mod like_python;
 mod limits;
 mod prompts;
+mod real_folders;
 mod recording;
 mod reports;
 pub mod server;

@@ -30,7 +30,10 @@ fn the_stubs_are_typed_python_after_what_the_sandbox_lacks() {
     let stubs = Running::start(&mut folder.command("tools --config tools.toml")).finish().stdout;
     let signature = "search(from_: int, tags: list[str | None] = ..., order: Literal[\"asc\", \"desc\"] = ...) \
                      -> dict[str, list[float]]:";
-    assert!(stubs.contains(signature) && stubs.contains("no network") && stubs.contains("to_thread"), "{stubs}");
+    assert!(
+        stubs.contains(signature) && stubs.contains("no network") && stubs.contains("may have taken effect"),
+        "{stubs}"
+    );
     folder.write("stubs.py", stubs + "\nprint(shop.search.__doc__.strip(), notes.read.__name__)");
     let native = Command::new("python3").arg(folder.path("stubs.py")).output().unwrap();
     assert_eq!(String::from_utf8_lossy(&native.stdout), "Search \"all\" of C:\\shop\" read\n", "{native:?}");

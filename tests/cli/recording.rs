@@ -97,7 +97,7 @@ fn a_file_that_is_not_a_whole_recording_runs_nothing() {
         (&whole[..whole.len() - 1], ["truncated at byte", "after the output"]),
         (b"", ["truncated in its first line", "record the run again"]),
         (&changed, ["changed since it was written", "record the run again"]),
-        (b"pysolate-recording 2\n", ["format version 2", "upgrade"]),
+        (b"pysolate-recording 9\n", ["format version 9", "upgrade"]),
         (TWO_CALLS.as_bytes(), ["not a recording", "--record"]),
     ] {
         let ended = replay(TWO_CALLS, bytes, "");

@@ -81,9 +81,9 @@ def complaint(function, args, kwargs):
     except TypeError as error: return str(error)
 for call in ((), {}), ((1,), {}), ((1, 2, 3), {}), ((1, 2), {"to": 1}), ((1, 2), {"subject": 1}):
     assert complaint(tool, *call) == complaint(mail, *call) != None, complaint(tool, *call)
-tool("ada", {1})
+tool("ada", range(1))
 "#;
-    folder.run(source, TOOLS).fails(1, &["TypeError: mail() cannot take a value of type 'set'"]);
+    folder.run(source, TOOLS).fails(1, &["TypeError: mail() cannot take a value of type 'range'"]);
     assert!(server.events().is_empty());
 }
 
@@ -161,4 +161,34 @@ fn a_program_cannot_reach_a_tools_server_by_itself() {
         folder.run(source, TOOLS).fails(1, &["PermissionError"]);
     }
     assert!(server.events().is_empty());
+}
+
+#[test]
+fn dates_decimals_and_their_like_are_arguments() {
+    let (_, folder) = Server::start();
+    folder.write(
+        "tools.toml",
+        folder
+            .read("tools.toml")
+            .replace("params = [\"value\"]", "params = ['value']\noptional = ['n']\ntypes = { n = 'float' }"),
+    );
+    let source = "import datetime, enum, uuid\nfrom decimal import Decimal
+print(echo([datetime.date(2026, 1, 2), Decimal('0.10'), uuid.UUID(int=1), {2, 1}, enum.Enum('E', {'A': 'a'}).A]))
+print(echo(None, Decimal('0.10')))
+echo(None, Decimal('0.1234567890123456789012'))";
+    let sent = "{'value': ['2026-01-02', '0.10', '00000000-0000-0000-0000-000000000001', [1, 2], 'a']}";
+    assert_eq!(
+        folder.run(source, TOOLS).fails(1, &["must be float"]).stdout,
+        format!("{sent}\n{{'value': None, 'n': 0.1}}\n")
+    );
+}
+
+#[test]
+fn an_effect_says_whether_it_happened() {
+    let (_, folder) = Server::start();
+    let source = "mail('ada', 1)\nfor tool in (lambda: missing('a'), impatient):
+    try: tool()\n    except ToolError as error: print(error.kind, 'may have taken effect' in str(error))";
+    let result = folder.run(source, &format!("{TOOLS} --json")).json();
+    assert_eq!(result["stdout"], "definite False\nunknown True\n");
+    assert_eq!([0, 1, 2].map(|call| result["calls"][call]["effect"].as_str()), [Some("done"), None, Some("unknown")]);
 }

@@ -66,7 +66,7 @@ async fn a_flood_of_files_or_output_ends_at_its_limit() {
 #[tokio::test]
 async fn a_huge_value_is_refused_with_a_short_error() {
     for (name, kind, phrase) in [
-        ("argument", "ValueError", "raise the arguments limit"),
+        ("argument", "LimitExceeded", "arguments limit"),
         ("keyword", "TypeError", "unexpected keyword"),
         ("path", "OSError", "too long"),
     ] {
@@ -82,16 +82,18 @@ async fn a_program_that_fills_its_memory_or_deadlocks_is_told_so() {
     for name in ["small_objects", "chain"] {
         assert_fails(&flood(name).await, "MemoryError", "memory limit of 16 MiB; raise it with `Limits::memory`");
     }
-    assert_fails(&flood("deadlock").await, "GuestCrash", "waits for a lock");
+    assert_fails(&flood("deadlock").await, "RuntimeError", "deadlock");
 }
 
 #[tokio::test]
 async fn no_import_lets_a_program_keep_its_thread() {
-    let (runtime, _) = tenant(|config| config.limits.calls = 1);
+    let (runtime, _) = tenant(|config| config.limits.calls = u64::MAX);
     for step in [
         "None",
-        "attempt(plm.call, WRITE, pack(1), 1)",
+        "attempt(plm.call, WRITE, pack(1, 2, 3), 1)",
         "attempt(plm.linearize, READ, pack([None] * 10_000), 1)",
+        "plm.fits(READ, pack([None] * 10_000))",
+        "os.chmod(file, 0o600)",
         "attempt(plm.materialize, 0)",
         "plm.prepare(STUCK, pack(1))",
         "plm.await_any([0] * 10_000, None)",

@@ -55,13 +55,14 @@ async fn assert_held_within_bounds(name: &str, expected: &str) {
     if !ran_elsewhere() {
         let (result, peak, _) = hoard(name).await;
         assert!(peak < 90, "{peak} MiB");
-        assert!(value(&result).contains(expected), "{}", value(&result));
+        let ending = result.limit.as_ref().map_or_else(|| value(&result), |limit| limit.message.clone());
+        assert!(ending.contains(expected), "{ending}");
     }
 }
 
 #[tokio::test]
 async fn open_calls_hold_bounded_memory() {
-    assert_held_within_bounds("open_calls", "collect one first, or raise the arguments limit").await;
+    assert_held_within_bounds("open_calls", "all the calls under way").await;
 }
 
 #[tokio::test]

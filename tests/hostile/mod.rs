@@ -15,6 +15,7 @@ mod recordings;
 #[cfg(target_os = "linux")]
 mod soak;
 mod tampering;
+mod threads;
 mod tools;
 
 use std::sync::{Arc, LazyLock, Mutex};

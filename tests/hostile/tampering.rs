@@ -13,7 +13,7 @@ async fn a_program_that_rewrites_the_bootstrap_gains_nothing() {
 
     let error = run("huge_error").await.error.unwrap();
     assert_eq!([error.kind, error.message].map(|text| text.chars().count()), [10_000; 2]);
-    assert_eq!(run("deep_value").await.value.as_str().map(str::len), Some(100_000));
+    assert!(run("deep_value").await.error.unwrap().message.contains("200 levels"));
     let result = run("huge_value").await;
     assert_eq!((result.value, result.limit.unwrap().name), (Value::None, "result"));
     for name in ["wrong_types", "broken_exit", "stray_write"] {

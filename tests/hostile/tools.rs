@@ -64,7 +64,7 @@ async fn serve(timeout: &str) -> (Runtime, mpsc::UnboundedReceiver<()>) {
 async fn assert_raises_and_hangs_up(how: &str, timeout: &str, phrase: &str) {
     let (runtime, mut closed) = serve(timeout).await;
     let result = beside(runtime.run(format!("fetch({how:?})"))).await.unwrap();
-    assert_fails(&result, "ToolError", phrase);
+    assert_fails(&result, if phrase == "the result limit" { "LimitExceeded" } else { "ToolError" }, phrase);
     assert!(result.error.unwrap().message.len() < 500);
     tokio::time::timeout(PATIENCE, closed.recv()).await.expect(how);
 }

@@ -23,7 +23,7 @@ fn a_request_from_the_server_is_declined() {
 fn a_call_that_is_ignored_times_out_and_is_cancelled() {
     let folder = with_program("raw.py", "[tools.'shop.ignore']\ntimeout = '100ms'");
     let ended = run(&folder, "print(attempt(shop.ignore))");
-    assert!(ended.stdout.contains("timed out after 100ms; it may have taken effect"), "{}", ended.stdout);
+    assert!(ended.stdout.contains("timed out after 100ms; the call may have taken effect"), "{}", ended.stdout);
     assert_eq!([events(&folder, "call ignore").len(), events(&folder, "notifications/cancelled").len()], [1, 1]);
 }
 

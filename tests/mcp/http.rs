@@ -53,3 +53,16 @@ fn a_refused_token_is_reported_and_not_shown() {
     folder.write("p.toml", folder.read("p.toml").replace("Bearer ", "Bearer x"));
     assert!(!tools(&folder).fails(125, &["HTTP 401", "[redacted]"]).stderr.contains(SECRET));
 }
+
+#[test]
+fn a_resume_outlasts_a_proxys_errors() {
+    let (folder, _server) = with_url("raw.py http flaky", "");
+    run(&folder, "print(shop.resume()['name'])").prints("resume\n");
+    assert_eq!([events(&folder, "call").len(), events(&folder, "resume after").len()], [1, 3]);
+}
+
+#[test]
+fn a_ping_on_the_standing_stream_is_answered() {
+    let (folder, _server) = with_url("raw.py http", "");
+    run(&folder, "print(shop.pinged())").prints("True\n");
+}

@@ -24,7 +24,7 @@ fn a_collision_is_reported_and_can_be_mended() {
 fn every_page_is_read_once_even_if_the_cursor_comes_round() {
     for arguments in ["raw.py", "raw.py cycle"] {
         let stubs = tools(&with_program(arguments, "")).stdout;
-        assert_eq!((stubs.matches("@staticmethod").count(), stubs.matches("def resume(").count()), (16, 1), "{stubs}");
+        assert_eq!((stubs.matches("@staticmethod").count(), stubs.matches("def resume(").count()), (19, 1), "{stubs}");
     }
     tools(&with_program("raw.py endless", "")).fails(125, &["the list does not end"]);
 }

@@ -58,7 +58,7 @@ print("second" in str(repo.git_log(".", max_count=1)))
 #[test]
 fn a_server_that_is_slow_to_start_is_started_once_and_in_the_current_protocol() {
     let folder = with_program("sdk.py late", "");
-    run(&folder, "print(shop.version()['result'])").prints(PROTOCOLS[0].1);
+    run(&folder, "print(shop.version())").prints(PROTOCOLS[0].1);
     assert_eq!(events(&folder, "pid").len(), 1);
 }
 

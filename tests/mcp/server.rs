@@ -96,3 +96,29 @@ fn a_configuration_that_cannot_be_used_ends_the_server() {
         assert_eq!(ended.fails(125, &["p.toml:1:", words]).stdout, "");
     }
 }
+
+#[test]
+fn every_signature_comes_before_a_client_would_cut_the_description() {
+    let table = |n| format!("[tools.tool_{n}]\nhttp = 'GET http://127.0.0.1/{{key}}'\ndescription = '{:x<300}'\n", "");
+    let folder = folder();
+    let mut server =
+        greet(&mut folder.write("p.toml", (0..20).map(table).collect::<String>()).command("mcp --config p.toml"));
+    send(&mut server, 1, "tools/list", json!({}));
+    let description = result(&mut server)["tools"][0]["description"].take();
+    let (shown, rest) = description.as_str().unwrap().split_at(2048);
+    assert!((0..20).all(|n| shown.contains(&format!("tool_{n}(key"))), "{shown}");
+    assert!(rest.contains("def tool_19("), "{rest}");
+}
+
+#[test]
+fn a_failed_reply_lists_the_effects_that_the_run_had() {
+    let folder = with_program("raw.py", "");
+    let mut server = greet(&mut folder.command(&format!("mcp {FLAGS}")));
+    let code = "shop.echo(1)\nshop.die()";
+    send(&mut server, 1, "tools/call", json!({ "name": "run_python", "arguments": { "code": code } }));
+    let reply = result(&mut server);
+    let effects = reply["structuredContent"]["effects"].as_str().unwrap();
+    let listed: Vec<_> = effects.lines().skip(1).collect();
+    assert_eq!(listed, ["line 1: shop.echo({\"value\": 1}) took effect", "line 2: shop.die({}) may have taken effect"]);
+    assert!(reply["content"][0]["text"].as_str().unwrap().ends_with(effects), "{reply}");
+}

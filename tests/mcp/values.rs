@@ -43,3 +43,33 @@ print("{SECRET}" in f"{{error}} {{error.detail}}", error.detail["data"])
     );
     run(&folder, &source).prints("inner [redacted] a ${b} True False\nFalse [redacted]\n");
 }
+
+#[test]
+fn an_answer_past_max_message_stops_the_run() {
+    let (over_http, _server) = with_url("raw.py http", "max_message = 1_000_000");
+    for folder in [with_program("raw.py", "max_message = 1_000_000"), over_http] {
+        for size in [1_000_001, 3_000_000] {
+            run(&folder, &format!("attempt(shop.large, {size})")).fails(124, &["max_message"]);
+        }
+    }
+}
+
+#[test]
+fn returns_chooses_how_a_result_is_read() {
+    let source = r#"import json
+for texts in ['[1]'], ['1', '2']:
+    print(repr(shop.reply('"result": ' + json.dumps({'content': [{'type': 'text', 'text': it} for it in texts]}))))"#;
+    for (returns, printed) in [
+        ("Any", "[1]\n['1', '2']\n"),
+        ("str", "'[1]'\n'1\\n2'\n"),
+        ("list[str]", "['[1]']\n['1', '2']\n"),
+        ("list[int]", "[1]\n[1, 2]\n"),
+    ] {
+        run(&with_program("raw.py", &format!("[tools.'shop.reply']\nreturns = '{returns}'")), source).prints(printed);
+    }
+}
+
+#[test]
+fn a_server_with_no_tools_stops_nothing() {
+    run(&with_program("raw.py toolless", ""), "print(1)").prints("1\n");
+}

@@ -73,3 +73,17 @@ fn the_guest_holds_no_path_of_the_machine_that_built_it() {
     run(source, "")
         .prints("/python/numpy/__init__.py /python/numpy/_core/_multiarray_umath.cpython-314-wasm32-wasi.so False\n");
 }
+
+#[test]
+fn floating_point_faults_are_reported_as_on_a_desktop() {
+    set_up(Numpy);
+    prints_as_on_a_desktop("numpy_faults.py", "");
+}
+
+#[test]
+fn scalars_are_plain_data_and_the_hash_seed_is_every_guests() {
+    let source = "[np.int8(1), np.float32(0.5), np.True_, np.datetime64('2026-01-02'), hash('a')]";
+    let expected = serde_json::json!([1, 0.5, true, "2026-01-02", -468_864_544]);
+    assert_eq!(run(source, "--json").json()["value"], expected);
+    assert_eq!(crate::cli::support::run("hash('a')", "--json").json()["value"], expected[4]);
+}

@@ -10,6 +10,7 @@ use crate::cli::support::run;
 fn a_varied_program_gives_a_desktops_results() {
     set_up(Pandas);
     prints_as_on_a_desktop("pandas_varied.py", "");
+    prints_as_on_a_desktop("pandas_positions.py", "");
 }
 
 #[test]

@@ -19,7 +19,7 @@ pub fn python() -> &'static Path {
             let wanted = folder.join("wanted.txt");
             succeed(Command::new("python3").args(["-m", "venv", "--clear"]).arg(&folder));
             fs::write(&wanted, REQUIREMENTS).unwrap();
-            succeed(Command::new(&python).args(["-m", "pip", "install", "--quiet", "-r"]).arg(&wanted));
+            succeed(Command::new(&python).args(["-m", "pip", "install", "--no-user", "--quiet", "-r"]).arg(&wanted));
             fs::rename(wanted, installed).unwrap();
         }
         python

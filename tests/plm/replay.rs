@@ -120,20 +120,25 @@ async fn no_cut_or_changed_byte_goes_unnoticed() {
         problem(&changed);
     }
     assert!(problem(&file[..file.len() - 50]).contains(r#"after call 2, work(key="b")"#));
-    assert!(problem(b"pysolate-recording 2\n").contains("format version 2"));
+    assert!(problem(b"pysolate-recording 9\n").contains("format version 9"));
 }
 
-/// Every release must replay this file. Addresses differ between releases, so its program prints none.
-/// `PYSOLATE_BLESS=1` writes it if it is missing, as it is for a new format version.
+/// Every release must replay these files. Addresses differ between releases, so their programs print none.
+/// `PYSOLATE_BLESS=1` writes one that is missing, as it is for a new format version.
 #[tokio::test(start_paused = true)]
-async fn a_version_1_recording_still_replays() {
-    let source = EVERYTHING.replace(", object()", "");
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/plm/fixtures/version-1.recording");
-    if !path.exists() && std::env::var_os("PYSOLATE_BLESS").is_some() {
-        let run = shop().run(&*source).stdin(&b"typed\n"[..]).args(["arg"]).inputs(Value::Int(7));
-        std::fs::write(&path, recorded(run).await.1).unwrap();
+async fn a_recording_of_each_version_still_replays() {
+    const SINCE_2: &str =
+        "os.chmod('count', 0o600)\nprint(os.stat('count').st_mode, time.process_time(), *set('abcdef'))\n";
+    for (version, more) in [(1, ""), (2, SINCE_2)] {
+        let source = EVERYTHING.replace(", object()", "").replace("time.sleep", &format!("{more}time.sleep"));
+        let name = format!("../../tests/plm/fixtures/version-{version}.recording");
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(name);
+        if !path.exists() && std::env::var_os("PYSOLATE_BLESS").is_some() {
+            let run = shop().run(&*source).stdin(&b"typed\n"[..]).args(["arg"]).inputs(Value::Int(7));
+            std::fs::write(&path, recorded(run).await.1).unwrap();
+        }
+        let result = replay(&source, &std::fs::read(path).unwrap()).await.unwrap();
+        assert!(stdout(&result).starts_with("typed ['main.py', 'arg'] 7 "), "{}", stdout(&result));
+        assert_eq!((result.exit_code, result.calls.len()), (1, 6));
     }
-    let result = replay(&source, &std::fs::read(path).unwrap()).await.unwrap();
-    assert!(stdout(&result).starts_with("typed ['main.py', 'arg'] 7 "), "{}", stdout(&result));
-    assert_eq!((result.exit_code, result.calls.len()), (1, 6));
 }

@@ -36,7 +36,7 @@ async fn tracebacks_are_as_written() {
     for source in [
         format!("{SUNK}x['absent']"),
         SUNK.replace("'a'", "'missing'"),
-        SUNK.replace("'a'", "\n    {1},\n"),
+        SUNK.replace("'a'", "\n    range(1),\n"),
         SUNK.replace("'a'", "1, 2, 3"),
     ] {
         assert!(is_sunk(&source), "{source}");

@@ -150,11 +150,53 @@ async fn a_run_that_is_stopped_with_a_call_open_replays() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn awaiting_a_tool_itself_names_the_mend() {
-    for source in ["await work('a')", "await asyncio.gather(work('a'))", "asyncio.run(work('a'))"] {
-        let stderr = String::from_utf8(run(Plm::Full, source).await.stderr).unwrap();
-        assert!(stderr.ends_with("await asyncio.to_thread(tool, arguments...)\n"), "{stderr}");
+async fn awaiting_a_tool_gives_its_result() {
+    for source in [
+        "print(await put('a'))",
+        "later = put('a')\nprint(await later)",
+        "async def f(tool): return await tool('a')\nprint(asyncio.run(f(put)))",
+        "print(asyncio.run(put('a')))",
+        "print(*await asyncio.gather(put('a')))",
+        "print(await asyncio.wait_for(put('a'), 9))",
+        "print(await asyncio.create_task(put('a')))",
+        "print(await asyncio.shield(put('a')))",
+        "for it in asyncio.as_completed([put('a')]): print(await it)",
+        "print((await asyncio.wait([put('a')]))[0].pop().result())",
+        "async with asyncio.TaskGroup() as group: task = group.create_task(put('a'))\nprint(task.result())",
+        "open('m.py', 'w').write('async def f(tool): return await tool(\"a\")')\nimport m\nprint(await m.f(put))",
+    ] {
+        let result = run(Plm::Full, source).await;
+        assert_eq!((stdout(&result), result.calls.len()), ("written\n", 1), "{source}: {:?}", result.error);
     }
+    assert_eq!(run(Plm::Full, "put('a')\nawait [1]").await.error.unwrap().kind, "TypeError");
+    let result = run(Plm::Full, "len(await asyncio.gather(*[work(key) for key in 'abcdefgh']))").await;
+    assert_eq!((result.value, result.elapsed_ms as u32 / 200), (8.into(), 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_is_repeated_after_any_kind_of_sleep_gets_a_new_answer() {
+    for sleep in ["import time; time.sleep(0.01)", "await asyncio.sleep(0.01)", "threading.Event().wait(0.01)"] {
+        for source in [
+            "a = leased('drift')\nSLEEP\nb = leased('drift')\nprint(a, b)",
+            "for _ in 'ab':\n    print(leased('drift'), end=' '); SLEEP",
+        ] {
+            let result = run(Plm::Full, &source.replace("SLEEP", sleep)).await;
+            assert_eq!(stdout(&result).trim(), "old new", "{sleep}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn threads_that_sleep_and_spin_replay_in_their_order() {
+    let source = "import random, time\nseen = []
+def each(key):
+    time.sleep(random.random() / 100)
+    seen.append(work(key)['name'])
+    while len(seen) < 6: pass
+list(Pool().map(each, 'abcdef'))\nprint(seen, time.process_time())";
+    let result = run(Plm::Full, source).await;
+    assert_eq!(result.status, Status::Ok, "{:?}", result.error);
+    assert_replays(&result, source).await;
 }
 
 #[tokio::test(start_paused = true)]

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use rustix::process::Signal;
 use serde_json::Value;
 
-use super::client::{Client, Reply};
+use super::client::{Client, Reply, bearer};
 use super::programs::{free_address, proxy, store};
 use super::streaming::LINES;
 use super::support::{A, B, Process, Service, Site, TENANTS, eventually};
@@ -166,4 +166,11 @@ fn the_proxy_goes_round_a_draining_process_and_never_repeats_a_run() {
     second.process.signal(Signal::KILL);
     assert_eq!(doomed.each_mut().map(|client| client.reply().status), [502, 502]);
     assert_eq!((shop.count("/mail/once"), shop.count("/hold/x")), (4, 2));
+}
+
+#[test]
+fn the_proxy_passes_on_the_inputs_that_the_service_takes() {
+    let cluster = Cluster::start("", "1m");
+    let line = format!("POST /v1/runs/stream?inputs=%22{}%22", "x".repeat(50_000));
+    assert_eq!(cluster.client().request(&line, &[&bearer(A)], "len(inputs)").reply().value(), 50_000);
 }

@@ -124,3 +124,15 @@ fn a_collector_that_does_not_answer_holds_up_no_run() {
     service.run(A, "1").value();
     eventually("the complaint", || service.log().contains("the OTLP collector takes no spans"));
 }
+
+#[test]
+fn no_span_is_exported_if_the_exporter_is_none() {
+    let site = Site::new(TENANTS);
+    let endpoint = format!("http://{}", site.shop.address);
+    let variables = [("OTEL_EXPORTER_OTLP_ENDPOINT", &*endpoint), ("OTEL_TRACES_EXPORTER", "none")];
+    let mut service = site.serve_with(site.command("0").envs(variables));
+    service.run(A, "1").value();
+    service.drain();
+    service.exits_cleanly();
+    assert_eq!(site.shop.count("/v1/traces"), 0);
+}

@@ -26,7 +26,7 @@ fn helpers() -> PathBuf {
     if !fs::read_to_string(&record).is_ok_and(|installed| installed == wanted) {
         let _unless_it_is_new = fs::remove_dir_all(&folder);
         let mut pip = Command::new(crate::peers::python());
-        pip.args(["-m", "pip", "install", "--quiet", "--target"]).arg(&folder);
+        pip.args(["-m", "pip", "install", "--no-user", "--quiet", "--target"]).arg(&folder);
         succeed(pip.arg("-r").arg(root().join("tests/wheel/requirements.txt")));
         fs::write(record, wanted).unwrap();
     }
@@ -62,7 +62,7 @@ fn the_wheel_passes_its_tests_in_a_clean_environment() {
         command
     };
     succeed(Command::new("python3").args(["-m", "venv"]).arg(scratch.path().join("venv")));
-    succeed(python().args(["-m", "pip", "install", "--quiet"]).arg(wheel));
+    succeed(python().args(["-m", "pip", "install", "--no-user", "--quiet"]).arg(wheel));
     let alone = succeed(python().args(["-c", "import pysolate; print(pysolate.Runtime().run('6 * 7').value)"]));
     assert_eq!(alone, "42\n");
 

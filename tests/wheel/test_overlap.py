@@ -59,7 +59,7 @@ async def test_plain_run_works_inside_a_running_loop():
     assert value(gathering(set()).run(EIGHT)) == list(range(8))
 
 
-def test_a_tool_may_return_an_awaitable_or_run_a_program():
+def test_a_tool_may_return_an_awaitable_or_run_a_program(caplog):
     inner = runtime(pysolate.tool(lambda: asyncio.sleep(0, 5), name="five"))
 
     def nested():
@@ -73,7 +73,7 @@ def test_a_tool_may_return_an_awaitable_or_run_a_program():
 
     outer = runtime(nested, awaits, blocks)
     assert value(outer.run("nested() + awaits()")) == 10
-    assert "use await run_async()" in outer.run("blocks()").error.message
+    assert outer.run("blocks()").error and "use await run_async()" in caplog.text
 
 
 @on_a_loop

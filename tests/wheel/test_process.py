@@ -102,15 +102,20 @@ def test_a_missing_guest_is_mended_by_the_packages_own_command(tmp_path, monkeyp
     assert ended == (0, "set it up first, with `python -m pysolate setup numpy`\n", "")
 
 
-@pytest.mark.parametrize(("before", "after"), [("disable", "enable"), ("enable", "disable")])
-def test_no_program_runs_once_faulthandler_has_displaced_the_trap_handlers(before, after):
+@pytest.mark.parametrize(
+    "changes", ["disable enable", "enable disable", "enable disable enable", "disable enable disable"]
+)
+def test_a_guests_crash_is_caught_whatever_happens_to_faulthandler(changes):
     script = f"""
     import faulthandler, pysolate
-    faulthandler.{before}()
-    runtime = pysolate.Runtime()
-    print(runtime.run("import os; os.abort()").error.type)
-    faulthandler.{after}()
-    try: runtime.run("import os; os.abort()")
-    except pysolate.Error as error: print(str(error).split(" after ")[0])
+    def change(how): getattr(faulthandler, how)()
+    first, *later = {changes.split()}
+    change(first)
+    runtime = pysolate.Runtime([change])
+    for how in later:
+        print(runtime.run("import os; change(inputs); os.abort()", inputs=how).error.type, end=" ", flush=True)
+    faulthandler._read_null()
     """
-    assert finish(start(script)) == (0, f"GuestCrash\nfaulthandler was {after}d\n", "")
+    status, printed, complaint = finish(start(script))
+    assert (status, printed.split()) == (-signal.SIGSEGV, ["GuestCrash"] * changes.count(" "))
+    assert ("Fatal Python error" in complaint) == changes.endswith("enable")

@@ -145,7 +145,23 @@ def test_only_true_approves_an_effect(is_async):
     assert (sent, asked, errors[0]) == (["yes"], [("send", to, 2) for to in whom], None)
     assert all("not approved" in error.message for error in errors[1:])
     assert "not on Fridays" in errors[2].message and "crash" not in errors[5].message
-    assert tools.run("send('no')", approve=lambda _: True).status == "ok"
+    for to, own, status in [("no", True, "error"), ("yes", False, "error"), ("yes", True, "ok")]:
+        assert tools.run("send(inputs)", inputs=to, approve=lambda _, own=own: own).status == status
+    assert sent == ["yes", "yes"]
+
+
+def test_the_approver_sees_default_arguments():
+    def remove(path: str, recursive: bool = True): ...
+
+    asked = []
+    runtime(remove, approve=lambda proposal: asked.append(proposal.args)).run("remove('a')")
+    assert asked == [{"path": "a", "recursive": True}]
+
+
+def test_the_value_is_exact():
+    assert repr(runtime().run("{1: b'a', '1': float('nan'), None: 2**70}").value) == repr(
+        {1: b"a", "1": float("nan"), None: 2**70}
+    )
 
 
 def test_revoking_and_reloading_reach_a_run_under_way():

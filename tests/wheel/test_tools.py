@@ -8,7 +8,7 @@ import math
 import threading
 import typing
 import weakref
-from datetime import date, timedelta
+from datetime import timedelta
 from typing import Annotated, Literal, TypedDict
 
 import pysolate
@@ -154,13 +154,13 @@ def test_every_contract_key_is_taken_and_text_stays_text():
 
 
 def test_functions_that_cannot_be_tools_are_refused():
-    def dated(when: date): ...
+    def locked(lock: threading.Event): ...
     def starred(*args, **kwargs): ...
     def generates():
         yield
 
     for tools, problem in [
-        ([dated], "cannot pass a date for 'when'"),
+        ([locked], "cannot pass a threading.Event for 'lock'"),
         ([starred], "name the parameters"),
         ([generates], "generator"),
         ([lambda: 1], "lambda has no name"),
@@ -201,7 +201,7 @@ def unfit_values():
         "holds itself": cycle,
         "200 levels": deep,
         "large": doubling,
-        "type 'set'": [{1}],
+        "type 'object'": [object()],
         "not valid Unicode": "\ud800",
         "whose key": {(1, 2): 3},
         "15000 bits": 1 << 20_000,
@@ -213,13 +213,13 @@ def test_a_value_that_cannot_cross_says_why(problem):
     unfit = unfit_values()[problem]
     tools = runtime(pysolate.tool(lambda: unfit, name="give"), limits={"result": "1MiB"})
     error = tools.run("give()").error
-    assert error.type == "ToolError" and problem in error.message
+    assert ("result limit" if problem == "large" else problem) in error.message
     with pytest.raises((TypeError, ValueError), match=problem):
         tools.run("1", inputs=unfit, limits={"memory": "1MiB"})
 
 
 @pytest.mark.parametrize("is_async", [False, True])
-def test_an_exception_becomes_a_tool_error_with_nothing_of_the_host(is_async, tmp_path):
+def test_an_exception_becomes_a_tool_error_with_nothing_of_the_host(is_async, tmp_path, caplog):
     def fail(how):
         if how == "file":
             open(tmp_path / "private.key")
@@ -232,12 +232,10 @@ def test_an_exception_becomes_a_tool_error_with_nothing_of_the_host(is_async, tm
 
     tools = runtime(pysolate.tool(fail_later if is_async else fail, name="f"))
     program = "try: f(inputs)\nexcept ToolError as e: got = [str(e), e.detail]\ngot"
-    assert [value(tools.run(program, inputs=how)) for how in ("own", "key", "exit", "file")] == [
-        ["f: no such user", {"code": 404}],
-        ["f: KeyError: 'k'", None],
-        ["f: SystemExit: 3", None],
-        ["f: FileNotFoundError: No such file or directory", None],
-    ]
+    assert value(tools.run(program, inputs="own")) == ["f: no such user", {"code": 404}]
+    for how, kind in {"key": "KeyError", "exit": "SystemExit", "file": "FileNotFoundError"}.items():
+        assert value(tools.run(program, inputs=how))[0].startswith(f"f: it raised {kind}, which the Host has logged; ")
+    assert "private.key" in caplog.text
     assert "test_tools" not in tools.run("f('key')").stderr
 
 

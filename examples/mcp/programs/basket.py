@@ -3,4 +3,4 @@ for item in ["tea", "rice", "lentils", "oil", "tomatoes", "salt", "flour", "choc
     if shop.price(item)["cents"] < 250:
         cheap.append(item)
 
-print(shop.place_order(cheap)["result"])
+print(shop.place_order(cheap))

@@ -202,7 +202,7 @@ async fn guarded<T>(limit: Option<Duration>, request: impl Future<Output = Resul
         None => request.await,
         Some(limit) => match tokio::time::timeout(limit, request).await {
             Ok(caught) => caught,
-            Err(_) => return unknown(format!("no answer within the tool's timeout of {limit:?}")),
+            Err(_) => return unknown(format!("no answer within {limit:?}, the tool's timeout")),
         },
     };
     caught.unwrap_or_else(|_| unknown("the tool crashed".into()))

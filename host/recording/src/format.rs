@@ -201,6 +201,15 @@ mod tests {
     }
 
     #[test]
+    fn version_2_adds_the_programs_own_modules() {
+        let journal = Journal { own_modules: vec!["json".into()], ..Journal::default() };
+        let file = write(&Start::default(), &journal, &End::default());
+        assert!(file.starts_with(b"pysolate-recording 2\n"));
+        assert!(file.windows(10).any(|record| record == b"\x06\0\0\0\x0c\x04json"));
+        assert_eq!(read(&file).unwrap().1, journal);
+    }
+
+    #[test]
     fn a_message_shows_little_of_the_file_and_no_control_character() {
         let text = "f(\x1b[2J\n".repeat(10_000);
         let is_fit = |message: &str| message.len() < 1000 && !message.contains(char::is_control);

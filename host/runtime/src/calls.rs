@@ -81,7 +81,7 @@ impl Calls {
         let weight = weight_of(&args) as u64;
         let room = self.max_argument_bytes.saturating_mul(OPEN_WEIGHT_PER_BYTE).max(MIN_OPEN_WEIGHT);
         if self.open_weight + weight > room {
-            return Err(Stop { limit: Limit::Arguments("the calls under way".into()), line }.into());
+            return Err(Stop { limit: Limit::Arguments("all the calls under way".into()), line }.into());
         }
         let foresight = self.foreseeing.clone().await;
         let linearized = match &foresight.follower {

@@ -81,11 +81,19 @@ unsafe extern "C" fn back(signal: c_int, info: *mut siginfo_t, context: *mut c_v
     let (visits, passed_on) = VISITS.get();
     // SAFETY: the pointer is null, or came from a box that is never freed.
     let later = unsafe { LATER[position(signal)].load(Ordering::Acquire).as_ref() };
-    let earlier = || EARLIER.get().map(|earlier| &earlier[position(signal)]);
+    let earlier = EARLIER.get().map(|earlier| earlier[position(signal)]);
+    let action = match (later.copied(), earlier) {
+        (Some(later), _) if visits > 0 && !passed_on => Some(later),
+        // One handler that was installed twice has had its turn.
+        (Some(later), Some(earlier)) if passed_on && later.sa_sigaction == earlier.sa_sigaction => {
+            Some(sigaction { sa_sigaction: libc::SIG_DFL, ..earlier })
+        }
+        _ => earlier,
+    };
     VISITS.set((visits, true));
-    if let Some(action) = later.filter(|_| visits > 0 && !passed_on).or_else(earlier) {
+    if let Some(action) = action {
         // SAFETY: these are the system's arguments, for a handler of this signal.
-        unsafe { deliver(action, signal, info, context) }
+        unsafe { deliver(&action, signal, info, context) }
     }
     VISITS.set((visits, passed_on));
 }

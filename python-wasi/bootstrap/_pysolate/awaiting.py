@@ -10,7 +10,7 @@ import functools
 from collections.abc import Callable
 from importlib.machinery import SourceFileLoader
 from types import CodeType
-from typing import Any, cast
+from typing import Any
 
 from _pysolate import rewrite, tools, values
 from _pysolate.frames import frameless
@@ -48,7 +48,7 @@ def _source_to_code(self: SourceFileLoader, data: bytes, path: str, *, _optimize
     if isinstance(data, bytes) and b"await" in data:
         source = compile(data, path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
         allow_in(source)
-    return cast(CodeType, compile(source, path, "exec", dont_inherit=True, optimize=_optimize))
+    return compile(source, path, "exec", dont_inherit=True, optimize=_optimize)
 
 
 def _taking_results(function: Callable[..., Any], first: int, count: int | None = 1) -> Callable[..., Any]:

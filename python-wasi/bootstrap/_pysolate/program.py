@@ -93,6 +93,7 @@ class Program:
     def outcome(self) -> Outcome:
         """Reports how the program ended, and lets go of everything that it made."""
         sys.setprofile(None)
+        shadows.end()
         value = vars(self).pop("globals", {}).pop(VALUE, None)
         error, self.error = self.error, None
         if error is None:

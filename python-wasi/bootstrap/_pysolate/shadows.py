@@ -55,6 +55,12 @@ def begin() -> None:
     _running = bool(_unclaimed)
 
 
+def end() -> None:
+    """What reports the program's end needs the standard modules, and may have no memory left to ask the Host with."""
+    global _running
+    _running = False
+
+
 def list_modules() -> None:
     """This comes after the build's rehearsals."""
     for name, module in sys.modules.items():

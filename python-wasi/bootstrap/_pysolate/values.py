@@ -86,10 +86,11 @@ class Copier:
         if isinstance(value, uuid.UUID):
             return str(value)
         if isinstance(value, getattr(sys.modules.get("numpy"), "generic", ())):
-            if value.dtype.kind in "biu":
-                return value.item()
-            if value.dtype.kind in "fM":
-                return float(value) if value.dtype.kind == "f" else str(value)
+            scalar: Any = value
+            if scalar.dtype.kind in "biu":
+                return scalar.item()
+            if scalar.dtype.kind in "fM":
+                return float(scalar) if scalar.dtype.kind == "f" else str(scalar)
         return self.unknown(value)
 
 

@@ -32,8 +32,8 @@ def open_results():
 def nested_value():
     from _pysolate import program
 
-    text = "[" + "[0]," * 500_000 + "0]"
-    program.Program.outcome = lambda self: (0, text, None)
+    encoded = b"[" + (400_001).to_bytes(4, "little") + b"[\1\0\0\0i\0\0\0\0" * 400_000 + b"i\0\0\0\0"
+    program.Program.outcome = lambda self: (0, encoded, None)
 
 
 def deep_stack():

@@ -12,11 +12,11 @@ def huge_error():
 
 
 def deep_value():
-    ends_with(0, "[" * 100_000, None)
+    ends_with(0, b"[\1\0\0\0" * 100_000, None)
 
 
 def huge_value():
-    ends_with(0, " " * (32 << 20), None)
+    ends_with(0, b" " * (32 << 20), None)
 
 
 def wrong_types():

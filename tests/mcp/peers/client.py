@@ -26,7 +26,7 @@ async def results(client):
     assert (failed, text) == (False, 'é\n[value]\n{"z": 9223372036854775808, "a": [1.5, None]}'), text
     assert (data["status"], data["stdout"]) == ("ok", "é\n")
     assert list(data["value"].items()) == [("z", 2**63), ("a", [1.5, None])]
-    assert (await run(client, "[10**30 + 1]"))[2]["value"] == f"[{10**30 + 1}]"
+    assert (await run(client, "[10**30 + 1]"))[2]["value"] == [f"{10**30 + 1}"]
     assert "printed nothing" in (await run(client, "y = input"))[1]
 
     failed, text, data = await run(client, "print('before')\nx")
@@ -58,7 +58,7 @@ async def code_mode(client):
 
     # None of these ends until all four have begun, and a fifth run keeps a processor busy.
     spinning = asyncio.create_task(run(client, "while True: pass"))
-    meetings = await asyncio.gather(*(run(client, f"shop.meet({index}, of=4)['result']") for index in range(4)))
+    meetings = await asyncio.gather(*(run(client, f"shop.meet({index}, of=4)") for index in range(4)))
     assert [data["value"] for _, _, data in meetings] == [0, 1, 2, 3], meetings
     assert not spinning.done()
     spinning.cancel()

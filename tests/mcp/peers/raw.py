@@ -22,10 +22,11 @@ TOOLS = {
     "environment": {},
     "pid": {},
     **{name: {} for name in ["chatter", "ignore", "hang", "die", "spawn", "ask", "forget", "throttle", "resume"]},
+    **{name: {} for name in ["rounds", "task", "pinged"]},
 }
 if "collision" in FAULTS:
     TOOLS["get_user_v2"] = {}
-sessions = []
+sessions, states, pinged = [], [], threading.Event()
 
 
 def note(event):
@@ -40,6 +41,7 @@ def page(cursor):
             "name": name,
             "inputSchema": {"type": "object", "properties": TOOLS[name]},
             "annotations": {"readOnlyHint": True},
+            "execution": {"taskSupport": "required" if name == "task" else "optional"},
         }
         for name in names[start : start + 3]
     ]
@@ -48,12 +50,20 @@ def page(cursor):
     return {"tools": tools, "nextCursor": "3" if "cycle" in FAULTS else None}
 
 
-def call(name, arguments):
+def call(name, arguments, params):
     """The result, or the text that follows the id, or None for no answer."""
     note(f"call {name}")
     match name:
         case "reply":
             return arguments["text"]
+        case "rounds":
+            states.append(params.get("requestState"))
+            more = {"resultType": "input_required", "requestState": str(len(states))}
+            return more if len(states) < 3 else {"structuredContent": states}
+        case "task" if "task" in params:
+            return {"task": {"taskId": "t1", "status": "working"}}
+        case "pinged":
+            return {"structuredContent": pinged.wait(300)}
         case "large":
             return {"content": [{"type": "text", "text": "x" * arguments["size"]}]}
         case "environment":
@@ -85,14 +95,18 @@ def answer(message):
     match method:
         case "initialize":
             note("initialize")
-            info = {"name": "raw", "version": "1"}
-            result = {"protocolVersion": "2024-11-05", "capabilities": {"tools": {}}, "serverInfo": info}
+            info, offers = {"name": "raw", "version": "1"}, {} if "toolless" in FAULTS else {"tools": {}}
+            result = {"protocolVersion": "2024-11-05", "capabilities": offers, "serverInfo": info}
+        case "tools/list" if "toolless" in FAULTS:
+            result = '"error": {"code": -32601, "message": "Method not found"}'
+        case "tasks/result" if params["taskId"] == "t1":
+            result = {"content": [{"type": "text", "text": "done as a task"}]}
         case "tools/list" if "unlisted" in FAULTS:
             result = '"error": ' + json.dumps({"code": -32603, "message": "no\n\x1b[2Jlist"})
         case "tools/list":
             result = page(params.get("cursor"))
         case "tools/call":
-            result = call(params["name"], params["arguments"])
+            result = call(params["name"], params["arguments"], params)
         case _ if "id" not in message:
             note(method)
             result = None
@@ -121,6 +135,9 @@ class Handler(BaseHTTPRequestHandler):
             return self.send(307, Location="/mcp/")
         if self.headers["Authorization"] != f"Bearer {os.environ['TOKEN']}":
             return self.send(401, f"bad token {self.headers['Authorization']}")
+        if "method" not in message:
+            pinged.set()
+            return self.send(202)
         if message["method"] == "initialize":
             session = f"s{len(sessions)}"
             sessions.append(session)
@@ -143,7 +160,14 @@ class Handler(BaseHTTPRequestHandler):
         self.send(200, f": hello\r\n\r\ndata: {text}\r\n\r\n", Content_Type="text/event-stream", Mcp_Session_Id=session)
 
     def do_GET(self):
+        if self.headers["Last-Event-Id"] is None:
+            self.send(
+                200, 'data: {"jsonrpc": "2.0", "id": "p", "method": "ping"}\n\n', Content_Type="text/event-stream"
+            )
+            return threading.Event().wait()
         note(f"resume after {self.headers['Last-Event-Id']}")
+        if "flaky" in FAULTS and open("events").read().count("resume after") < 3:
+            return self.send(502)
         self.send(200, f"id: e2\ndata: {Handler.rest}\n\n", Content_Type="text/event-stream")
 
     def do_DELETE(self):

@@ -118,7 +118,7 @@ fn refusals(patterns: &[String], text: &str) -> Vec<bool> {
 #[test]
 fn usual_patterns_are_checked() {
     let cases = [
-        (r"^\w{1,40}$", "é".repeat(40), "a".repeat(41)),
+        (r"^\p{L}{1,40}$", "é".repeat(40), "a".repeat(41)),
         (r"^[\w.+-]+@[\w-]+(\.[\w-]+)+$", "ada@example.com".into(), "ada@example".into()),
         (r"\bcat\b", "a cat sat".into(), "concatenate".into()),
         (r"^(\p{Lu})?$", String::new(), "a".into()),
@@ -136,16 +136,16 @@ fn a_schemas_patterns_share_one_budget() {
     assert!(refusals(&numbered("^[a-z]{3}-", 1000), "!").iter().all(|&refused| refused));
 
     // These would take hundreds of MiB in all.
-    let large = refusals(&numbered(r"\w{40}", 1000), "!");
+    let large = refusals(&numbered(r"\p{L}{40}", 1000), "!");
     let compiled = large.iter().take_while(|&&refused| refused).count();
     assert!((16..40).contains(&compiled) && !large[compiled..].contains(&true), "{compiled}");
 
     // Failing to compile costs time too.
-    let failures = [numbered(r"\w{1000}", 16), vec!["a".into()]].concat();
+    let failures = [numbered(r"\p{L}{1000}", 16), vec!["a".into()]].concat();
     assert!(!refusals(&failures, "!").contains(&true));
 
     // Parsing the first would take gigabytes.
-    assert_eq!(refusals(&[r"\w".repeat(1 << 19), "a".into()], "!"), [false, true]);
+    assert_eq!(refusals(&[r"\p{L}".repeat(1 << 19), "a".into()], "!"), [false, true]);
 }
 
 #[test]
@@ -162,4 +162,50 @@ fn stubs_are_typed_and_keep_foreign_text_in_its_place() {
     tool.returns = Some(json(r#"{"type": "object", "properties": {"id": {"type": "integer"}}, "required": ["id"]}"#));
     let stubs = Toolset::new(vec![tool, ToolDef::new("ping", &["host"], Plain)]).unwrap().stubs();
     assert_eq!(stubs, include_str!("stubs.txt"), "\n{stubs}");
+}
+
+fn composed(schema: &str) -> ToolDef {
+    ToolDef::from_schema("f", Value::from_json(schema.as_bytes()).unwrap(), Plain)
+}
+
+fn bound(tool: &ToolDef, keywords: &str) -> Result<String, String> {
+    let Ok(Value::Dict(keywords)) = Value::from_json(keywords.as_bytes()) else { panic!("{keywords}") };
+    let keywords = keywords.into_iter().map(|(key, value)| (key.as_str().unwrap().to_owned(), value)).collect();
+    tool.bind(Vec::new(), keywords).map(|args| args.to_dict().to_json().unwrap()).map_err(|error| error.to_string())
+}
+
+#[test]
+fn a_root_of_several_schemas_has_all_their_parameters() {
+    let tool = composed(
+        r##"{"allOf": [{"$ref": "#/$defs/base"}], "$defs": {"base": {"properties": {"shop": {"type": "string"}}, "required": ["shop"]}},
+            "oneOf": [{"properties": {"by": {"const": "id"}, "id": {"type": "integer"}}, "required": ["by", "id"]},
+                      {"properties": {"by": {"const": "mail"}, "mail": {"type": "string"}}, "required": ["by", "mail"]}]}"##,
+    );
+    let params: Vec<_> = tool.params.iter().map(|param| (&*param.name, param.required)).collect();
+    assert_eq!(params, [("shop", true), ("by", true), ("id", false), ("mail", false)]);
+    for good in [r#"{"shop":"a","by":"id","id":1}"#, r#"{"shop":"a","by":"mail","mail":"m"}"#] {
+        assert_eq!(bound(&tool, good).as_deref(), Ok(good));
+    }
+    assert!(bound(&tool, r#"{"shop":"a","by":"mail","id":1}"#).unwrap_err().contains(r#"needs the key "mail""#));
+    assert!(bound(&tool, r#"{"shop":"a","by":"id","id":"1"}"#).unwrap_err().contains("must be int"));
+}
+
+#[test]
+fn a_schema_that_asks_for_other_keys_takes_them_as_keywords() {
+    let tool = composed(r#"{"properties": {"a": {"default": 5}}, "additionalProperties": {"type": "integer"}}"#);
+    assert_eq!(bound(&tool, r#"{"x-y":1,"a":2}"#).as_deref(), Ok(r#"{"a":2,"x-y":1}"#));
+    assert!(bound(&tool, r#"{"x":"1"}"#).unwrap_err().contains("must be int"));
+    let [x, y] = ["x", "y"].map(|key| tool.bind(Vec::new(), vec![(key.into(), 1.into())]).unwrap());
+    assert_ne!(x.digest(), y.digest());
+    assert_eq!(tool.with_defaults(&x).to_json().unwrap(), r#"{"a":5,"x":1}"#);
+    assert!(Toolset::new(vec![tool]).unwrap().stubs().contains("def f(a: Any = 5, **kwargs: int)"));
+
+    for (schema, is_open) in [
+        (r#"{"type": "object"}"#, true),
+        (r#"{"patternProperties": {"^x": {}}, "additionalProperties": false}"#, true),
+        (r#"{"type": "object", "properties": {}}"#, false),
+        (r#"{"type": "object", "additionalProperties": false}"#, false),
+    ] {
+        assert_eq!(bound(&composed(schema), r#"{"x":1}"#).is_ok(), is_open, "{schema}");
+    }
 }

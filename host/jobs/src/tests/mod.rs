@@ -6,6 +6,7 @@ mod budgets;
 mod overload;
 mod scheduling;
 mod sharing;
+mod waits;
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard};

@@ -10,7 +10,6 @@ import os
 import threading
 
 from . import _native
-from ._errors import Error
 
 log = logging.getLogger("pysolate")
 

@@ -1,6 +1,7 @@
 //! The limits that raise in the program, which may then go on as if a record or a file were missing.
 //!
-//! Invariant: a run that has met one makes no more calls and does not end `ok`, unless its source names the error.
+//! Invariant: a run that has met one makes no more calls and does not end `ok`, unless its source tells that error
+//! from others: by `MemoryError`, or by `errno`.
 
 use std::sync::Arc;
 
@@ -13,30 +14,24 @@ use super::Limit;
 pub(crate) struct Shortages {
     /// Absent if it may go on after any.
     source: Option<Arc<Vec<u8>>>,
-    /// The errors that it has been searched for, and whether it names each.
-    searched: Vec<(&'static str, bool)>,
+    /// Whether it names each of the two, once that has been asked.
+    names: [Option<bool>; 2],
 }
 
 impl Shortages {
     pub fn of(source: Arc<Vec<u8>>) -> Self {
-        Self { source: Some(source), searched: Vec::new() }
+        Self { source: Some(source), names: [None; 2] }
     }
 
     pub fn unhandled(&mut self, out_of_memory: bool, files: Option<Exceeded>) -> Option<Limit> {
-        let error = |exceeded: &Exceeded| if *exceeded == Exceeded::OpenFiles { "ENOMEM" } else { "ENOSPC" };
-        if out_of_memory && !self.names("MemoryError") {
+        if out_of_memory && !self.names(0, "MemoryError") {
             return Some(Limit::Memory);
         }
-        files.filter(|exceeded| !self.names(error(exceeded))).map(Limit::Files)
+        files.filter(|_| !self.names(1, "errno")).map(Limit::Files)
     }
 
-    fn names(&mut self, error: &'static str) -> bool {
-        let Some(source) = &self.source else { return true };
-        let known = self.searched.iter().find(|(name, _)| *name == error).map(|(_, named)| *named);
-        known.unwrap_or_else(|| {
-            let named = source.windows(error.len()).any(|window| window == error.as_bytes());
-            self.searched.push((error, named));
-            named
-        })
+    fn names(&mut self, index: usize, word: &str) -> bool {
+        let search = |source: &Arc<Vec<u8>>| source.windows(word.len()).any(|window| window == word.as_bytes());
+        *self.names[index].get_or_insert_with(|| self.source.as_ref().is_none_or(search))
     }
 }

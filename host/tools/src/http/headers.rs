@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT as BASE64;
 use http::header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, COOKIE, USER_AGENT};
 use http::{HeaderMap, HeaderName, HeaderValue};
 
-use super::secrets::{Secrets, looks_random, names_a_credential};
+use super::secrets::{Secrets, names_a_credential};
 use super::variables::{self, Piece};
 use super::{EndpointError, Env, Field};
 
@@ -95,7 +95,7 @@ fn protect(name: &HeaderName, value: &str, secrets: &Secrets) {
     if name == COOKIE || !scheme.is_empty() {
         for (key, part) in token.split([';', ',']).filter_map(|pair| pair.split_once('=')) {
             let part = part.trim().trim_matches('"');
-            secrets.add(part, names_a_credential(key) || part.split('-').any(|run| looks_random(run, 8)));
+            secrets.add(part, names_a_credential(key) || part.split('-').any(|run| run.len() >= 8));
         }
     }
     if scheme.eq_ignore_ascii_case("basic")

@@ -221,3 +221,71 @@ fn read(folder: &Dir) -> Result<Option<(Journal<'_>, bool)>> {
     };
     Ok(Some((Journal { folder, file, steps, ready: false }, ready)))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const OLD: &str = "a=1 b=2 gone=3 kind=4";
+    const NEW: &str = "a=2 b=1 kind/ new=5";
+
+    fn tree(folder: &Dir) -> String {
+        let names = folder.entries().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+        let show = |name| folder.read_to_string(&name).map_or(format!("{name}/"), |text| format!("{name}={text}"));
+        let mut entries: Vec<_> = names.map(show).collect();
+        entries.sort();
+        entries.join(" ")
+    }
+
+    /// A folder whose commit from `OLD` to `NEW` was killed while it staged, or else after this many steps.
+    fn killed(after: Option<usize>) -> (tempfile::TempDir, Dir) {
+        let real = tempfile::tempdir().unwrap();
+        let folder = Dir::open_ambient_dir(real.path(), cap_std::ambient_authority()).unwrap();
+        OLD.split(' ').filter_map(|it| it.split_once('=')).for_each(|(name, text)| folder.write(name, text).unwrap());
+        let mark = |path| Mark::at(&folder, path).unwrap();
+        let remove = |path| Step::Remove { old: mark(path).unwrap(), path: String::from(path) };
+        let publish = |path| Step::Publish { old: mark(path), draft: format!("{path}.tmp"), path: String::from(path) };
+        let make = Step::MakeDirectory { path: "kind".into(), mode: 0o700 };
+        let steps = vec![remove("kind"), publish("a"), publish("b"), make, publish("new"), remove("gone")];
+        let mut journal = Journal::begin(&folder, steps).unwrap();
+        folder.write("new.tmp", "5").and_then(|()| folder.hard_link("b", &folder, "a.tmp")).unwrap();
+        if let Some(count) = after {
+            folder.hard_link("a", &folder, "b.tmp").unwrap();
+            journal.mark_ready().unwrap();
+            journal.steps[..count].iter().for_each(|step| step.take(&folder).unwrap());
+        }
+        journal.ready = true;
+        drop(journal);
+        (real, folder)
+    }
+
+    #[test]
+    fn a_commit_that_is_killed_at_any_point_ends_undone_or_whole() {
+        for after in [None].into_iter().chain((0..=6).map(Some)) {
+            let (_real, folder) = killed(after);
+            assert_eq!((finish_commit(&folder), &*tree(&folder)), (Ok(()), after.map_or(OLD, |_| NEW)), "{after:?}");
+        }
+    }
+
+    #[test]
+    fn what_was_changed_since_is_kept_and_reported() {
+        let (_real, folder) = killed(Some(1));
+        folder.write("new", "mine").unwrap();
+        let kept = vec!["new.tmp".into()];
+        assert_eq!(finish_commit(&folder), Err(Unfinished::Step { path: "new".into(), cause: Errno::Exist, kept }));
+        assert_eq!((finish_commit(&folder), &*tree(&folder)), (Ok(()), "a=2 b=1 gone=3 kind/ new.tmp=5 new=mine"));
+    }
+
+    #[test]
+    fn a_commit_under_way_and_a_journal_from_elsewhere_are_left_alone() {
+        let ((_real, folder), (_other, other)) = (killed(Some(0)), killed(Some(0)));
+        let held = crate::commit::try_lock(&folder);
+        assert_eq!((finish_commit(&folder), folder.exists("gone")), (Ok(()), true));
+        drop(held);
+        folder.write(JOURNAL, other.read(JOURNAL).unwrap()).unwrap();
+        assert_eq!(
+            (finish_commit(&folder), folder.exists("gone")),
+            (Err(Unfinished::Journal(Errno::NotPermitted)), true)
+        );
+    }
+}

@@ -23,17 +23,21 @@ async fn refusal(request: &str, optional: &[&str], args: Vec<Value>) -> String {
 }
 
 #[tokio::test]
-async fn a_url_is_spelled_as_python_spells_it() {
+async fn a_url_is_spelled_as_servers_read_it() {
     let args = ["a b/é?#%~".into(), 1e16.into(), "x y&z=+".into(), true.into()];
     let seen = sent("GET ${URL}/u/{name}/{n}.json", &["q", "all"], args).await;
-    assert_eq!(seen.line, "GET /u/a%20b%2F%C3%A9%3F%23%25~/1e%2B16.json?q=x+y%26z%3D%2B&all=True");
+    assert_eq!(seen.line, "GET /u/a%20b%2F%C3%A9%3F%23%25~/10000000000000000.json?q=x+y%26z%3D%2B&all=true");
+    assert_eq!(
+        sent("GET ${URL}/{n}", &["a", "b"], [5.0.into(), 2.5.into(), (-0.0).into()]).await.line,
+        "GET /5?a=2.5&b=0"
+    );
     assert_eq!((seen.header("content-type"), &*seen.body), (None, ""));
 }
 
 #[tokio::test]
 async fn a_list_repeats_its_key_and_none_leaves_it_out() {
     let list = Value::List(vec![1.into(), Value::None, "b".into()]);
-    let args = [list.clone(), "a&v=3".into(), Value::None, list, Value::List(vec![])];
+    let args = [list.clone(), "a&v=3".into(), Value::None, list, Value::None];
     let seen = sent("GET ${URL}?v=2&raw&t={tags}&q=by:{who}&p={page}", &["page", "ids", "no", "absent"], args).await;
     assert_eq!(seen.line, "GET /?v=2&raw&t=1&t=b&q=by:a%26v%3D3&ids=1&ids=b");
 }
@@ -87,6 +91,9 @@ async fn a_value_with_no_form_is_refused_with_a_mend() {
         ("GET ${URL}", &["a"], list(list(1.into())), "cannot hold a list; pass"),
         ("GET ${URL}", &["a"], "é".repeat(20_000).into(), "longer than"),
         ("GET ${URL}/{a}", &[], "é".repeat(20_000).into(), "longer than"),
+        ("DELETE ${URL}?id={a}", &[], Value::List(vec![]), "no filter at all; skip"),
+        ("GET ${URL}", &["a"], list(Value::None), "no filter at all; skip"),
+        ("GET ${URL}", &["a"], f64::NAN.into(), "cannot be nan; pass"),
         ("PUT ${URL}", &["a"], list(bytes), "'a' is sent as JSON"),
     ];
     for (request, optional, value, words) in cases {
@@ -140,5 +147,24 @@ async fn a_headers_variable_needs_its_braces() {
     }
     for value in ["Bearer ${TOKEN}", "$${TOKEN}", "$2b$12$AB", "$filter", "US$ 5", "$"] {
         assert!(define(value).is_ok(), "{value}");
+    }
+}
+
+#[tokio::test]
+async fn a_body_follows_its_content_type() {
+    let mut server = Server::start().await;
+    let mut define = |request, media| {
+        let (headers, optional) = (vec![("Content-Type", media)], vec!["a b", "ids"]);
+        server.define(Endpoint { headers, optional, ..Endpoint::new(request) })
+    };
+    for media in ["text/xml", "multipart/form-data", "application/json; charset=utf-16"] {
+        assert_eq!(define("POST ${URL}", media).unwrap_err().field, Field::Header(0), "{media}");
+        assert!(define("GET ${URL}", media).is_ok(), "{media}");
+    }
+    let form = define("POST ${URL}", "application/x-www-form-urlencoded; charset=UTF-8").unwrap();
+    let patch = define("PATCH ${URL}", "application/merge-patch+json").unwrap();
+    for (tool, body) in [(form, "a%20b=x+%26%C3%A9&ids=1&ids=2"), (patch, r#"{"a b":"x &é","ids":[1,2]}"#)] {
+        let args = ["x &é".into(), [1, 2].into_iter().collect()];
+        assert_eq!(tokio::join!(call(&tool, args), server.answer("200 OK", "", "")).1.body, body);
     }
 }

@@ -9,7 +9,7 @@ use super::*;
 async fn a_body_is_read_as_its_type_says() {
     let bytes = |bytes: &[u8]| Value::Bytes(bytes.to_vec());
     let long = "x".repeat(LIMIT as usize);
-    let cases: [(&str, &[u8], Value); 15] = [
+    let cases: [(&str, &[u8], Value); 17] = [
         ("application/json", br#"{"b": 1, "a": null}"#, Value::dict([("b", 1.into()), ("a", Value::None)])),
         ("Application/Problem+JSON; charset=utf-8", b"\xef\xbb\xbf1.0", 1.0.into()),
         ("application/json", b"\xff\xfe7\0", 7.into()),
@@ -17,7 +17,9 @@ async fn a_body_is_read_as_its_type_says() {
         ("text/plain", b"", Value::None),
         ("text/plain", b"[1]", "[1]".into()),
         ("text/plain", long.as_bytes(), long.as_str().into()),
-        ("text/plain", b"caf\xe9", "café".into()),
+        ("text/plain", b"caf\xe9", bytes(b"caf\xe9")),
+        ("text/plain; charset=utf-8", b"caf\xe9", bytes(b"caf\xe9")),
+        ("text/plain; charset=cp437", b"\xc3\xa9", bytes(b"\xc3\xa9")),
         ("text/html; charset=\"ISO-8859-1\"", b"\xc3\xa9", "Ã©".into()),
         ("text/csv; charset=latin1", b"\xef\xbb\xbf\xc3\xa9", "é".into()),
         ("text/plain; charset=Shift_JIS", b"\x93\xfa", "日".into()),
@@ -121,7 +123,7 @@ async fn a_redirect_changes_the_method_as_the_standard_says() {
     let cases = [
         ("POST", 301, "GET", ""),
         ("POST", 302, "GET", ""),
-        ("PUT", 302, "PUT", "{}"),
+        ("DELETE", 308, "DELETE", ""),
         ("PUT", 303, "GET", ""),
         ("HEAD", 303, "HEAD", ""),
         ("POST", 307, "POST", "{}"),
@@ -166,5 +168,43 @@ async fn a_failure_after_an_effects_redirect_does_not_deny_the_effect() {
             server.answer("503 Busy", "", "").await
         });
         assert_eq!(result.unwrap_err().kind, kind);
+    }
+}
+
+#[tokio::test]
+async fn a_write_is_not_moved_by_a_redirect_that_may_mean_it_is_done() {
+    let mut server = Server::start().await;
+    let moved = ["DELETE", "PUT", "PATCH"].into_iter().flat_map(|method| [(method, 301, "/a"), (method, 302, "/a")]);
+    for (method, status, to) in moved.chain([("POST", 301, "/a/b/")]) {
+        let tool = server.effect(&format!("{method} ${{URL}}/a/b"), &[]);
+        let failure = server.exchange(&tool, &format!("{status} X"), &format!("location: {to}\r\n"), b"").await;
+        assert_eq!(failure.unwrap_err().kind, Unknown, "{method} {status}");
+        server.assert_no_connection().await;
+    }
+}
+
+#[tokio::test]
+async fn a_write_that_succeeded_with_an_unreadable_answer_is_not_called_definite() {
+    let mut server = Server::start().await;
+    let tool = server.effect("POST ${URL}", &[]);
+    let failure = server.exchange(&tool, "200 OK", "content-type: application/json\r\n", b"done").await;
+    assert_eq!(failure.unwrap_err().kind, Unknown);
+}
+
+#[tokio::test]
+async fn a_refusal_passes_on_the_pause_that_it_asks_for() {
+    let mut server = Server::start().await;
+    let tool = server.read("GET ${URL}");
+    for (status, after, kind, seconds) in [
+        (429, "7", Throttled, Some(7)),
+        (429, "Sun, 06 Nov 1994 08:49:37 GMT", Throttled, Some(0)),
+        (429, "-1", Throttled, None),
+        (403, "2", Throttled, Some(2)),
+        (503, "2", Transient, Some(2)),
+        (404, "2", Definite, None),
+    ] {
+        let failure = server.exchange(&tool, &format!("{status} X"), &format!("retry-after: {after}\r\n"), b"").await;
+        let failure = failure.unwrap_err();
+        assert_eq!((failure.kind, failure.retry_after.map(|pause| pause.as_secs())), (kind, seconds), "{status}");
     }
 }
