@@ -1,5 +1,5 @@
 //! A configuration either gives tools and mounts that a run can take, with stubs that are Python, or one line that
-//! names a place in the file and a mend. It shows no secret, and a BOM and CRLF change nothing.
+//! names a place in the file and a fix. It shows no secret, and a BOM and CRLF change nothing.
 //!
 //! It is only loaded, which starts no program and opens no connection, and only if its folders lie in a temporary one.
 

@@ -77,6 +77,16 @@ impl<'a> Json<'a> {
     }
 }
 
+impl schemars::JsonSchema for Value {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Value".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({})
+    }
+}
+
 impl Serialize for Json<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.value {
@@ -153,20 +163,20 @@ fn without_lone_surrogates(text: &[u8]) -> Vec<u8> {
         let digits = text.get(at..at + 6)?.strip_prefix(b"\\u")?;
         u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
     };
-    let mut mended = text.to_vec();
+    let mut fixed = text.to_vec();
     let mut at = 0;
     while at < text.len() {
         at += match (unit(text, at), unit(text, at + 6)) {
             (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => 12,
             (Some(0xd800..=0xdfff), _) => {
-                mended[at..at + 6].copy_from_slice(b"\\ufffd");
+                fixed[at..at + 6].copy_from_slice(b"\\ufffd");
                 6
             }
             _ if text[at] == b'\\' => 2,
             _ => 1,
         };
     }
-    mended
+    fixed
 }
 
 #[cfg(test)]

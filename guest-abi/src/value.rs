@@ -37,18 +37,12 @@ impl Value {
 
     /// The text, if this is a `str`.
     pub fn as_str(&self) -> Option<&str> {
-        match self {
-            Self::Str(text) => Some(text),
-            _ => None,
-        }
+        if let Self::Str(text) = self { Some(text) } else { None }
     }
 
     /// The number, if this is an `int` that fits 64 bits.
     pub fn as_i64(&self) -> Option<i64> {
-        match self {
-            Self::Int(number) => Some(*number),
-            _ => None,
-        }
+        if let Self::Int(number) = self { Some(*number) } else { None }
     }
 
     /// The entry under a string key, if this is a dict. As in Python, the last of equal keys counts.
@@ -132,39 +126,21 @@ fn write_float(f: &mut fmt::Formatter<'_>, number: f64) -> fmt::Result {
     }
 }
 
-impl From<bool> for Value {
-    fn from(flag: bool) -> Self {
-        Self::Bool(flag)
-    }
+macro_rules! conversions {
+    ($($type:ty => $case:ident),*) => {$(
+        impl From<$type> for Value {
+            fn from(value: $type) -> Self {
+                Self::$case(value.into())
+            }
+        }
+    )*};
 }
 
-impl From<i64> for Value {
-    fn from(number: i64) -> Self {
-        Self::Int(number)
-    }
-}
+conversions!(bool => Bool, i64 => Int, f64 => Float, &str => Str, String => Str);
 
 impl From<BigInt> for Value {
     fn from(number: BigInt) -> Self {
         i64::try_from(&number).map_or(Self::BigInt(number), Self::Int)
-    }
-}
-
-impl From<f64> for Value {
-    fn from(number: f64) -> Self {
-        Self::Float(number)
-    }
-}
-
-impl From<&str> for Value {
-    fn from(text: &str) -> Self {
-        Self::Str(text.to_owned())
-    }
-}
-
-impl From<String> for Value {
-    fn from(text: String) -> Self {
-        Self::Str(text)
     }
 }
 

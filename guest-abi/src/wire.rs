@@ -25,7 +25,7 @@ pub enum WireError {
     #[error("it holds more than 2**31 items in one place; split it")]
     TooLong,
     /// A string holds half of a surrogate pair.
-    #[error("it holds a string that is not valid Unicode; mend it with text.encode(errors='replace').decode()")]
+    #[error("it holds a string that is not valid Unicode; fix it with text.encode(errors='replace').decode()")]
     NotUnicode,
     /// A dict key is a list or a dict.
     #[error("it holds a dict whose key is not a str, number, bytes or None; use such keys")]
@@ -59,14 +59,14 @@ impl Value {
     /// Decodes exactly one value, whose outer `wrappers` levels are an envelope that the depth limit ignores.
     #[doc(hidden)]
     pub fn decode_nested(bytes: &[u8], wrappers: usize) -> Result<Self, WireError> {
-        Reader { rest: bytes, mends: false }.whole(MAX_DEPTH + wrappers)
+        Reader { rest: bytes, lenient: false }.whole(MAX_DEPTH + wrappers)
     }
 
     /// Decodes a program's final value, which nobody could send again. Half of a surrogate pair becomes its escape, and
     /// an integer that is too long its hexadecimal text.
     #[doc(hidden)]
     pub fn decode_final(bytes: &[u8]) -> Result<Self, WireError> {
-        Reader { rest: bytes, mends: true }.whole(MAX_DEPTH)
+        Reader { rest: bytes, lenient: true }.whole(MAX_DEPTH)
     }
 }
 
@@ -149,7 +149,7 @@ fn write_long(out: &mut Vec<u8>, number: &BigInt) -> Result<(), WireError> {
 
 struct Reader<'a> {
     rest: &'a [u8],
-    mends: bool,
+    lenient: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -229,7 +229,7 @@ impl<'a> Reader<'a> {
                 Ok(tail) => return Ok(text + tail),
                 Err(error) => error.valid_up_to(),
             };
-            let (true, &[0xed, high @ 0xa0..=0xbf, low, ref tail @ ..]) = (self.mends, &rest[valid..]) else {
+            let (true, &[0xed, high @ 0xa0..=0xbf, low, ref tail @ ..]) = (self.lenient, &rest[valid..]) else {
                 return Err(WireError::NotUnicode);
             };
             let unit = 0xd000 | u16::from(high & 0x3f) << 6 | u16::from(low & 0x3f);
@@ -241,7 +241,7 @@ impl<'a> Reader<'a> {
     fn long(&mut self) -> Result<Value, WireError> {
         let signed = self.word()?;
         let count = signed.unsigned_abs() as usize;
-        if count > MAX_DIGITS && !self.mends {
+        if count > MAX_DIGITS && !self.lenient {
             return Err(WireError::HugeInteger);
         }
         let mut bytes = Vec::with_capacity(count.min(MAX_DIGITS) * 2);

@@ -3,7 +3,7 @@
 Usage: build.py CACHE numpy|pandas OUTPUT
 
 The caller holds the cache's lock. Compiled packages are keyed by their recipes alone, so a change to the bootstrap
-only links them again. A failure's last line on standard error names the cause and the mend.
+only links them again. A failure's last line on standard error names the cause and the fix.
 """
 
 import os

@@ -14,7 +14,7 @@ VERSIONS_KEPT = 2
 
 
 class BuildError(Exception):
-    """Says what went wrong, and how to mend it."""
+    """Says what went wrong, and how to fix it."""
 
 
 def say(progress: str) -> None:

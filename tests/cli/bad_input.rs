@@ -1,11 +1,11 @@
-//! A bad flag, file or configuration runs nothing, and gives status 125 with its place, cause and mend.
+//! A bad flag, file or configuration runs nothing, and gives status 125 with its place, cause and fix.
 
 use crate::cli::support::{Folder, Running};
 
 const PROGRAM: &str = "print('ran')";
 
 #[test]
-fn a_bad_flag_is_named_with_its_mend() {
+fn a_bad_flag_is_named_with_its_fix() {
     let cases: [(&str, &[&str]); 12] = [
         ("--timeot 1s", &["--timeot", "--timeout"]),
         ("extra", &["'extra'", "go after '--'"]),
@@ -38,7 +38,7 @@ fn a_missing_file_is_named() {
 }
 
 #[test]
-fn a_wrong_configuration_gives_file_line_cause_and_mend() {
+fn a_wrong_configuration_gives_file_line_cause_and_fix() {
     let cases: [(&str, &[&str]); 6] = [
         ("[limits]\ntimeot = '1s'", &["run.toml:2: ", "timeot", "timeout"]),
         ("[limits]\n\nmemory = 'lots'", &["run.toml:3: ", "512MiB"]),

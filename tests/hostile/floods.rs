@@ -23,11 +23,8 @@ async fn flood(name: &str) -> RunResult {
 #[tokio::test]
 async fn a_flood_of_handles_is_held_to_the_budgets() {
     let result = flood("open_calls").await;
-    assert_eq!(value(&result), r#"[33, "stuck: 33 calls are waiting to be materialized; collect one first"]"#);
+    assert_eq!(value(&result), r#"[33, "33 calls are waiting to be materialized; collect one first"]"#);
     assert_eq!(result.calls.len(), 33);
-    assert_eq!(value(&flood("candidates").await), "64");
-    let result = flood("discarded_candidates").await;
-    assert!(value(&result) == "None" && result.physical.len() <= 64, "{:?}", result.physical);
 }
 
 /// Answers no call until eight have arrived.
@@ -95,7 +92,6 @@ async fn no_import_lets_a_program_keep_its_thread() {
         "plm.fits(READ, pack([None] * 10_000))",
         "os.chmod(file, 0o600)",
         "attempt(plm.materialize, 0)",
-        "plm.prepare(STUCK, pack(1))",
         "plm.await_any([0] * 10_000, None)",
         "plm.await_any([], 0)",
         "plm.await_any([], None)",

@@ -5,18 +5,32 @@ use std::time::{Duration, Instant};
 
 use pysolate::tool::{Call, Contract, Failure, Reply, Temporal, Tool, ToolDef, async_trait};
 use pysolate::{RunResult, Value};
+use tokio::sync::watch;
 
 use super::alone::ran_elsewhere;
 use super::bystander::beside;
 use super::{PATIENCE, assert_fails, case, program, tenant, value};
 
-/// Answers with a list of this many `None`s, or with `None` itself.
-struct Nones(usize);
+/// Counts the call, and answers with a list of this many `None`s, or with `None` itself.
+struct Nones(usize, watch::Sender<i64>);
 
 #[async_trait]
 impl Tool for Nones {
     async fn call(&self, _: &Call) -> Result<Reply, Failure> {
+        self.1.send_modify(|calls| *calls += 1);
         Ok(Reply::new(if self.0 == 0 { Value::None } else { Value::List(vec![Value::None; self.0]) }))
+    }
+}
+
+/// Answers once as many calls as it is told have been counted.
+struct Gate(watch::Sender<i64>);
+
+#[async_trait]
+impl Tool for Gate {
+    async fn call(&self, call: &Call) -> Result<Reply, Failure> {
+        let wanted = call.args.get("count").and_then(Value::as_i64).unwrap();
+        self.0.subscribe().wait_for(|calls| *calls >= wanted).await.unwrap();
+        Ok(Reply::new(wanted))
     }
 }
 
@@ -30,10 +44,12 @@ fn mib(key: &str) -> i64 {
 async fn hoard(name: &str) -> (RunResult, i64, i64) {
     let (runtime, _) = tenant(|config| {
         (config.limits.arguments, config.limits.result) = (256 << 10, 4 << 20);
-        config.tools.push(ToolDef::new("swallow", &["value"], Nones(0)));
-        config.tools.push(ToolDef::new("gush", &["value"], Nones(1_100_000)));
+        let calls = watch::Sender::new(0);
+        config.tools.push(ToolDef::new("swallow", &["value"], Nones(0, calls.clone())));
+        config.tools.push(ToolDef::new("gush", &["value"], Nones(1_100_000, calls.clone())));
         let early = Contract::read(Temporal::Immutable).budgeted();
-        config.tools.push(ToolDef::new("spew", &["value"], Nones(250_000)).contract(early));
+        config.tools.push(ToolDef::new("spew", &["value"], Nones(250_000, calls.clone())).contract(early.clone()));
+        config.tools.push(ToolDef::new("gate", &["count"], Gate(calls)).contract(early));
     });
     beside(async {
         fs::write("/proc/self/clear_refs", "5").unwrap();
@@ -72,7 +88,7 @@ async fn results_that_wait_to_be_collected_hold_bounded_memory() {
 
 #[tokio::test]
 async fn candidates_hold_bounded_memory() {
-    assert_held_within_bounds("candidates", "2").await;
+    assert_held_within_bounds("candidates", "done").await;
 }
 
 #[tokio::test]

@@ -21,7 +21,7 @@ async fn a_program_that_rewrites_the_bootstrap_gains_nothing() {
     }
 
     let result = run("revoked_tool").await;
-    assert!(value(&result).starts_with("[None, \"stuck: this run's access to the tool was revoked"));
+    assert!(value(&result).starts_with("\"this run's access to the tool was revoked"));
     assert!(result.physical.is_empty() && effects.lock().unwrap().is_empty());
 
     let calls = run("hidden_calls").await.calls;

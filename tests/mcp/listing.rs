@@ -13,7 +13,7 @@ fn odd_names_are_mapped_and_the_server_sees_its_own() {
 }
 
 #[test]
-fn a_collision_is_reported_and_can_be_mended() {
+fn a_collision_is_reported_and_can_be_fixed() {
     let phrases = ["p.toml:1:", "\"get-user.v2\" and \"get_user_v2\"", "[tools.\"shop.get-user.v2\"]"];
     tools(&with_program("raw.py collision", "")).fails(125, &phrases);
     let folder = with_program("raw.py collision", "[tools.'shop.get-user.v2']\nname = 'old'");

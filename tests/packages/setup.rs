@@ -72,7 +72,7 @@ fn importing_a_package_that_is_not_set_up_names_the_command() {
 }
 
 #[test]
-fn a_set_up_that_cannot_go_ahead_says_how_to_mend_it() {
+fn a_set_up_that_cannot_go_ahead_says_how_to_fix_it() {
     let machine = Machine::new();
     machine.pysolate("setup scipy").fails(125, &["scipy", "numpy or pandas"]);
     machine.pysolate("setup numpy").fails(125, &["Python 3.10 or later", "PYSOLATE_PYTHON", "import a guest"]);

@@ -12,7 +12,7 @@ use super::{Workspace, printed, states, tool};
 /// Its line 2 stages an object, and is not reached.
 const PRELUDE: &str = "import os, numpy as np
 if os.getpid() < 0: np.load('input.npy')
-from wit_world.imports import arrays, memory
+from wit_world.imports import arrays, native
 path, buffer = '/workspace/input.npy', np.zeros(3, '<i8')
 address, token = buffer.__array_interface__['data'][0], arrays.offer(2, path)
 def claim(token, line=2, path=path, dtype='<i8', shape=[3], offset=128):
@@ -25,10 +25,10 @@ async fn forged_and_misplaced_claims_consume_nothing_and_a_replayed_one_is_refus
 print(arrays.offer(3, path), arrays.offer(2, '/workspace/other.npy'), arrays.offer(2, 'x' * 10**6), arrays.dataset())
 print(any(claim(token ^ 1 << bit) for bit in range(64)), claim(0))
 print(claim(token, line=3), claim(token, path='/tmp/a'), claim(token, dtype='O'), claim(token, shape=[1] * 999), claim(token, offset=0))
-print(claim(token), buffer, memory.receive(address, 24), buffer, claim(token), arrays.offer(2, path))";
+print(claim(token), buffer, native.receive_at(address, 24), buffer, claim(token), arrays.offer(2, path))";
     let result = Workspace::new(Access::ReadOnly).runtime().run(format!("{PRELUDE}{source}")).await.unwrap();
     let expected =
-        "None None None None\nFalse False\nFalse False False False False\nTrue [1 2 3] (24, 0) [1 2 3] False None";
+        "None None None None\nFalse False\nFalse False False False False\nTrue [1 2 3] None [1 2 3] False None";
     assert_eq!((printed(&result), states(&result), result.objects[0].bytes_copied), (expected, vec![Claimed], 24));
 }
 
@@ -56,11 +56,11 @@ async fn a_live_token_is_worthless_in_another_run() {
 async fn a_body_goes_only_to_a_place_that_fits_it_and_only_after_a_claim() {
     let runtime = Workspace::new(Access::ReadOnly);
     for (source, copied) in [
-        ("memory.receive(address, 24)", 0),
-        ("claim(token); memory.receive(address, 23)", 0),
-        ("claim(token); memory.receive(2**32 - 8, 24)", 0),
-        ("claim(token); memory.receive(address, 2**32 - 1)", 0),
-        ("claim(token); memory.receive(address, 24); memory.receive(address, 24)", 24),
+        ("native.receive_at(address, 24)", 0),
+        ("claim(token); native.receive_at(address, 23)", 0),
+        ("claim(token); native.receive_at(2**32 - 8, 24)", 0),
+        ("claim(token); native.receive_at(address, 2**32 - 1)", 0),
+        ("claim(token); native.receive_at(address, 24); native.receive_at(address, 24)", 24),
     ] {
         let result = runtime.runtime().run(format!("{PRELUDE}{source}")).await.unwrap();
         assert_eq!((&*result.error.unwrap().kind, result.objects[0].bytes_copied), ("GuestCrash", copied), "{source}");

@@ -114,7 +114,7 @@ impl Reply {
         result["value"].take()
     }
 
-    /// Asserts the status and the error's type, and that the error gives a mend.
+    /// Asserts the status and the error's type, and that the error gives a fix.
     #[track_caller]
     pub fn refused(&self, status: u16, kind: &str) -> &Self {
         let error = &self.json()["error"];

@@ -6,7 +6,7 @@ use rustix::process::Signal;
 use serde_json::Value;
 
 use super::client::{Client, Reply, bearer};
-use super::programs::{free_address, proxy, store};
+use super::programs::{free_address, proxy, redis, store};
 use super::streaming::LINES;
 use super::support::{A, B, Process, Service, Site, TENANTS, eventually};
 
@@ -122,7 +122,7 @@ fn a_process_may_start_before_its_store() {
     let site = Site::new(&format!("{TENANTS}[service]\nstore = 'redis://:hunter2@{address}'"));
     let service = site.serve();
     service.run(A, "1").refused(503, "StoreUnavailable");
-    let _store = store(&site.folder, address);
+    let _store = redis(&site.folder, address);
     eventually("a run", || service.run(A, "1").status == 200);
 }
 

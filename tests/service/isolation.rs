@@ -61,7 +61,7 @@ fn a_handle_means_nothing_in_another_tenants_run() {
     site.shop.wait_for("/hold/private", 1);
     site.shop.wait_for("/mail/", 1);
     let job = site.shop.after("/mail/");
-    let borrower = format!("{prelude}plm.discard({job})\nrefused(plm.materialize, {job})");
+    let borrower = format!("{prelude}refused(plm.materialize, {job})");
     assert_eq!(service.run(B, &borrower).value(), true);
     site.shop.release("private");
     assert_eq!(holder.reply().value(), "private");

@@ -1,4 +1,4 @@
-//! Valkey or Redis, and nginx. One that the machine lacks is unpacked from Debian's packages, which needs no root.
+//! Valkey, Redis and nginx. One that the machine lacks comes from conda-forge or Debian's packages, which needs no root.
 
 use std::fs::{self, File};
 use std::net::{SocketAddr, TcpListener, TcpStream};
@@ -15,9 +15,17 @@ pub fn free_address() -> SocketAddr {
     bound.take(1000).flatten().next().unwrap().local_addr().unwrap()
 }
 
-/// An empty store.
+/// An empty store: Valkey, or Redis on a machine that has neither it nor micromamba.
 pub fn store(folder: &Folder, address: SocketAddr) -> Process {
-    let mut command = find(&["valkey-server", "redis-server"], &["redis-server", "redis-tools"]);
+    let valkey = installed("valkey-server").or_else(|| from_conda_forge("valkey-server"));
+    valkey.map_or_else(|| redis(folder, address), |valkey| start_store(Command::new(valkey), folder, address))
+}
+
+pub fn redis(folder: &Folder, address: SocketAddr) -> Process {
+    start_store(find("redis-server", &["redis-server", "redis-tools"]), folder, address)
+}
+
+fn start_store(mut command: Command, folder: &Folder, address: SocketAddr) -> Process {
     command.args(["--bind", "127.0.0.1", "--port", &address.port().to_string(), "--save", ""]);
     start(command.args(["--requirepass", "hunter2"]).current_dir(folder.path("")), address)
 }
@@ -29,7 +37,7 @@ pub fn proxy(folder: &Folder, upstreams: [SocketAddr; 2]) -> (Process, SocketAdd
         config = config.replace(&format!("127.0.0.1:{example}"), &format!("{real}{}", &example[4..]));
     }
     folder.write("nginx.conf", config);
-    let mut command = find(&["nginx"], &["nginx"]);
+    let mut command = find("nginx", &["nginx"]);
     // As one process, it leaves no worker behind when it is killed.
     command.arg("-p").arg(folder.path("")).args(["-c", "nginx.conf", "-g", "master_process off;"]);
     (start(command.stderr(File::create(folder.path("nginx.log")).unwrap()), address), address)
@@ -44,16 +52,41 @@ fn start(command: &mut Command, address: SocketAddr) -> Process {
     process
 }
 
-fn find(names: &[&str], packages: &[&str]) -> Command {
-    let within = |folders: Vec<PathBuf>| {
-        names.iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name))).find(|path| path.is_file())
-    };
+fn installed(name: &str) -> Option<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
-    if let Some(program) = within(std::env::split_paths(&path).chain(["/usr/sbin".into()]).collect()) {
+    within(std::env::split_paths(&path).chain(["/usr/sbin".into()]), name)
+}
+
+fn within(folders: impl IntoIterator<Item = PathBuf>, name: &str) -> Option<PathBuf> {
+    folders.into_iter().map(|folder| folder.join(name)).find(|path| path.is_file())
+}
+
+fn from_conda_forge(name: &str) -> Option<PathBuf> {
+    let (micromamba, (folder, _lock)) = (installed("micromamba")?, locked(name));
+    let program = folder.join("root/bin").join(name);
+    if !program.is_file() {
+        let mut create = Command::new(micromamba);
+        let output = create.args(["create", "-yq", "-c", "conda-forge", name, "-p"]).arg(folder.join("root")).output();
+        assert!(program.is_file(), "this test needs {name}; install it\n{output:?}");
+    }
+    Some(program)
+}
+
+/// A package's folder, which no other test uses for as long as the file is open.
+fn locked(package: &str) -> (PathBuf, File) {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(package);
+    fs::create_dir_all(&folder).unwrap();
+    let lock = File::create(folder.join("lock")).unwrap();
+    lock.lock().unwrap();
+    (folder, lock)
+}
+
+fn find(name: &str, packages: &[&str]) -> Command {
+    if let Some(program) = installed(name) {
         return Command::new(program);
     }
     let root = unpack(packages);
-    let mut command = Command::new(within(vec![root.join("usr/bin"), root.join("usr/sbin")]).unwrap());
+    let mut command = Command::new(within([root.join("usr/bin"), root.join("usr/sbin")], name).unwrap());
     let libraries = ["usr/lib", "lib"].map(|lib| root.join(lib).join(format!("{}-linux-gnu", std::env::consts::ARCH)));
     command.env("LD_LIBRARY_PATH", std::env::join_paths(libraries).unwrap());
     command
@@ -61,10 +94,7 @@ fn find(names: &[&str], packages: &[&str]) -> Command {
 
 fn unpack(packages: &[&str]) -> PathBuf {
     let package = packages[0];
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(package);
-    fs::create_dir_all(&folder).unwrap();
-    let lock = File::create(folder.join("lock")).unwrap();
-    lock.lock().unwrap();
+    let (folder, _lock) = locked(package);
     if !folder.join("root").is_dir() {
         let script = include_str!("peers/unpack.sh");
         let output =

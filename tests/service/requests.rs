@@ -21,8 +21,8 @@ fn a_run_gives_the_result_object_whatever_its_status() {
     assert_eq!(result["error"], json!({"type": "ZeroDivisionError", "message": "division by zero", "line": 2}));
     let result = service.run(B, "print('x' * 100)").json();
     assert_eq!(result["status"], "limit");
-    let mend = "; raise it with `output` in the tenant's limits";
-    assert!(["error", "limit"].iter().all(|key| result[key]["message"].as_str().unwrap().ends_with(mend)), "{result}");
+    let fix = "; raise it with `output` in the tenant's limits";
+    assert!(["error", "limit"].iter().all(|key| result[key]["message"].as_str().unwrap().ends_with(fix)), "{result}");
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn a_request_may_ask_for_less_early_work_and_never_for_more() {
 }
 
 #[test]
-fn a_bad_request_is_told_the_cause_and_the_mend() {
+fn a_bad_request_is_told_the_cause_and_the_fix() {
     let (site, service) = serve(TENANTS);
     let send = |line: &str, headers: &[&str], body: &str| service.client().request(line, headers, body).reply();
     let mail = r#"{"code": "mail('x')"}"#;

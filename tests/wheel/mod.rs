@@ -1,5 +1,7 @@
 //! Builds the Python package's wheel, installs it outside the checkout, and runs the tests in this folder on it.
 
+mod types;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -65,6 +67,9 @@ fn the_wheel_passes_its_tests_in_a_clean_environment() {
     succeed(python().args(["-m", "pip", "install", "--no-user", "--quiet"]).arg(wheel));
     let alone = succeed(python().args(["-c", "import pysolate; print(pysolate.Runtime().run('6 * 7').value)"]));
     assert_eq!(alone, "42\n");
+    let notices =
+        "from importlib.resources import files; print((files('pysolate') / 'THIRD-PARTY-NOTICES.txt').read_text())";
+    assert_eq!(succeed(python().args(["-X", "utf8", "-c", notices])).trim(), pysolate_notices::TEXT.trim());
 
     crate::packages::set_up(Package::Numpy);
     let mut pytest = python();

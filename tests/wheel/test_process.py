@@ -85,7 +85,7 @@ def test_a_forked_child_is_told_to_make_its_own_runtime():
     assert finish(start(script)) == (0, f"{told}\n3 limit\n0 1\n", "")
 
 
-def test_a_missing_guest_is_mended_by_the_packages_own_command(tmp_path, monkeypatch):
+def test_a_missing_guest_is_fixed_by_the_packages_own_command(tmp_path, monkeypatch):
     user = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pysolate"
     # Without its native code, the plain guest would be compiled again.
     for file in Path(os.environ.get("PYSOLATE_CACHE_DIR") or user).glob("guest-*.cwasm"):

@@ -9,7 +9,7 @@ use std::time::Instant;
 use arbitrary::Arbitrary;
 use pysolate_prepared::ObjectState::{Cancelled, Claimed, Orphaned, Planned, Rejected, Sealed};
 use pysolate_prepared::{
-    Budget, Claimant, Event, MAX_OBJECTS, ObjectId, ObjectState, Objects, Occurrence, Prepared, Refusal, Schema,
+    Budget, Claimant, MAX_OBJECTS, ObjectId, ObjectState, Objects, Occurrence, Prepared, Refusal, Schema,
 };
 use tempfile::TempDir;
 
@@ -166,7 +166,7 @@ impl Host {
             Step::Claim { token, place, lie } => self.claim(run, token.among(&self.issued), place, lie),
             Step::Rewrite { path, body } => self.write(path, body),
             Step::Close { cancel } => {
-                run.objects.close(if cancel { Event::Cancel } else { Event::Orphan });
+                run.objects.close(if cancel { ObjectState::Cancelled } else { ObjectState::Orphaned });
                 run.model.iter_mut().for_each(|object| object.end(if cancel { Cancelled } else { Orphaned }));
                 run.complete = true;
             }

@@ -1,44 +1,12 @@
-//! The commands and flags.
+//! The flags of `run`, and those that other commands share with it.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, value_parser};
 use pysolate::{Access, Limits, Plm, Value, parse_duration, parse_size};
-
-/// Runs Python in a fresh WebAssembly guest, with slow tool calls starting early.
-#[derive(Parser)]
-#[command(name = "pysolate-wasm", version)]
-pub struct Cli {
-    #[command(subcommand)]
-    pub command: Command,
-}
-
-#[derive(Subcommand)]
-pub enum Command {
-    /// Run a program, as `python FILE` would
-    Run(Box<RunArguments>),
-    /// Show when each tool call starts, or why it must wait
-    Explain {
-        /// The program, or - for standard input
-        file: PathBuf,
-        /// The tools and their contracts
-        #[arg(long, value_name = "FILE")]
-        config: Option<PathBuf>,
-    },
-    /// Print typed Python stubs of the tools, for a prompt
-    Tools {
-        /// The tools and their contracts
-        #[arg(long, value_name = "FILE")]
-        config: Option<PathBuf>,
-    },
-    /// Build and cache the guest ahead of the first run
-    Setup(crate::setup::Arguments),
-    /// Run programs for many tenants, over HTTP
-    Serve(crate::serve::Arguments),
-    /// Offer `run_python` to an MCP client, over standard input and output
-    Mcp(crate::mcp::Arguments),
-}
+use pysolate_contract::{Quantity, format_size};
 
 #[derive(Args)]
 pub struct RunArguments {
@@ -47,9 +15,8 @@ pub struct RunArguments {
     /// Tools, mounts and limits [default: none]
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// How much may start early
-    #[arg(long, value_enum, value_name = "MODE", default_value = "full")]
-    pub plm: Mode,
+    #[command(flatten)]
+    pub mode: Mode,
     /// Show a folder to the program; read-only unless it says otherwise
     #[arg(long, value_name = "HOST:GUEST[:ro|rw|overlay]", value_parser = parse_mount)]
     pub mount: Vec<MountArgument>,
@@ -84,83 +51,61 @@ pub struct RunArguments {
     pub limits: LimitArguments,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Mode {
-    /// Plain calls, each at its call site
-    Off,
-    /// Calls that the source and the plan reveal
-    Static,
-    /// Those, and the calls that a scout finds by running the program ahead
-    Full,
+#[derive(Args)]
+pub struct Mode {
+    /// How much may start early: nothing, what the plan shows, or also what a scout finds
+    #[arg(long, value_name = "MODE", default_value = "full")]
+    #[arg(value_parser = PossibleValuesParser::new(Plm::NAMES).try_map(|name| name.parse::<Plm>()))]
+    pub plm: Plm,
 }
 
-impl From<Mode> for Plm {
-    fn from(mode: Mode) -> Self {
-        match mode {
-            Mode::Off => Self::Off,
-            Mode::Static => Self::Static,
-            Mode::Full => Self::Full,
-        }
+/// A flag for each of [`Limits::KEYS`].
+pub struct LimitArguments(ArgMatches);
+
+impl Args for LimitArguments {
+    fn augment_args(command: Command) -> Command {
+        command.args(Limits::KEYS.iter().map(|key| {
+            let flag = Arg::new(key.flag).long(key.flag).help_heading("Limits (each overrides the configuration)");
+            let (flag, default) = match (key.field)(&mut Limits::default()) {
+                Quantity::Time(time) => (flag.value_name("TIME").value_parser(parse_timeout), format!("{time:?}")),
+                Quantity::Size(size) => (flag.value_name("SIZE").value_parser(parse_size), format_size(*size)),
+                Quantity::Count(count) => {
+                    (flag.value_name("COUNT").value_parser(value_parser!(u64)), count.to_string())
+                }
+            };
+            flag.help(format!("{} [default: {default}]", key.help.trim().trim_end_matches('.')))
+        }))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
     }
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "Limits (each overrides the configuration)")]
-pub struct LimitArguments {
-    /// Wall time, counting sleeps and waits for tools [default: 30s]
-    #[arg(long, value_name = "TIME", value_parser = parse_timeout)]
-    timeout: Option<Duration>,
-    /// Memory beyond the interpreter's own image [default: 512MiB]
-    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
-    memory: Option<u64>,
-    /// Standard output and error together [default: 16MiB]
-    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
-    max_output: Option<u64>,
-    /// Bytes written to /tmp and to mounts [default: 256MiB]
-    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
-    max_disk: Option<u64>,
-    /// Files and folders created [default: 100000]
-    #[arg(long, value_name = "COUNT")]
-    max_files: Option<u64>,
-    /// Tool calls [default: 1000]
-    #[arg(long, value_name = "COUNT")]
-    max_calls: Option<u64>,
-    /// The program's text [default: 4MiB]
-    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
-    max_source: Option<u64>,
-    /// One call's arguments [default: 4MiB]
-    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
-    max_arguments: Option<u64>,
-    /// One call's result, and the program's value [default: 16MiB]
-    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
-    max_result: Option<u64>,
-    /// Early calls that are not yet adopted, or were wasted [default: 64]
-    #[arg(long, value_name = "COUNT")]
-    max_speculative: Option<u64>,
-}
+impl FromArgMatches for LimitArguments {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        Ok(Self(matches.clone()))
+    }
 
-/// The flag that sets the limit with this key.
-pub fn limit_flag(key: &str) -> String {
-    if matches!(key, "timeout" | "memory") { format!("--{key}") } else { format!("--max-{key}") }
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|new| *self = new)
+    }
 }
 
 impl LimitArguments {
     pub fn apply(&self, limits: &mut Limits) {
-        limits.timeout = self.timeout.unwrap_or(limits.timeout);
-        for (flag, limit) in [
-            (self.memory, &mut limits.memory),
-            (self.max_output, &mut limits.output),
-            (self.max_disk, &mut limits.disk),
-            (self.max_files, &mut limits.files),
-            (self.max_calls, &mut limits.calls),
-            (self.max_source, &mut limits.source),
-            (self.max_arguments, &mut limits.arguments),
-            (self.max_result, &mut limits.result),
-            (self.max_speculative, &mut limits.speculative),
-        ] {
-            *limit = flag.unwrap_or(*limit);
+        for key in Limits::KEYS {
+            match (key.field)(limits) {
+                Quantity::Time(time) => *time = *self.0.get_one(key.flag).unwrap_or(time),
+                Quantity::Size(most) | Quantity::Count(most) => *most = *self.0.get_one(key.flag).unwrap_or(most),
+            }
         }
     }
+}
+
+/// The flag that sets the limit with this key.
+pub fn limit_flag(name: &str) -> String {
+    format!("--{}", Limits::KEYS.iter().find(|key| key.name == name).map_or(name, |key| key.flag))
 }
 
 #[derive(Clone)]
@@ -186,8 +131,8 @@ fn parse_mount(text: &str) -> Result<MountArgument, String> {
 }
 
 fn parse_input(text: &str) -> Result<Value, String> {
-    let mend = r#"quote it for the shell, as in --input '{"name": "ada"}'"#;
-    Value::from_json(text.as_bytes()).map_err(|error| format!("it is not JSON: {error}; {mend}"))
+    let fix = r#"quote it for the shell, as in --input '{"name": "ada"}'"#;
+    Value::from_json(text.as_bytes()).map_err(|error| format!("it is not JSON: {error}; {fix}"))
 }
 
 fn parse_timeout(text: &str) -> Result<Duration, String> {

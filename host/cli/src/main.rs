@@ -3,25 +3,59 @@
 mod arguments;
 mod load;
 mod mcp;
+mod output_file;
 mod process;
 mod progress;
 mod run;
 mod serve;
 mod setup;
-mod sheet;
 mod streams;
 mod watch;
 
-use std::io::{self, Write};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-use clap::Parser;
+use anyhow::Result;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
+use clap::{Parser, Subcommand};
 
-use crate::arguments::{Cli, Command};
+use crate::arguments::RunArguments;
+use crate::process::{NOT_RUN, complain, print};
 
-/// The exit status when Pysolate itself could not run the program.
-const NOT_RUN: u8 = 125;
+/// Runs Python in a fresh WebAssembly guest, with slow tool calls starting early.
+#[derive(Parser)]
+#[command(name = "pysolate-wasm", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a program, as `python FILE` would
+    Run(Box<RunArguments>),
+    /// Show when each tool call starts, or why it must wait
+    Explain {
+        /// The program, or - for standard input
+        file: PathBuf,
+        /// The tools and their contracts
+        #[arg(long, value_name = "FILE")]
+        config: Option<PathBuf>,
+    },
+    /// Print typed Python stubs of the tools, for a prompt
+    Tools {
+        /// The tools and their contracts
+        #[arg(long, value_name = "FILE")]
+        config: Option<PathBuf>,
+    },
+    /// Build and cache the guest ahead of the first run
+    Setup(setup::Arguments),
+    /// Run programs for many tenants, over HTTP
+    Serve(serve::Arguments),
+    /// Offer `run_python` to an MCP client, over standard input and output
+    Mcp(mcp::Arguments),
+    /// Print the licences of the third-party software in this program
+    Notices,
+}
 
 fn main() {
     process::survive_file_size_limit();
@@ -63,20 +97,7 @@ fn dispatch(command: Command) -> Result<u8> {
         Command::Setup(arguments) => setup::run(arguments)?,
         Command::Serve(arguments) => serve::run(arguments)?,
         Command::Mcp(arguments) => return mcp::run(arguments),
+        Command::Notices => print(pysolate_notices::TEXT.as_bytes())?,
     }
     Ok(0)
-}
-
-/// Writes to standard output. A reader that has gone away is no fault.
-fn print(text: &[u8]) -> Result<()> {
-    let mut stdout = io::stdout();
-    match stdout.write_all(text).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        other => other.context("cannot write to standard output"),
-    }
-}
-
-fn complain(message: impl std::fmt::Display) {
-    // There is nowhere left to report a failure to write this.
-    let _ = writeln!(io::stderr(), "pysolate-wasm: {message}");
 }

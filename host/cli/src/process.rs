@@ -1,8 +1,13 @@
-//! The process's executor and signals.
+//! The process's executor, signals and own messages.
 
-use anyhow::Result;
+use std::io::{self, Write};
+
+use anyhow::{Context, Result};
 use tokio::runtime::Builder;
 use tokio::signal::unix::{SignalKind, signal};
+
+/// The exit status when Pysolate itself could not run the program.
+pub const NOT_RUN: u8 = 125;
 
 /// Drives `work`, and then drops every task, which cancels its tool calls.
 pub fn block_on<T>(mut executor: Builder, work: impl Future<Output = Result<T>>) -> Result<T> {
@@ -31,4 +36,18 @@ pub fn survive_file_size_limit() {
     extern "C" fn nothing(_: libc::c_int) {}
     // SAFETY: a handler that does nothing is safe at any point.
     unsafe { libc::signal(libc::SIGXFSZ, nothing as extern "C" fn(libc::c_int) as libc::sighandler_t) };
+}
+
+/// Writes to standard output. A reader that has gone away is no fault.
+pub fn print(text: &[u8]) -> Result<()> {
+    let mut stdout = io::stdout();
+    match stdout.write_all(text).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        other => other.context("cannot write to standard output"),
+    }
+}
+
+pub fn complain(message: impl std::fmt::Display) {
+    // There is nowhere left to report a failure to write this.
+    let _ = writeln!(io::stderr(), "pysolate-wasm: {message}");
 }

@@ -1,19 +1,20 @@
 //! The `run` command.
 
 use std::io;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use futures::Stream;
+use parking_lot::Mutex;
 use pysolate::{Access, Config, Limits, Mount, Recording, Runtime, Status};
 use tokio::io::AsyncReadExt;
 use tokio::runtime::Builder;
 
 use crate::arguments::{RunArguments, limit_flag};
-use crate::process::{block_on, stop_signal};
-use crate::sheet::Sheet;
+use crate::load;
+use crate::output_file::OutputFile;
+use crate::process::{NOT_RUN, block_on, complain, print, stop_signal};
 use crate::streams::Streams;
-use crate::{NOT_RUN, complain, load, print};
 
 /// The source so far, for the timeline.
 type Received = Arc<Mutex<Vec<u8>>>;
@@ -51,17 +52,17 @@ pub struct Job<'a> {
     arguments: &'a RunArguments,
     /// Absent if it comes from standard input.
     source: Option<Vec<u8>>,
-    sheets: [Option<Sheet<'a>>; 3],
+    files: [Option<OutputFile<'a>>; 3],
 }
 
 impl<'a> Job<'a> {
     /// The files are opened first, so that a wrong path is found before the program has had its effects.
     pub fn open(arguments: &'a RunArguments, limits: &Limits) -> Result<Self> {
         let source = (!load::is_stdin(&arguments.file)).then(|| load::source(&arguments.file, limits)).transpose()?;
-        let sheets =
+        let files =
             [("--report", &arguments.report), ("--timeline", &arguments.timeline), ("--record", &arguments.record)];
         let read: Vec<_> = arguments.config.iter().chain(&arguments.replay).chain([&arguments.file]).collect();
-        Ok(Self { arguments, source, sheets: Sheet::open_all(sheets, &read)? })
+        Ok(Self { arguments, source, files: OutputFile::open_all(files, &read)? })
     }
 
     /// Runs the program to its end and reports on it. If `stop` completes first, it gives the exit status.
@@ -71,7 +72,7 @@ impl<'a> Job<'a> {
         replay: Option<Recording>,
         stop: impl Future<Output = u8> + Send + 'static,
     ) -> Result<u8> {
-        let Self { arguments, source, sheets: [report, timeline, record] } = self;
+        let Self { arguments, source, files: [report, timeline, record] } = self;
         let name = if source.is_some() { arguments.file.to_string_lossy() } else { "<stdin>".into() };
         let received = Received::new(source.clone().unwrap_or_default().into());
         let run = match source {
@@ -81,7 +82,7 @@ impl<'a> Job<'a> {
         let mut run = run
             .filename(&*name)
             .args(&arguments.args)
-            .plm(arguments.plm.into())
+            .plm(arguments.mode.plm)
             .limit_names(limit_flag)
             .capture(arguments.json || report.is_some());
         if let Some(inputs) = &arguments.input {
@@ -103,7 +104,7 @@ impl<'a> Job<'a> {
         let stopped = Arc::new(OnceLock::new());
         let note = stopped.clone();
         let run = run.cancel_on(async move { _ = note.set(stop.await) });
-        let mut result = run.await.inspect_err(|_| streams.end_line()).map_err(with_mend)?;
+        let mut result = run.await.inspect_err(|_| streams.end_line()).map_err(with_fix)?;
         if let (Status::Cancelled, Some(status)) = (result.status, stopped.get()) {
             result.exit_code = *status;
         }
@@ -131,11 +132,11 @@ impl<'a> Job<'a> {
             streams.end_line();
         }
         // One file that cannot be written does not cost the others.
-        let source = received.lock().unwrap_or_else(PoisonError::into_inner);
+        let source = received.lock();
         let filled = [
-            report.map(|sheet| sheet.fill(object()?)),
-            timeline.map(|sheet| sheet.fill(result.timeline(&name, &source))),
-            record.map(|sheet| sheet.fill(result.recording().context("--record")?.to_bytes())),
+            report.map(|file| file.fill(object()?)),
+            timeline.map(|file| file.fill(result.timeline(&name, &source))),
+            record.map(|file| file.fill(result.recording().context("--record")?.to_bytes())),
         ];
         let failures: Vec<_> = filled.into_iter().flatten().filter_map(Result::err).collect();
         failures.iter().for_each(|error| remark(&format!("{error:#}")));
@@ -143,7 +144,7 @@ impl<'a> Job<'a> {
     }
 }
 
-fn with_mend(error: pysolate::Error) -> anyhow::Error {
+fn with_fix(error: pysolate::Error) -> anyhow::Error {
     match error {
         pysolate::Error::NotSetUp(package) => anyhow!("{error}, with `pysolate-wasm setup {package}`"),
         _ => error.into(),
@@ -154,7 +155,7 @@ fn chunks(received: Received) -> impl Stream<Item = io::Result<Vec<u8>>> {
     futures::stream::try_unfold((tokio::io::stdin(), received), |(mut stdin, received)| async move {
         let mut chunk = Vec::with_capacity(64 << 10);
         stdin.read_buf(&mut chunk).await?;
-        received.lock().unwrap_or_else(PoisonError::into_inner).extend_from_slice(&chunk);
+        received.lock().extend_from_slice(&chunk);
         Ok((!chunk.is_empty()).then_some((chunk, (stdin, received))))
     })
 }

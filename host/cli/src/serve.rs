@@ -10,8 +10,8 @@ use tokio::runtime::Builder;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::arguments::Mode;
-use crate::process::block_on;
-use crate::{load, print};
+use crate::load;
+use crate::process::{block_on, print};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -21,9 +21,8 @@ pub struct Arguments {
     /// HOST:PORT, or a port on loopback; 0 takes a free one. Only loopback is allowed without tenants
     #[arg(long, value_name = "ADDR", value_parser = parse_address, default_value = "127.0.0.1:8080")]
     listen: SocketAddr,
-    /// How much may start early; a request can ask for less
-    #[arg(long, value_enum, value_name = "MODE", default_value = "full")]
-    plm: Mode,
+    #[command(flatten)]
+    mode: Mode,
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
@@ -35,7 +34,7 @@ async fn serve(arguments: Arguments) -> Result<()> {
     let mut hangup = signal(SignalKind::hangup())?;
     let bound = Bound::new(arguments.config, arguments.listen).await?;
     let engine = load::engine_for(bound.guests())?;
-    let mut service = bound.start(engine, arguments.plm.into()).await?;
+    let mut service = bound.start(engine, arguments.mode.plm).await?;
 
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let mut told_to_stop = async || {
@@ -64,8 +63,8 @@ fn parse_address(text: &str) -> Result<SocketAddr, String> {
     if let Ok(port) = text.strip_prefix(':').unwrap_or(text).parse() {
         return Ok((Ipv4Addr::LOCALHOST, port).into());
     }
-    let mend = "write one like 127.0.0.1:8080 or [::1]:8080";
-    let addresses = text.to_socket_addrs().map_err(|error| format!("{error}; {mend}"))?;
+    let fix = "write one like 127.0.0.1:8080 or [::1]:8080";
+    let addresses = text.to_socket_addrs().map_err(|error| format!("{error}; {fix}"))?;
     // Every client can reach `localhost` by IPv4.
-    addresses.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| format!("the name has no address; {mend}"))
+    addresses.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| format!("the name has no address; {fix}"))
 }

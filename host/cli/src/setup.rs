@@ -32,5 +32,5 @@ pub fn run(arguments: Arguments) -> Result<()> {
     if let Some(file) = arguments.export {
         engine.export_guest(package, &file)?;
     }
-    crate::print(format!("Programs can import {package}.\n").as_bytes())
+    crate::process::print(format!("Programs can import {package}.\n").as_bytes())
 }

@@ -12,9 +12,9 @@ use tokio::runtime::Builder;
 use tokio::sync::{Notify, oneshot};
 
 use crate::arguments::RunArguments;
-use crate::process::{block_on, stop_signal};
+use crate::load;
+use crate::process::{block_on, complain, stop_signal};
 use crate::run::{Job, with_flags};
-use crate::{complain, load};
 
 /// Polling also sees a file that an editor replaces, or that is on a network or container mount.
 const POLL: Duration = Duration::from_millis(50);

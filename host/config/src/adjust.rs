@@ -6,13 +6,13 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use pysolate_abi::Value;
-use pysolate_contract::{Contract, Effect, ToolDef, python_name};
+use pysolate_contract::{Contract, Effect, Problem, ToolDef, python_name};
 
 use crate::error::Fault;
 use crate::sections::Group;
 use crate::spelling::suggest;
 use crate::table::{Entry, Table};
-use crate::{tools, types};
+use crate::{contract, types};
 
 const ALL: &str = "*";
 
@@ -51,10 +51,10 @@ impl<'a> Layers<'a> {
     }
 
     fn contract(&self, own: Contract) -> Result<Contract, Fault> {
-        self.tables.iter().try_fold(own, |contract, table| tools::contract(table, contract))
+        self.tables.iter().try_fold(own, |own, table| contract::read(table, own))
     }
 
-    fn fault(&self, key: Option<&str>, problem: impl Into<String>) -> Fault {
+    fn fault(&self, key: Option<&str>, problem: impl Into<Problem>) -> Fault {
         key.and_then(|key| self.get(key)).or(self.get("name")).unwrap_or(self.section).fault(problem)
     }
 }
@@ -63,11 +63,11 @@ impl Group<'_> {
     /// Finds the mistakes in its tables that can be found without knowing its tools.
     pub(crate) fn proofread(&self) -> Result<(), Fault> {
         let known =
-            [&tools::KEYS[..], &["name", "enabled"], if self.kind == "mcp" { &["returns"] } else { &[] }].concat();
+            [&contract::KEYS[..], &["name", "enabled"], if self.kind == "mcp" { &["returns"] } else { &[] }].concat();
         for (verb, table) in &self.adjustments {
             table.clone().only(&known)?;
             if *verb == ALL && table.get("name").is_some() {
-                return Err(table.fault(Some("name"), "a name is for one tool; move it to that tool's own table"));
+                return Err(table.fault(Some("name"), ("a name is for one tool", "move it to that tool's own table")));
             }
             let layers = Layers::new(self, Some(table));
             layers.contract(Contract::default())?;
@@ -94,10 +94,12 @@ impl Group<'_> {
             let name = format!("{}.{}", self.name, layers.text("name")?.map_or_else(|| python_name(verb), Into::into));
             if let Some(other) = taken.insert(name.clone(), verb) {
                 let odd = if python_name(verb) == *verb { other } else { verb };
-                let problem = format!(
-                    "the tools {other:?} and {verb:?} are both {name} in Python; \
-                     under [tools.{:?}], give one another name = \"...\", or set enabled = false",
-                    format!("{}.{odd}", self.name)
+                let problem = (
+                    format!("the tools {other:?} and {verb:?} are both {name} in Python"),
+                    format!(
+                        "under [tools.{:?}], give one another name = \"...\", or set enabled = false",
+                        format!("{}.{odd}", self.name)
+                    ),
                 );
                 return Err(layers.fault(None, problem));
             }
@@ -106,7 +108,7 @@ impl Group<'_> {
             if let Some(description) = layers.text("description")? {
                 tool.description = description.to_owned();
             }
-            tool.check().map_err(|error| layers.fault(error.key, error.to_string()))?;
+            tool.check().map_err(|error| layers.fault(error.key, error.about_tool()))?;
             tools.push(tool);
         }
         Ok(tools)
@@ -120,20 +122,22 @@ impl Group<'_> {
             let exact = verbs.iter().position(|verb| verb == wanted);
             let Some(index) = exact.or_else(|| names.iter().position(|name| name == wanted)) else {
                 let known: Vec<_> = names.iter().map(|name| format!("{}.{name}", self.name)).collect();
-                let mend = match &known[..] {
+                let fix = match &known[..] {
                     [] => "the group has no tools, so remove this table".into(),
                     _ => suggest(
                         &format!("{}.{wanted}", self.name),
                         &known.iter().map(|name| &**name).collect::<Vec<_>>(),
                     ),
                 };
-                return Err(table.fault(None, format!("there is no such tool; {mend}")));
+                return Err(table.fault(None, ("there is no such tool", fix)));
             };
             if exact.is_none() && names.iter().filter(|name| name == wanted).count() > 1 {
-                return Err(table.fault(None, "several tools have this name in Python; write the server's own name"));
+                return Err(
+                    table.fault(None, ("several tools have this name in Python", "write the server's own name"))
+                );
             }
             if tables[index].replace(table).is_some() {
-                return Err(table.fault(None, "another table is for the same tool; merge the two"));
+                return Err(table.fault(None, ("another table is for the same tool", "merge the two")));
             }
         }
         Ok(tables)
@@ -151,7 +155,7 @@ pub(crate) fn builtins(mut rest: Vec<ToolDef>, groups: &[Group<'_>]) -> Result<V
             let mut tool = members[index].clone();
             let reads = |contract: &Contract| contract.effect == Effect::SilentRead;
             if !reads(&tool.contract) && reads(&layers.contract(tool.contract.clone())?) {
-                let problem = format!("tool {:?} has an effect, so it is no silent read; remove effect", tool.name);
+                let problem = (format!("tool {:?} has an effect, so it is no silent read", tool.name), "remove effect");
                 return Err(layers.fault(Some("effect"), problem));
             }
             (tool.name, tool.timeout) = (name.into(), layers.timeout()?.or(tool.timeout));

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use pysolate_tools::http::Env;
+use pysolate_tools::Env;
 
+use crate::contract;
 use crate::table::{Entry, Table};
-use crate::tools;
 
 pub(crate) type Identity = [u8; 32];
 
@@ -13,7 +13,7 @@ pub(crate) type Identity = [u8; 32];
 /// The values of its `${NAME}`s do, and so does the real place that it names, starting from `folder`.
 pub(crate) fn of(table: &Table<'_>, folder: Option<&Path>, env: Env<'_>) -> Identity {
     let mut digest = blake3::Hasher::new();
-    let entries = table.entries.iter().filter(|entry| !tools::KEYS.contains(&entry.key));
+    let entries = table.entries.iter().filter(|entry| !contract::KEYS.contains(&entry.key));
     add_entries(&mut digest, entries.copied().collect(), env);
     if let Some(folder) = folder {
         let place = table.get("path").or(table.get("cwd")).and_then(|entry| entry.text().ok()).unwrap_or(".");
@@ -42,7 +42,7 @@ fn add_entries(digest: &mut blake3::Hasher, mut entries: Vec<Entry<'_>>, env: En
         } else if let Ok(items) = entry.list("") {
             add_entries(digest.update(b"l"), items.collect(), env);
         } else {
-            let text = entry.scalar();
+            let text = entry.text().map_or_else(|_| entry.value().to_string(), str::to_owned);
             add(digest.update(b"s"), text.as_bytes());
             for (name, _) in text.split("${").skip(1).filter_map(|rest| rest.split_once('}')) {
                 add(digest, env(name.trim()).unwrap_or_default().as_bytes());

@@ -9,14 +9,15 @@ use std::time::Duration;
 
 use futures::future::{join_all, try_join_all};
 use pysolate_contract::ToolDef;
-use pysolate_tools::http::{Env, HttpTools};
 use pysolate_tools::mcp::{Address, Offer, Options, Protocol, Server, StartError};
 
+use crate::contract;
 use crate::error::{ConfigError, Fault};
 use crate::identity::{self, Identity};
+use crate::kinds::Shared;
 use crate::sections::{Group, Sections};
+use crate::source::File;
 use crate::table::{Entry, Table};
-use crate::{source, tools};
 
 const KEYS: [&str; 9] =
     ["command", "env", "cwd", "url", "headers", "timeout", "start_timeout", "max_message", "protocol"];
@@ -51,17 +52,10 @@ impl Servers {
         join_all(self.members.iter().map(|member| member.server.close())).await;
     }
 
-    pub(crate) fn read(
-        groups: &[Group<'_>],
-        path: &Path,
-        text: &str,
-        shared: &mut HttpTools,
-        env: Env<'_>,
-    ) -> Result<Self, Fault> {
-        let folder = crate::folder(path);
-        let members = servers(groups).map(|group| Member::read(group, folder, shared, env));
+    pub(crate) fn read(groups: &[Group<'_>], file: &File<'_>, shared: &mut Shared<'_>) -> Result<Self, Fault> {
+        let members = servers(groups).map(|group| Member::read(group, shared));
         let members: Vec<_> = members.collect::<Result<_, _>>()?;
-        let pending = (!members.is_empty()).then(|| Arc::new((path.to_owned(), text.to_owned())));
+        let pending = (!members.is_empty()).then(|| Arc::new((file.path.to_owned(), file.text.to_owned())));
         Ok(Self { members, pending })
     }
 
@@ -83,25 +77,25 @@ impl Servers {
             .enumerate()
             .map(|(index, member)| async move { member.server.connect().await.map_err(|error| (index, error)) });
         let listings = try_join_all(listings).await;
-        let tools = self.define(text, listings).map_err(|fault| fault.locate(path, text))?;
+        let log = listings.as_ref().err().map(|(_, error)| error.log.clone()).unwrap_or_default();
+        let tools = File::parse(text, path, &|_| None, |file| self.define(file, listings));
+        let tools = tools.map_err(|error| ConfigError { log, ..error })?;
         self.pending = None;
         Ok(tools)
     }
 
     fn define(
         &self,
-        text: &str,
+        file: &File<'_>,
         listings: Result<Vec<Vec<Offer>>, (usize, StartError)>,
     ) -> Result<Vec<ToolDef>, Fault> {
-        let document = source::parse(text)?;
-        let sections = Sections::read(&Table::root(&document))?;
+        let sections = Sections::read(&file.root)?;
         // A tenant has only some of the file's servers.
         let is_member = |group: &&Group<'_>| self.members.iter().any(|member| member.name == group.name);
         let groups: Vec<_> = servers(&sections.groups).filter(is_member).collect();
         let listings = listings.map_err(|(index, error)| {
-            let (entry, error) = (groups[index].entry, error.to_string());
-            let (cause, log) = error.split_at(error.find('\n').unwrap_or(error.len()));
-            entry.fault(format!("the MCP server {:?} cannot be used: {cause}", entry.key)).followed_by(log)
+            let entry = groups[index].entry;
+            entry.fault(error.problem.about(format!("the MCP server {:?} cannot be used", entry.key)))
         })?;
         let mut tools = Vec::new();
         for ((member, group), offers) in self.members.iter().zip(groups).zip(listings) {
@@ -126,19 +120,21 @@ impl Servers {
 }
 
 impl Member {
-    fn read(group: &Group<'_>, folder: &Path, shared: &mut HttpTools, env: Env<'_>) -> Result<Self, Fault> {
+    fn read(group: &Group<'_>, shared: &mut Shared<'_>) -> Result<Self, Fault> {
+        let (folder, env) = (shared.folder, shared.env);
         let table = group.entry.table("[mcp.NAME] above its keys")?;
         if let Some(entry) = table.get("args") {
-            return Err(entry.fault("unknown key \"args\"; list the arguments after the program in command"));
+            return Err(entry.fault(("unknown key \"args\"", "list the arguments after the program in command")));
         }
         let table = table.only(&KEYS)?;
         let mut options = Options::default();
         table.set("start_timeout", &mut options.start_timeout, Entry::timeout)?;
         table.set("max_message", &mut options.max_message, Entry::size)?;
         table.set("protocol", &mut options.protocol, |entry| entry.choice(&PROTOCOL))?;
-        let server = Server::new(address(&table, folder)?, options, shared, env)
-            .map_err(|error| table.fault(Some(error.key), format!("server {:?}: {error}", group.entry.key)))?;
-        let timeout = table.read("timeout", Entry::timeout)?.unwrap_or(tools::TIMEOUT);
+        let server = Server::new(address(&table, folder)?, options, &mut shared.http, env).map_err(|error| {
+            table.fault(Some(error.key), error.problem.about(format!("server {:?}", group.entry.key)))
+        })?;
+        let timeout = table.read("timeout", Entry::timeout)?.unwrap_or(contract::TIMEOUT);
         group.proofread()?;
         Ok(Self { name: group.name.clone(), server, timeout, identity: identity::of(&table, Some(folder), env) })
     }
@@ -154,7 +150,7 @@ fn address<'a>(table: &Table<'a>, folder: &'a Path) -> Result<Address<'a>, Fault
         pairs.into_iter().flat_map(|pairs| pairs.entries).map(|pair| Ok((pair.key, pair.text()?))).collect()
     };
     let refuse = |keys: &[&str], owner: &str| match keys.iter().find_map(|key| table.get(key)) {
-        Some(entry) => Err(entry.fault(format!("only a server with a {owner} has {:?}; remove it", entry.key))),
+        Some(entry) => Err(entry.fault((format!("only a server with a {owner} has {:?}", entry.key), "remove it"))),
         None => Ok(()),
     };
     match (table.get("command"), table.get("url")) {
@@ -168,9 +164,10 @@ fn address<'a>(table: &Table<'a>, folder: &'a Path) -> Result<Address<'a>, Fault
             refuse(&["env", "cwd"], "command")?;
             Ok(Address::Url { url: url.text()?, headers: pairs("headers")? })
         }
-        (Some(_), Some(url)) => Err(url.fault("the server has both a command and a url; remove one")),
+        (Some(_), Some(url)) => Err(url.fault(("the server has both a command and a url", "remove one"))),
         (None, None) => {
-            let problem = "the server needs a command or a url; add a line like command = [\"python3\", \"server.py\"]";
+            let problem =
+                ("the server needs a command or a url", "add a line like command = [\"python3\", \"server.py\"]");
             Err(table.fault(None, problem))
         }
     }

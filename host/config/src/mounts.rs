@@ -24,11 +24,11 @@ pub(crate) fn read(entry: Entry<'_>, folder: &Path) -> Result<Vec<Mount>, Fault>
         let (host, guest) = (table.require("host", "data")?, table.require("guest", "/workspace")?);
         let access = table.read("access", |entry| entry.choice(&ACCESS))?.unwrap_or_default();
         if host.text()?.is_empty() {
-            return Err(host.fault("\"host\" is empty; name a folder, or write \".\" for this file's own"));
+            return Err(host.fault(("\"host\" is empty", "name a folder, or write \".\" for this file's own")));
         }
         let mount = Mount::open(folder.join(host.text()?), guest.text()?.trim(), access).map_err(|error| {
             let at = if matches!(error, MountError::Open { .. }) { host } else { guest };
-            at.fault(error.to_string())
+            at.fault(error.problem())
         })?;
         mounts.push(mount);
         guests.push(guest);
@@ -42,5 +42,5 @@ pub(crate) fn read(entry: Entry<'_>, folder: &Path) -> Result<Vec<Mount>, Fault>
         }
         _ => None,
     };
-    Err(index.map_or(entry, |index| guests[index]).fault(error.to_string()))
+    Err(index.map_or(entry, |index| guests[index]).fault(error.problem()))
 }

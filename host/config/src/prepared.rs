@@ -12,9 +12,9 @@ pub(crate) fn read(entry: Entry<'_>) -> Result<Vec<Prepared>, Fault> {
     for item in entry.list(EXAMPLE)? {
         let table = item.table(EXAMPLE)?.only(&["path", "blake3", "dtype", "shape", "max_bytes"])?;
         let path = table.require("path", "/workspace/input.npy")?;
-        let mut prepared = Prepared::new(path.text()?.trim()).map_err(|error| path.fault(error.to_string()))?;
+        let mut prepared = Prepared::new(path.text()?.trim()).map_err(|error| path.fault(error.0))?;
         if !paths.insert(prepared.path().to_owned()) {
-            return Err(path.fault("this path is prepared twice; keep one of its tables"));
+            return Err(path.fault(("this path is prepared twice", "keep one of its tables")));
         }
         prepared.blake3 = table.read("blake3", digest)?;
         prepared.dtype = table.read("dtype", dtype)?;
@@ -30,12 +30,15 @@ fn digest(entry: Entry<'_>) -> Result<[u8; 32], Fault> {
     let digest = blake3::Hash::from_hex(entry.text()?.trim());
     digest
         .map(Into::into)
-        .map_err(|_| entry.fault("\"blake3\" is not 64 hex digits; write what b3sum prints for the file"))
+        .map_err(|_| entry.fault(("\"blake3\" is not 64 hex digits", "write what b3sum prints for the file")))
 }
 
 fn dtype(entry: Entry<'_>) -> Result<Dtype, Fault> {
     entry.text()?.trim().parse().map_err(|_| {
-        entry.fault("\"dtype\" is not a boolean, integer, float or complex type; write one like \"<i8\" or \"float32\"")
+        entry.fault((
+            "\"dtype\" is not a boolean, integer, float or complex type",
+            "write one like \"<i8\" or \"float32\"",
+        ))
     })
 }
 
@@ -58,8 +61,8 @@ mod tests {
     }
 
     #[test]
-    fn a_fault_names_its_line_and_its_mend() {
-        for (keys, line, mend) in [
+    fn a_fault_names_its_line_and_its_fix() {
+        for (keys, line, fix) in [
             ("dtype = '<i8'", 1, "add a line like path ="),
             ("path = 'a.npy'", 2, "as the program sees it"),
             ("path = '/a'\nblake3 = 'abc'", 3, "b3sum"),
@@ -70,7 +73,7 @@ mod tests {
             ("path = '/a'\n[[prepared]]\npath = '//a'", 4, "keep one"),
         ] {
             let error = parse(keys).unwrap_err();
-            assert!(error.line == line && error.problem.contains(mend), "{keys}: {error}");
+            assert!(error.line == line && error.problem.to_string().contains(fix), "{keys}: {error}");
         }
     }
 }

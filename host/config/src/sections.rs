@@ -8,8 +8,13 @@ use crate::error::Fault;
 use crate::spelling::suggest;
 use crate::table::{Entry, Table};
 
-/// The sections whose `[KIND.NAME]` gives tools named `NAME.verb`.
-const KINDS: [&str; 4] = ["mcp", "files", "git", "mail"];
+/// The sections whose `[KIND.NAME]` gives tools named `NAME.verb`, and whether this build has each.
+pub(crate) const KINDS: [(&str, bool); 4] = [
+    ("mcp", cfg!(feature = "mcp")),
+    ("files", cfg!(feature = "files")),
+    ("git", cfg!(feature = "git")),
+    ("mail", cfg!(feature = "mail")),
+];
 const EXAMPLE: &str = "[tools.NAME] above each tool's keys";
 
 pub(crate) struct Sections<'a> {
@@ -31,17 +36,17 @@ pub(crate) struct Group<'a> {
 impl<'a> Sections<'a> {
     pub(crate) fn read(root: &Table<'a>) -> Result<Self, Fault> {
         let mut sections = Self { http: Vec::new(), groups: Vec::new() };
-        for kind in KINDS {
+        for (kind, is_built) in KINDS {
             let example = format!("[{kind}.NAME] above its keys");
             for entry in root.read(kind, |entry| entry.table(&example))?.into_iter().flat_map(|table| table.entries) {
-                entry.table(&example)?;
+                require(kind, is_built, &entry.table(&example)?)?;
                 let name = python_name(entry.key);
                 if let Some(other) = sections.group(&name) {
                     return Err(entry.fault(other.clash()));
                 }
                 if matches!(&*name, "inputs" | "ToolError") {
                     return Err(
-                        entry.fault(format!("every program already has the global {name}; choose another name"))
+                        entry.fault((format!("every program already has the global {name}"), "choose another name"))
                     );
                 }
                 sections.groups.push(Group { kind, name, entry, adjustments: Vec::new() });
@@ -60,6 +65,7 @@ impl<'a> Sections<'a> {
                 sections.add(entry.key, None, table)?;
             }
         }
+        sections.http.iter().try_for_each(|(_, table)| require("http", cfg!(feature = "http"), table))?;
         Ok(sections)
     }
 
@@ -73,7 +79,7 @@ impl<'a> Sections<'a> {
         match (self.group(global), verb) {
             (Some(group), Some(verb)) if !defines => {
                 if group.adjustments.iter().any(|(other, _)| *other == verb) {
-                    return Err(table.fault(None, "another table is for the same tools; merge the two"));
+                    return Err(table.fault(None, ("another table is for the same tools", "merge the two")));
                 }
                 group.adjustments.push((verb, table));
             }
@@ -82,11 +88,11 @@ impl<'a> Sections<'a> {
             (None, Some(verb)) if defines => self.http.push((format!("{global}.{verb}"), table)),
             (None, Some(_)) => {
                 let known: Vec<_> = self.groups.iter().map(|group| format!("{}.*", group.name)).collect();
-                let mend = match &known[..] {
+                let fix = match &known[..] {
                     [] => format!("add a section such as [mcp.{global}], or give the tool an http key"),
                     _ => suggest(&format!("{global}.*"), &known.iter().map(String::as_str).collect::<Vec<_>>()),
                 };
-                return Err(table.fault(None, format!("no group of tools is named {global:?}; {mend}")));
+                return Err(table.fault(None, (format!("no group of tools is named {global:?}"), fix)));
             }
         }
         Ok(())
@@ -94,9 +100,14 @@ impl<'a> Sections<'a> {
 }
 
 impl Group<'_> {
-    fn clash(&self) -> String {
-        format!("the name {} also belongs to [{}.{}]; rename one", self.name, self.kind, self.entry.key)
+    fn clash(&self) -> (String, &'static str) {
+        (format!("the name {} also belongs to [{}.{}]", self.name, self.kind, self.entry.key), "rename one")
     }
+}
+
+fn require(kind: &str, is_built: bool, table: &Table<'_>) -> Result<(), Fault> {
+    let problem = (format!("this build has no {kind} tools"), format!("turn on the {kind:?} feature of pysolate"));
+    if is_built { Ok(()) } else { Err(table.fault(None, problem)) }
 }
 
 /// Whether the table is the `shop` of `[tools.shop.price]`.

@@ -3,63 +3,85 @@
 //! Invariant: tidying keeps every line's number and the spaces within strings.
 
 use std::borrow::Cow;
-use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
-use toml::de::DeTable;
+use pysolate_contract::{Problem, format_size};
+use pysolate_tools::Env;
+use toml::de::{DeTable, DeValue};
 
+use crate::document::Node;
 use crate::error::{ConfigError, Fault};
-use crate::format_size;
+use crate::sections::KINDS;
+use crate::table::{Entry, Table};
 
 const LARGEST: u64 = 16 << 20;
 
+/// A parsed file, and where its variables come from.
+pub(crate) struct File<'a> {
+    pub path: &'a Path,
+    pub text: &'a str,
+    pub root: Table<'a>,
+    pub env: Env<'a>,
+}
+
+impl File<'_> {
+    /// Has `reader` read `text`, as the file at `path`.
+    pub fn parse<T>(
+        text: &str,
+        path: &Path,
+        env: Env<'_>,
+        reader: impl FnOnce(&File<'_>) -> Result<T, Fault>,
+    ) -> Result<T, ConfigError> {
+        let text = tidy(text);
+        let known =
+            [&["limits", "mounts", "prepared", "tools"][..], &KINDS.map(|(kind, _)| kind), &["service", "tenants"]];
+        let read =
+            |root| reader(&File { path, text: &text, root: Entry::of(&root).table("")?.only(&known.concat())?, env });
+        parse(&text).and_then(read).map_err(|fault| fault.locate(path, &*text))
+    }
+
+    /// Where its relative paths start.
+    pub fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new(""))
+    }
+}
+
+pub(crate) fn variable(name: &str) -> Option<String> {
+    std::env::var_os(name).map(|value| value.to_string_lossy().into_owned())
+}
+
 pub(crate) fn read(path: &Path) -> Result<String, ConfigError> {
-    let whole = |problem: String| Fault::new(0, problem).locate(path, "");
+    let whole = |problem: Problem| Fault::new(0, problem).locate(path, "");
     let mut bytes = Vec::new();
-    File::open(path)
+    std::fs::File::open(path)
         .and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes))
         .map_err(|error| whole(unreadable(&error)))?;
     if bytes.len() as u64 > LARGEST {
-        return Err(whole(format!("the file is larger than {}; check that it is the right one", format_size(LARGEST))));
+        return Err(whole(
+            (format!("the file is larger than {}", format_size(LARGEST)), "check that it is the right one").into(),
+        ));
     }
-    decode(bytes).map_err(|good| {
-        Fault::new(good.len(), "the file is not UTF-8 text; save it with the UTF-8 encoding").locate(path, good)
-    })
-}
-
-fn unreadable(error: &io::Error) -> String {
-    match error.kind() {
-        ErrorKind::NotFound => "there is no such file; check the path".into(),
-        ErrorKind::IsADirectory => "this is a directory; name the TOML file in it".into(),
-        ErrorKind::PermissionDenied => "this user may not read the file; change its permissions".into(),
-        _ => format!("the file cannot be read: {error}; check the path"),
-    }
-}
-
-/// The text, or else as much as came before the first bad byte.
-fn decode(bytes: Vec<u8>) -> Result<String, Vec<u8>> {
-    let unit = match bytes[..] {
-        [0xff, 0xfe, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] => u16::from_be_bytes,
-        // UTF-16 with no byte order mark, or no text at all.
-        [0, ..] | [_, 0, ..] => return Err(Vec::new()),
-        _ => {
-            return String::from_utf8(bytes)
-                .map_err(|error| error.as_bytes()[..error.utf8_error().valid_up_to()].to_vec());
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    match text.find(['\u{fffd}', '\0']).filter(|_| malformed || text.contains('\0')) {
+        Some(at) => {
+            Err(Fault::new(at, ("the file is not UTF-8 text", "save it with the UTF-8 encoding")).locate(path, &*text))
         }
-    };
-    let (pairs, odd) = bytes.as_chunks();
-    let mut text = String::new();
-    for letter in char::decode_utf16(pairs.iter().copied().map(unit)) {
-        let Ok(letter) = letter else { return Err(text.into_bytes()) };
-        text.push(letter);
+        None => Ok(text.into_owned()),
     }
-    if odd.is_empty() { Ok(text) } else { Err(text.into_bytes()) }
+}
+
+fn unreadable(error: &io::Error) -> Problem {
+    match error.kind() {
+        ErrorKind::NotFound => ("there is no such file", "check the path").into(),
+        ErrorKind::IsADirectory => ("this is a directory", "name the TOML file in it").into(),
+        ErrorKind::PermissionDenied => ("this user may not read the file", "change its permissions").into(),
+        _ => (format!("the file cannot be read: {error}"), "check the path").into(),
+    }
 }
 
 /// Makes line endings plain, and also the no-break spaces and byte order marks that pasting leaves between tokens.
-pub(crate) fn tidy(text: &str) -> Cow<'_, str> {
+fn tidy(text: &str) -> Cow<'_, str> {
     if text.is_ascii() && !text.contains(['\r', '\x0b', '\x0c']) {
         return text.into();
     }
@@ -94,19 +116,20 @@ pub(crate) fn tidy(text: &str) -> Cow<'_, str> {
     tidy.into()
 }
 
-pub(crate) fn parse(text: &str) -> Result<DeTable<'_>, Fault> {
+fn parse(text: &str) -> Result<Node, Fault> {
     // The error's own `Display` quotes the line, which may hold a secret. Its message does not.
-    DeTable::parse(text).map(|document| document.into_inner()).map_err(|error| {
-        let (at, cause) = (error.span().map_or(0, |span| span.start), error.message().replace('\n', ", "));
-        let mend = if cause.starts_with("duplicate key") {
-            "remove or rename one of the two"
-        } else if text.get(at..).is_some_and(|rest| rest.starts_with(['“', '”', '‘', '’'])) {
-            "replace the curly quotes with straight ones"
-        } else if cause.contains("escape") || cause.contains("unicode") {
-            "double each backslash, or use 'single quotes'"
-        } else {
-            "write [section] or key = value, with text in quotes, as in timeout = \"30s\""
+    let document = DeTable::parse(text).map_err(|error| {
+        let at = text.floor_char_boundary(error.span().map_or(0, |span| span.start));
+        let fix = match text.split_at(at) {
+            (_, rest) if rest.starts_with(['“', '”', '‘', '’']) => {
+                "replace the curly quotes with straight ones"
+            }
+            (before, _) if before.rsplit('\n').next().is_some_and(|line| line.contains('\\')) => {
+                "double each backslash, or use 'single quotes'"
+            }
+            _ => "write each [section] and each key = value once, with text in quotes, as in timeout = \"30s\"",
         };
-        Fault::new(at, format!("this is not valid TOML: {cause}; {mend}"))
-    })
+        Fault::new(at, (format!("this is not valid TOML: {}", error.message().replace('\n', ", ")), fix))
+    })?;
+    Ok(Node::of_toml("", 0, &DeValue::Table(document.into_inner())))
 }

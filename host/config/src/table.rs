@@ -1,14 +1,15 @@
-//! Reads typed values out of a TOML document, keeping where each one stands.
+//! Reads typed values out of a document, keeping where each one stands.
 //!
 //! Invariant: a fault quotes no value, and quotes a key only if it looks like a word rather than a token.
 
 use std::time::Duration;
 
-use toml::de::{DeTable, DeValue};
+use pysolate_abi::Value;
+use pysolate_contract::{Problem, UnitError, parse_duration, parse_size};
 
+use crate::document::{Data, Node};
 use crate::error::Fault;
 use crate::spelling::suggest;
-use crate::{UnitError, parse_duration, parse_size};
 
 /// A table's entries, in the file's order.
 #[derive(Clone)]
@@ -22,23 +23,15 @@ pub(crate) struct Table<'a> {
 pub(crate) struct Entry<'a> {
     pub key: &'a str,
     at: usize,
-    value: &'a DeValue<'a>,
+    data: &'a Data,
 }
 
 impl<'a> Table<'a> {
-    pub(crate) fn root(table: &'a DeTable<'a>) -> Self {
-        let entries =
-            table.iter().map(|(key, value)| Entry { key: key.get_ref(), at: key.span().start, value: value.get_ref() });
-        let mut entries: Vec<_> = entries.collect();
-        entries.sort_by_key(|entry| entry.at);
-        Self { at: 0, entries }
-    }
-
     /// Refuses any other key.
     pub(crate) fn only(self, known: &[&str]) -> Result<Self, Fault> {
         match self.entries.iter().find(|entry| !known.contains(&entry.key)) {
             Some(entry) => {
-                Err(entry.fault(format!("unknown key{}; {}", entry.quoted(" ", ""), suggest(entry.key, known))))
+                Err(entry.fault((format!("unknown key{}", entry.quoted(" ", "")), suggest(entry.key, known))))
             }
             None => Ok(self),
         }
@@ -71,59 +64,70 @@ impl<'a> Table<'a> {
     }
 
     pub(crate) fn require(&self, key: &str, example: &str) -> Result<Entry<'a>, Fault> {
-        self.get(key)
-            .ok_or_else(|| self.fault(None, format!("{key:?} is missing; add a line like {key} = {example:?}")))
+        self.get(key).ok_or_else(|| {
+            self.fault(None, (format!("{key:?} is missing"), format!("add a line like {key} = {example:?}")))
+        })
     }
 
     /// A fault at `key`, or at the table's own line if it has no such key.
-    pub(crate) fn fault(&self, key: Option<&str>, problem: impl Into<String>) -> Fault {
+    pub(crate) fn fault(&self, key: Option<&str>, problem: impl Into<Problem>) -> Fault {
         Fault::new(key.and_then(|key| self.get(key)).map_or(self.at, |entry| entry.at), problem)
     }
 }
 
 impl<'a> Entry<'a> {
-    pub(crate) fn fault(self, problem: impl Into<String>) -> Fault {
+    pub(crate) fn of(Node { key, at, data }: &'a Node) -> Self {
+        Self { key, at: *at, data }
+    }
+
+    pub(crate) fn fault(self, problem: impl Into<Problem>) -> Fault {
         Fault::new(self.at, problem)
     }
 
     /// `example` shows how to write the table.
     pub(crate) fn table(self, example: &str) -> Result<Table<'a>, Fault> {
-        let table = self.value.as_table().ok_or_else(|| self.mismatch("a table", &format!("write {example}")))?;
-        Ok(Table { at: self.at, ..Table::root(table) })
+        let Data::Table(entries) = self.data else { return Err(self.mismatch("a table", &format!("write {example}"))) };
+        Ok(Table { at: self.at, entries: entries.iter().map(Self::of).collect() })
     }
 
     /// `example` shows how to write the list.
     pub(crate) fn list(self, example: &str) -> Result<impl Iterator<Item = Self> + use<'a>, Fault> {
-        let items = self.value.as_array().ok_or_else(|| self.mismatch("a list", &format!("write {example}")))?;
-        Ok(items.iter().map(move |item| Self { key: self.key, at: item.span().start, value: item.get_ref() }))
+        let Data::List(items) = self.data else { return Err(self.mismatch("a list", &format!("write {example}"))) };
+        Ok(items.iter().map(Self::of))
     }
 
     pub(crate) fn text(self) -> Result<&'a str, Fault> {
-        self.value.as_str().ok_or_else(|| self.mismatch("a string", "put it in quotes"))
+        self.value().as_str().ok_or_else(|| self.mismatch("a string", "put it in quotes"))
     }
 
-    /// A value that is no list or table, as text.
-    pub(crate) fn scalar(self) -> String {
-        self.value.as_str().map_or_else(|| format!("{:?}", self.value), str::to_owned)
+    /// Its value, or `None` for a list or a table.
+    pub(crate) fn value(self) -> &'a Value {
+        if let Data::Scalar(value) = self.data { value } else { &Value::None }
     }
 
     pub(crate) fn names(self) -> Result<Vec<&'a str>, Fault> {
         let name = |item: Self| {
-            let problem = || format!("{:?} holds {}; list only names, in quotes", self.key, item.kind());
-            item.value.as_str().map(str::trim).ok_or_else(|| item.fault(problem()))
+            let problem = || (format!("{:?} holds {}", self.key, item.kind()), "list only names, in quotes");
+            item.value().as_str().map(str::trim).ok_or_else(|| item.fault(problem()))
         };
         self.list("names in brackets, as in [\"a\", \"b\"]")?.map(name).collect()
     }
 
     pub(crate) fn flag(self) -> Result<bool, Fault> {
-        self.value.as_bool().ok_or_else(|| self.mismatch("a boolean", "write true or false, with no quotes"))
+        let Value::Bool(flag) = self.value() else {
+            return Err(self.mismatch("a boolean", "write true or false, with no quotes"));
+        };
+        Ok(*flag)
     }
 
     pub(crate) fn count<T: TryFrom<u64>>(self) -> Result<T, Fault> {
-        let number =
-            self.value.as_integer().ok_or_else(|| self.mismatch("an integer", "write digits, with no quotes"))?;
-        let count = u64::from_str_radix(number.as_str(), number.radix()).ok().and_then(|count| count.try_into().ok());
-        count.ok_or_else(|| self.fault(format!("{:?} is negative or too large; write a count, such as 100", self.key)))
+        let number @ (Value::Int(_) | Value::BigInt(_)) = self.value() else {
+            return Err(self.mismatch("an integer", "write digits, with no quotes"));
+        };
+        let count = number.to_string().parse::<u64>().ok().and_then(|count| count.try_into().ok());
+        count.ok_or_else(|| {
+            self.fault((format!("{:?} is negative or too large", self.key), "write a count, such as 100"))
+        })
     }
 
     pub(crate) fn size(self) -> Result<u64, Fault> {
@@ -137,44 +141,44 @@ impl<'a> Entry<'a> {
     /// A duration that is not zero.
     pub(crate) fn timeout(self) -> Result<Duration, Fault> {
         Some(self.duration()?).filter(|timeout| !timeout.is_zero()).ok_or_else(|| {
-            self.fault("nothing can finish within a timeout of zero; write a longer one, such as \"1h\"")
+            self.fault(("nothing can finish within a timeout of zero", "write a longer one, such as \"1h\""))
         })
     }
 
     pub(crate) fn choice<T: Copy>(self, choices: &[(&str, T)]) -> Result<T, Fault> {
-        let word = self.value.as_str().unwrap_or_default().trim();
+        let word = self.value().as_str().unwrap_or_default().trim();
         choices.iter().find(|(name, _)| *name == word).map(|(_, choice)| *choice).ok_or_else(|| {
-            let mend = suggest(word, &choices.iter().map(|(name, _)| *name).collect::<Vec<_>>());
-            match self.value {
-                DeValue::String(_) => self.fault(format!("{:?} has an unknown value; {mend}", self.key)),
-                _ => self.mismatch("a string", &mend),
+            let fix = suggest(word, &choices.iter().map(|(name, _)| *name).collect::<Vec<_>>());
+            match self.value() {
+                Value::Str(_) => self.fault((format!("{:?} has an unknown value", self.key), fix)),
+                _ => self.mismatch("a string", &fix),
             }
         })
     }
 
-    fn quantity<T>(self, what: &str, mend: &str, parse: fn(&str) -> Result<T, UnitError>) -> Result<T, Fault> {
-        let parsed = match self.value {
-            DeValue::String(text) => parse(text),
-            DeValue::Float(number) => parse(number.as_str().trim_start_matches('+')),
-            DeValue::Integer(_) => parse(&self.count::<u64>()?.to_string()),
-            _ => return Err(self.mismatch(what, mend)),
+    fn quantity<T>(self, what: &str, fix: &str, parse: fn(&str) -> Result<T, UnitError>) -> Result<T, Fault> {
+        let parsed = match self.value() {
+            Value::Str(text) => parse(text),
+            Value::Float(number) => parse(&number.to_string()),
+            Value::Int(_) | Value::BigInt(_) => parse(&self.count::<u64>()?.to_string()),
+            _ => return Err(self.mismatch(what, fix)),
         };
-        parsed.map_err(|error| self.fault(format!("{:?} is not {what}: {error}", self.key)))
+        parsed.map_err(|error| self.fault((format!("{:?} is not {what}: {}", self.key, error.cause), error.fix)))
     }
 
-    fn mismatch(self, expected: &str, mend: &str) -> Fault {
-        self.fault(format!("{} must be {expected}, not {}; {mend}", self.quoted("", "this value"), self.kind()))
+    fn mismatch(self, expected: &str, fix: &str) -> Fault {
+        self.fault((format!("{} must be {expected}, not {}", self.quoted("", "this value"), self.kind()), fix))
     }
 
     fn kind(self) -> &'static str {
-        match self.value {
-            DeValue::String(_) => "a string",
-            DeValue::Integer(_) => "an integer",
-            DeValue::Float(_) => "a float",
-            DeValue::Boolean(_) => "a boolean",
-            DeValue::Datetime(_) => "a date",
-            DeValue::Array(_) => "a list",
-            DeValue::Table(_) => "a table",
+        match self.data {
+            Data::Scalar(Value::Str(_)) => "a string",
+            Data::Scalar(Value::Int(_) | Value::BigInt(_)) => "an integer",
+            Data::Scalar(Value::Float(_)) => "a float",
+            Data::Scalar(Value::Bool(_)) => "a boolean",
+            Data::Scalar(_) => "a date or bytes",
+            Data::List(_) => "a list",
+            Data::Table(_) => "a table",
         }
     }
 

@@ -1,9 +1,10 @@
 //! Whole files in, configurations or errors out.
 
 use std::fs;
+use std::path::Path;
 use std::time::Duration;
 
-use pysolate_contract::{Authority, Contract, FailurePolicy, Footprint, Share, Temporal};
+use pysolate_contract::{Authority, Contract, FailurePolicy, Footprint, Limits, Share, Temporal, ToolDef};
 use pysolate_vfs::Access;
 
 use super::*;
@@ -44,19 +45,10 @@ fn an_empty_file_grants_nothing() {
 fn each_limit_has_its_key() {
     let text = "[limits]\ntimeout = 1.5\nmemory = '1g'\noutput = 2\ndisk = '3 kB'\nfiles = 4_000\ncalls = 0x10\n\
                 source = '6'\narguments = '7KiB'\nresult = 8\nspeculative = 0";
-    let limits = Limits {
-        timeout: Duration::from_millis(1500),
-        memory: 1 << 30,
-        output: 2,
-        disk: 3000,
-        files: 4000,
-        calls: 16,
-        source: 6,
-        arguments: 7 << 10,
-        result: 8,
-        speculative: 0,
-    };
-    assert_eq!(parse(text).unwrap().limits, limits);
+    let Limits { timeout, memory, output, disk, files, calls, source, arguments, result, speculative, .. } =
+        parse(text).unwrap().limits;
+    assert_eq!((timeout, memory, output, disk, files), (Duration::from_millis(1500), 1 << 30, 2, 3000, 4000));
+    assert_eq!((calls, source, arguments, result, speculative), (16, 6, 7 << 10, 8, 0));
 }
 
 #[test]
@@ -111,7 +103,7 @@ fn the_documented_example_loads() {
 }
 
 #[test]
-fn mistakes_in_the_file_give_line_cause_and_mend() {
+fn mistakes_in_the_file_give_line_cause_and_fix() {
     let cases = [
         ("\n[limit]", 2, "unknown key \"limit\"; did you mean \"limits\"?"),
         ("[plugins.shop]", 1, "unknown key \"plugins\"; use one of"),
@@ -240,10 +232,10 @@ fn tables_adjust_a_built_in_tool_from_its_own_contract() {
         (read.name, write.name) = ("docs.read".into(), "docs.write".into());
         read.contract = Contract::read(Temporal::Versioned);
         let text = format!("[files.docs]\n{tables}");
-        let document = source::parse(&text).ok().unwrap();
-        let tools = Sections::read(&Table::root(&document))
-            .and_then(|sections| adjust::builtins(vec![read, write], &sections.groups));
-        tools.map_err(|fault| fault.locate(Path::new("p.toml"), &text).to_string())
+        let adjust = |file: &source::File<'_>| {
+            adjust::builtins(vec![read, write], &sections::Sections::read(&file.root)?.groups)
+        };
+        source::File::parse(&text, Path::new("p.toml"), &|_| None, adjust).map_err(|error| error.to_string())
     };
     let tools = adjusted("[tools.'docs.*']\nconcurrency = 2\n[tools.docs.read]\nspeculation = 'budgeted'").unwrap();
     let mut contract = Contract::read(Temporal::Versioned).budgeted();

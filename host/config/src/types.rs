@@ -24,7 +24,7 @@ pub(crate) fn apply(table: &Table<'_>, mut tool: ToolDef) -> Result<ToolDef, Fau
     let keys: Vec<_> = tool.params.iter().map(|param| &*param.key).collect();
     let property = |entry: Entry<'_>| match keys.contains(&entry.key) {
         true => Ok((entry.key.to_owned(), read(entry)?)),
-        false => Err(entry.fault(format!("types names no parameter here; {}", suggest(entry.key, &keys)))),
+        false => Err(entry.fault(("types names no parameter here", suggest(entry.key, &keys)))),
     };
     let properties = types.entries.into_iter().map(property).collect::<Result<Vec<_>, _>>()?;
     Ok(tool.checked_by(Value::dict([("properties", Value::dict(properties))])))
@@ -34,10 +34,11 @@ pub(crate) fn read(entry: Entry<'_>) -> Result<Value, Fault> {
     let text = entry.text()?;
     let mut rest = if text.len() <= MAX_LENGTH { text } else { "" };
     union(&mut rest).filter(|_| rest.trim().is_empty()).ok_or_else(|| {
-        entry.fault(
-            "this is not a type that can be checked; write one like \"int\", \"str | None\", \"list[float]\", \
+        entry.fault((
+            "this is not a type that can be checked",
+            "write one like \"int\", \"str | None\", \"list[float]\", \
              \"dict[str, Any]\" or \"'asc' | 'desc'\"",
-        )
+        ))
     })
 }
 

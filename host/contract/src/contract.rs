@@ -2,11 +2,8 @@
 
 use std::time::Duration;
 
-use serde::Deserialize;
-
 /// What calling the tool does to the world.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Effect {
     /// Nothing that a program could observe, so a call may be made early and thrown away.
@@ -38,8 +35,7 @@ pub enum Temporal {
 }
 
 /// How sure the Host must be that a call will be reached before it starts it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Speculation {
     /// The call never starts early.
@@ -52,8 +48,7 @@ pub enum Speculation {
 }
 
 /// What becomes of an early call that failed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum FailurePolicy {
     /// The call is made again at its call site.
@@ -66,8 +61,7 @@ pub enum FailurePolicy {
 }
 
 /// The last point at which the grant behind a call must be the one it started under. Revocation always wins.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Authority {
     /// Early work stays good when the grant is renewed.
@@ -80,8 +74,7 @@ pub enum Authority {
 }
 
 /// Who may reuse one physical result.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Share {
     /// Nobody: equal calls stay separate, as a tool that samples needs.
@@ -142,17 +135,8 @@ pub struct Contract {
 
 impl Default for Contract {
     fn default() -> Self {
-        Self {
-            effect: Effect::default(),
-            temporal: Temporal::default(),
-            speculation: Speculation::default(),
-            failure: FailurePolicy::default(),
-            authority: Authority::default(),
-            footprint: Footprint::default(),
-            total: false,
-            share: Share::default(),
-            concurrency: 16,
-        }
+        let (effect, temporal, speculation, failure, authority, footprint, total, share) = Default::default();
+        Self { effect, temporal, speculation, failure, authority, footprint, total, share, concurrency: 16 }
     }
 }
 

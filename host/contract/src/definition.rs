@@ -8,11 +8,11 @@ use std::time::Duration;
 use pysolate_abi::Value;
 
 use crate::names::{is_identifier, python_name};
-use crate::{Contract, Effect, FailurePolicy, Schema, Share, Temporal, Tool};
+use crate::{Contract, Effect, FailurePolicy, Problem, Schema, Share, Temporal, Tool};
 
 /// Each call and each call site costs time for every parameter, passed or not.
 pub(crate) const MAX_PARAMS: usize = 1000;
-const MEND: &str = "use ASCII letters, digits and underscores, with no digit first, and no Python keyword";
+const FIX: &str = "use ASCII letters, digits and underscores, with no digit first, and no Python keyword";
 
 /// One parameter of a tool. A program may pass it by position or by name.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -71,25 +71,23 @@ pub struct DefinitionError {
     pub tool: String,
     /// The configuration key at fault, where there is one.
     pub key: Option<&'static str>,
-    /// The cause and the mend.
-    pub problem: String,
+    /// The cause and the fix.
+    pub problem: Problem,
+}
+
+impl DefinitionError {
+    #[doc(hidden)]
+    pub fn about_tool(self) -> Problem {
+        self.problem.about(format!("tool {:?}", self.tool))
+    }
 }
 
 impl ToolDef {
     /// A tool with required parameters and no contract.
     pub fn new(name: &str, params: &[&str], tool: impl Tool) -> Self {
-        Self {
-            name: name.into(),
-            params: params.iter().map(|key| Param::new(key, true)).collect(),
-            description: String::new(),
-            schema: None,
-            returns: None,
-            advice: None,
-            contract: Contract::default(),
-            timeout: None,
-            tool: Arc::new(tool),
-            identity: None,
-        }
+        let (name, params) = (name.into(), params.iter().map(|key| Param::new(key, true)).collect());
+        let (description, schema, returns, advice, contract, timeout, identity) = Default::default();
+        Self { name, params, description, schema, returns, advice, contract, timeout, tool: Arc::new(tool), identity }
     }
 
     /// A tool with no contract, whose parameters are the properties in a JSON Schema, the required ones first.
@@ -132,16 +130,16 @@ impl ToolDef {
         self.check_contract()
     }
 
-    pub(crate) fn error(&self, key: Option<&'static str>, problem: impl Into<String>) -> DefinitionError {
+    pub(crate) fn error(&self, key: Option<&'static str>, problem: impl Into<Problem>) -> DefinitionError {
         DefinitionError { tool: self.name.to_string(), key, problem: problem.into() }
     }
 
     fn check_name(&self) -> Result<(), DefinitionError> {
         if !self.name.splitn(2, '.').all(is_identifier) {
-            return Err(self.error(None, format!("Python cannot call this name; {MEND}")));
+            return Err(self.error(None, ("Python cannot call this name", FIX)));
         }
         if matches!(self.global(), "inputs" | "ToolError") || self.name.split('.').any(|part| part.starts_with("__")) {
-            return Err(self.error(None, "every program already has a global of this kind; choose another name"));
+            return Err(self.error(None, ("every program already has a global of this kind", "choose another name")));
         }
         Ok(())
     }
@@ -149,22 +147,22 @@ impl ToolDef {
     fn check_params(&self) -> Result<(), DefinitionError> {
         let count = self.params.len();
         if count > MAX_PARAMS {
-            let problem = format!("it has {count} parameters, and the limit is {MAX_PARAMS}; group them in a dict");
+            let problem = (format!("it has {count} parameters, and the limit is {MAX_PARAMS}"), "group them in a dict");
             return Err(self.error(Some("params"), problem));
         }
         let (mut keys, mut names) = (HashSet::new(), HashMap::new());
         let (mut after_keyword_only, mut after_optional) = (false, false);
         for Param { name, key, required, keyword_only } in &self.params {
-            let problem = if !is_identifier(name) {
-                format!("Python cannot name the parameter {name:?}; {MEND}")
+            let problem: (String, &str) = if !is_identifier(name) {
+                (format!("Python cannot name the parameter {name:?}"), FIX)
             } else if !keys.insert(key) {
-                format!("the parameter {key:?} is listed twice; remove one")
+                (format!("the parameter {key:?} is listed twice"), "remove one")
             } else if let Some(other) = names.insert(name, key) {
-                format!("the parameters {other:?} and {key:?} are both {name} in Python; rename one")
+                (format!("the parameters {other:?} and {key:?} are both {name} in Python"), "rename one")
             } else if !keyword_only && after_keyword_only {
-                format!("the parameter {name:?} follows a keyword-only one; list it first")
+                (format!("the parameter {name:?} follows a keyword-only one"), "list it first")
             } else if *required && !keyword_only && after_optional {
-                format!("the required parameter {name:?} follows an optional one; list it first")
+                (format!("the required parameter {name:?} follows an optional one"), "list it first")
             } else {
                 after_keyword_only |= keyword_only;
                 after_optional |= !required;
@@ -179,47 +177,27 @@ impl ToolDef {
         let (contract, hooks) = (&self.contract, self.tool.hooks());
         let reads = contract.effect == Effect::SilentRead;
         let lasts = !matches!(contract.temporal, Temporal::Current | Temporal::Wallclock);
-        let rules = [
-            (contract.concurrency == 0, "concurrency", "with a concurrency of 0 no call can start; use 1 or more"),
-            (
-                contract.effect == Effect::PrepareCommit && !hooks.stage,
-                "effect",
-                "this tool cannot stage its effect; use effect = \"non-stageable\"",
-            ),
-            (
-                contract.temporal == Temporal::Snapshot && !hooks.snapshot,
-                "temporal",
-                "this tool has no snapshots; use \"immutable\" if an argument pins the data, or else \"versioned\"",
-            ),
-            (
-                contract.temporal == Temporal::Versioned && !hooks.validate,
-                "temporal",
-                "this tool cannot check a version; use \"leased\" or \"current\"",
-            ),
-            (
-                contract.temporal == Temporal::Leased(Duration::ZERO),
-                "lease",
-                "a lease of zero never holds; lengthen it, or use temporal = \"current\"",
-            ),
-            (
-                contract.failure == FailurePolicy::Validate && !hooks.validate,
-                "failure",
-                "this tool cannot check a version; use failure = \"retry\"",
-            ),
-            (
-                contract.share != Share::None && !(reads && lasts),
-                "share",
-                "only a silent-read whose results last can be shared; set effect and temporal, or remove share",
-            ),
-            (
-                contract.total && !reads,
-                "total",
-                "only a silent-read can be collected late; set effect = \"silent-read\", or remove total",
-            ),
-        ];
-        match rules.into_iter().find(|(broken, ..)| *broken) {
-            Some((_, key, problem)) => Err(self.error(Some(key), problem)),
-            None => Ok(()),
+        let refuse = |key, cause: &str, fix: &str| Err(self.error(Some(key), (cause, fix)));
+        if contract.concurrency == 0 {
+            refuse("concurrency", "with a concurrency of 0 no call can start", "use 1 or more")
+        } else if contract.effect == Effect::PrepareCommit && !hooks.stage {
+            refuse("effect", "this tool cannot stage its effect", "use effect = \"non-stageable\"")
+        } else if contract.temporal == Temporal::Snapshot && !hooks.snapshot {
+            let fix = "use \"immutable\" if an argument pins the data, or else \"versioned\"";
+            refuse("temporal", "this tool has no snapshots", fix)
+        } else if contract.temporal == Temporal::Versioned && !hooks.validate {
+            refuse("temporal", "this tool cannot check a version", "use \"leased\" or \"current\"")
+        } else if contract.temporal == Temporal::Leased(Duration::ZERO) {
+            refuse("lease", "a lease of zero never holds", "lengthen it, or use temporal = \"current\"")
+        } else if contract.failure == FailurePolicy::Validate && !hooks.validate {
+            refuse("failure", "this tool cannot check a version", "use failure = \"retry\"")
+        } else if contract.share != Share::None && !(reads && lasts) {
+            let fix = "set effect and temporal, or remove share";
+            refuse("share", "only a silent-read whose results last can be shared", fix)
+        } else if contract.total && !reads {
+            refuse("total", "only a silent-read can be collected late", "set effect = \"silent-read\", or remove total")
+        } else {
+            Ok(())
         }
     }
 }
@@ -277,7 +255,7 @@ pub(crate) mod tests {
         };
         assert_eq!(check(MAX_PARAMS), Ok(()));
         // Quadratic work would take many minutes.
-        assert!(check(300_000).unwrap_err().problem.starts_with("it has 300000 parameters"));
+        assert!(check(300_000).unwrap_err().problem.cause.starts_with("it has 300000 parameters"));
     }
 
     #[test]

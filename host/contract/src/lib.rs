@@ -1,25 +1,31 @@
-//! What a tool is, and what its operator promises about it.
+//! What a tool is, what its operator promises about it, and what a run may use.
 //!
 //! This crate schedules nothing and performs no I/O.
 
 mod arguments;
 mod contract;
 mod definition;
+mod limits;
 mod names;
+mod problem;
 mod revision;
 mod schema;
 mod stub;
 mod tally;
 mod tool;
 mod toolset;
+mod units;
 
 pub use arguments::{Arguments, BindError, weight_of};
 pub use contract::{Authority, Contract, Effect, FailurePolicy, Footprint, Share, Speculation, Temporal};
 pub use definition::{DefinitionError, Param, ToolDef};
+pub use limits::{LimitKey, Limits, Quantity};
 pub use names::python_name;
+pub use problem::Problem;
 pub use revision::Revision;
 pub use schema::{Schema, Types};
 pub use stub::Signature;
 pub use tally::Tally;
 pub use tool::{Call, CallLimit, Failure, FailureKind, Hooks, Reply, Staged, Tool, Validation};
 pub use toolset::Toolset;
+pub use units::{UnitError, format_size, parse_duration, parse_size};

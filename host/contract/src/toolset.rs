@@ -22,13 +22,13 @@ impl Toolset {
         for (id, tool) in (0..).map(ToolId).zip(&tools) {
             tool.check()?;
             if ids.insert(tool.name.clone(), id).is_some() {
-                return Err(tool.error(None, "two tools have this name; rename one"));
+                return Err(tool.error(None, ("two tools have this name", "rename one")));
             }
         }
         let mut globals = HashMap::<_, Vec<_>>::new();
         (0..).map(ToolId).zip(&tools).for_each(|(id, tool)| globals.entry(tool.global().into()).or_default().push(id));
         if let Some(tool) = tools.iter().find(|tool| globals.get(&tool.name).is_some_and(|members| members.len() > 1)) {
-            return Err(tool.error(None, "a group of tools has this name too; rename one"));
+            return Err(tool.error(None, ("a group of tools has this name too", "rename one")));
         }
         Ok(Self { tools, ids, globals })
     }

@@ -17,7 +17,6 @@ use tracing::field::Empty;
 use crate::flight::Delivery;
 use crate::jobs::Jobs;
 use crate::ledger::Served;
-use crate::lock;
 use crate::resolve::Resolver;
 use crate::share::Key;
 use crate::state::{Event, JobState};
@@ -44,17 +43,23 @@ pub enum Refusal {
 }
 
 impl Jobs {
+    /// Whether the run has room for another call.
+    pub fn admit(&self) -> Result<(), Refusal> {
+        match &*self.run.table.lock() {
+            table if table.ledger.calls.len() as u64 >= self.run.policy.calls => {
+                Err(Refusal::OutOfCalls(self.run.policy.calls))
+            }
+            table if table.open_calls >= MAX_OPEN_CALLS => Err(Refusal::TooManyOpen),
+            _ => Ok(()),
+        }
+    }
+
     /// Makes a logical call: it takes the oldest matching candidate to judge, or else starts the tool.
     pub fn linearize(&self, tool: ToolId, args: Arguments, line: u32) -> Result<JobId, Refusal> {
+        self.admit()?;
         let call = self.run.call(args);
         let (done, outcome) = oneshot::channel();
-        let mut table = lock(&self.run.table);
-        if table.ledger.calls.len() as u64 >= self.run.policy.calls {
-            return Err(Refusal::OutOfCalls(self.run.policy.calls));
-        }
-        if table.open_calls >= MAX_OPEN_CALLS {
-            return Err(Refusal::TooManyOpen);
-        }
+        let mut table = self.run.table.lock();
         table.open_calls += 1;
         let record = table.ledger.call(tool, &call.args, line, Instant::now());
         let key = Key::new(self.run.broker.lane(tool), &call);
@@ -85,7 +90,7 @@ impl Jobs {
     /// Waits until `materialize` would not wait for one of these, and gives its position.
     pub async fn any_outcome(&self, ids: &[Option<JobId>]) -> usize {
         poll_fn(|context| {
-            let jobs = &mut lock(&self.run.table).jobs;
+            let jobs = &mut self.run.table.lock().jobs;
             let mut ready =
                 |id: JobId| jobs[id.0].call.as_mut().is_none_or(|it| it.outcome.poll_unpin(context).is_ready());
             ids.iter().position(|id| id.is_none_or(&mut ready)).map_or(Poll::Pending, Poll::Ready)
@@ -95,10 +100,10 @@ impl Jobs {
 
     /// Waits for a logical call's outcome. Each call has one.
     pub async fn materialize(&self, id: JobId) -> Result<Arc<Delivery>, Refusal> {
-        let mut call = lock(&self.run.table).jobs[id.0].call.take().ok_or(Refusal::NoSuchCall)?;
+        let mut call = self.run.table.lock().jobs[id.0].call.take().ok_or(Refusal::NoSuchCall)?;
         (&mut call.outcome).await;
         let outcome = Pin::new(&mut call.outcome).take_output().and_then(Result::ok).ok_or(Refusal::NoSuchCall)?;
-        let mut table = lock(&self.run.table);
+        let mut table = self.run.table.lock();
         table.open_calls -= 1;
         table.step(id, if outcome.is_ok() { Event::Return } else { Event::Raise });
         let record = &mut table.ledger.calls[call.record];
@@ -109,6 +114,6 @@ impl Jobs {
 
     /// How the run's nth logical call was served, and the error that it raised, once it has been materialized.
     pub fn outcome_of(&self, index: usize) -> Option<(Served, Option<String>)> {
-        lock(&self.run.table).ledger.calls.get(index).map(|call| (call.served, call.error.clone()))
+        self.run.table.lock().ledger.calls.get(index).map(|call| (call.served, call.error.clone()))
     }
 }

@@ -11,7 +11,6 @@ use tracing::Instrument;
 use crate::flight::{Delivery, Flight};
 use crate::jobs::Jobs;
 use crate::ledger::{Fate, Origin};
-use crate::lock;
 use crate::run::Run;
 use crate::share::Key;
 use crate::state::{Event, JobState};
@@ -43,7 +42,7 @@ impl Jobs {
         if !contract.allows(hint.same_path) || !broker.accepts_early_work(hint.tool) {
             return None;
         }
-        let mut table = lock(&self.run.table);
+        let mut table = self.run.table.lock();
         let (mut call, scouted) = (self.run.call(hint.args), hint.origin == Origin::Scout);
         let key = Key::new(broker.lane(hint.tool), &call);
         if !scouted && let Some(id) = table.take_over(key) {
@@ -76,7 +75,7 @@ impl Jobs {
     /// Readies a connection for a read whose result cannot be fetched early.
     pub fn warm(&self, tool: ToolId) {
         let definition = &self.run.broker.tools()[tool];
-        let mut table = lock(&self.run.table);
+        let mut table = self.run.table.lock();
         let allowed = definition.contract.effect == Effect::SilentRead
             && definition.contract.speculation != Speculation::Never
             && self.run.broker.accepts_early_work(tool);
@@ -89,19 +88,19 @@ impl Jobs {
 
     /// Raises a guessed candidate's priority, now that its call is sure to be reached.
     pub fn confirm(&self, id: JobId) {
-        if let Some(candidate) = &lock(&self.run.table).jobs[id.0].candidate {
+        if let Some(candidate) = &self.run.table.lock().jobs[id.0].candidate {
             candidate.flight.promote(self.run.priority(true));
         }
     }
 
     /// Cancels a candidate, unless a call has claimed it.
     pub fn discard(&self, id: JobId) {
-        let _dropped_after_the_lock = lock(&self.run.table).cancel(id, None);
+        let _dropped_after_the_lock = self.run.table.lock().cancel(id, None);
     }
 
     /// Cancels a candidate that is still the scout's alone, and says whether it did.
     pub fn discard_hinted(&self, id: JobId) -> bool {
-        let scouted = lock(&self.run.table).jobs[id.0].candidate.as_ref().is_some_and(|candidate| candidate.scouted);
+        let scouted = self.run.table.lock().jobs[id.0].candidate.as_ref().is_some_and(|candidate| candidate.scouted);
         if scouted {
             self.discard(id);
         }
@@ -111,13 +110,13 @@ impl Jobs {
     /// The candidate that a call would take, if `ahead` equal calls were made before it.
     pub fn candidate(&self, tool: ToolId, args: &Arguments, ahead: usize) -> Option<JobId> {
         let key = Key::new(self.run.broker.lane(tool), &self.run.call(args.clone()));
-        lock(&self.run.table).queues.get(&key)?.get(ahead).copied()
+        self.run.table.lock().queues.get(&key)?.get(ahead).copied()
     }
 
     /// Cancels a candidate that a call made now could not adopt, and says whether it did.
     pub fn discard_if_stale(&self, id: JobId) -> bool {
         let _dropped_after_the_lock;
-        let mut table = lock(&self.run.table);
+        let mut table = self.run.table.lock();
         let Some(Candidate { tool, key, flight, .. }) = &table.jobs[id.0].candidate else { return false };
         let Err(fate) = self.run.site(&table, *tool, *key).screen(flight) else { return false };
         _dropped_after_the_lock = table.cancel(id, Some(fate));
@@ -126,7 +125,7 @@ impl Jobs {
 
     /// Whether a candidate is leased, and a call made at `time` could adopt it if the run has no effect meanwhile.
     pub fn is_leased_until(&self, id: JobId, time: Instant) -> bool {
-        let table = lock(&self.run.table);
+        let table = self.run.table.lock();
         let Some(Candidate { tool, key, flight, .. }) = &table.jobs[id.0].candidate else { return false };
         let mut site = self.run.site(&table, *tool, *key);
         site.moment.at = time;
@@ -135,7 +134,7 @@ impl Jobs {
 
     /// A candidate's result, once it has one. It is a guess until a call adopts it.
     pub fn early_result(&self, id: JobId) -> Option<Arc<Delivery>> {
-        lock(&self.run.table).jobs[id.0].candidate.as_ref()?.flight.landed()?.delivery().cloned()
+        self.run.table.lock().jobs[id.0].candidate.as_ref()?.flight.landed()?.delivery().cloned()
     }
 
     /// Waits until a candidate has finished since the last such wait.
@@ -148,7 +147,7 @@ impl Run {
     /// Drives a candidate's flight, and notes how it ends.
     async fn watch(&self, id: JobId, flight: Flight) {
         let landing = flight.land().await;
-        let mut table = lock(&self.table);
+        let mut table = self.table.lock();
         let Some(candidate) = table.jobs.get_mut(id.0).and_then(|job| job.candidate.as_mut()) else { return };
         let size = landing.delivery().map_or(0, |delivery| delivery.weight as u64);
         candidate.held_bytes += size;

@@ -1,13 +1,13 @@
 //! Physical work that may have several waiters. It runs while any of them polls it, and ends with the last.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared, WeakShared};
-use pysolate_abi::{ToolId, Value, weight};
-use pysolate_contract::{Call, Failure, Reply, Staged, Temporal, Tool};
+use parking_lot::Mutex;
+use pysolate_abi::{Value, weight};
+use pysolate_contract::{Call, Contract, Failure, Reply, Staged, Temporal, Tool};
 
-use crate::broker::Broker;
 use crate::lane::{Grant, Lane, Miss};
 use crate::ledger::WorkKind;
 use crate::work::{Priority, Ticket, Work};
@@ -78,11 +78,11 @@ pub(crate) type WeakFlight = Flight<WeakShared<BoxFuture<'static, Landing>>>;
 
 impl Flight {
     /// Describes the silent part of a call: a read, or the staging of an effect. Nothing starts until it is polled.
-    pub fn new(broker: &Broker, tool: ToolId, mut call: Call, priority: Priority) -> Self {
-        let (contract, lane) = (&broker.tools()[tool].contract, broker.lane(tool).clone());
+    pub fn new(lane: &Arc<Lane>, contract: &Contract, mut call: Call, priority: Priority) -> Self {
+        let (kept, lane) = (lane.clone(), lane.clone());
         let unbound = contract.temporal == Temporal::Snapshot && call.snapshot.is_none();
-        let snapshot_ticket = unbound.then(|| Ticket::new(&broker.order, priority));
-        let ticket = Ticket::new(&broker.order, priority);
+        let snapshot_ticket = unbound.then(|| Ticket::new(&lane.order, priority));
+        let ticket = Ticket::new(&lane.order, priority);
         let (work, snapshot_work) = (ticket.work.clone(), snapshot_ticket.as_ref().map(|ticket| ticket.work.clone()));
         let (grant, kind) = (lane.grant(), WorkKind::silent_part(contract));
         let landing = async move {
@@ -104,7 +104,7 @@ impl Flight {
             lane.observe(&work);
             Landing { snapshot: call.snapshot, result }
         };
-        Self { lane: broker.lane(tool).clone(), grant, work, snapshot_work, landing: landing.boxed().shared() }
+        Self { lane: kept, grant, work, snapshot_work, landing: landing.boxed().shared() }
     }
 
     pub async fn land(&self) -> Landing {

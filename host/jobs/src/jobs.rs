@@ -2,17 +2,17 @@
 //! calls that the program makes.
 
 use std::any::Any;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::Instant;
 
 use crate::approval::Approver;
 use crate::broker::Broker;
 use crate::ledger::Report;
-use crate::lock;
-use crate::run::{Policy, Run};
-use crate::table::JobId;
+use crate::run::Run;
+use crate::table::{JobId, Policy};
 
 /// One run's calls. Dropping it stops all of their work.
 pub struct Jobs {
@@ -48,23 +48,23 @@ impl Jobs {
 
     /// Records a write to the Host's files, which may change what any tool reads.
     pub fn wrote_file(&self) {
-        lock(&self.run.table).effects.wrote_file(self.run.broker.order.now().order);
+        self.run.table.lock().effects.wrote_file(self.run.broker.order.now().order);
     }
 
     /// Records that the program has woken from a sleep.
     pub fn slept(&self) {
-        lock(&self.run.table).effects.slept(self.run.broker.order.now().order);
+        self.run.table.lock().effects.slept(self.run.broker.order.now().order);
     }
 
     /// How often it has.
     pub fn sleeps(&self) -> u64 {
-        lock(&self.run.table).effects.sleeps
+        self.run.table.lock().effects.sleeps
     }
 
     /// Stops all work, waits until it has let go of its resources, and reports with times counted from `began`.
     pub async fn close(&self, began: Instant) -> Report {
-        let mut tasks = std::mem::take(&mut *lock(&self.tasks));
-        let mut table = std::mem::take(&mut *lock(&self.run.table));
+        let mut tasks = std::mem::take(&mut *self.tasks.lock());
+        let mut table = std::mem::take(&mut *self.run.table.lock());
         tasks.shutdown().await;
         for id in (0..table.jobs.len()).map(JobId) {
             table.cancel(id, None);
@@ -73,7 +73,7 @@ impl Jobs {
     }
 
     pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) -> AbortHandle {
-        let mut tasks = lock(&self.tasks);
+        let mut tasks = self.tasks.lock();
         while tasks.try_join_next().is_some() {}
         tasks.spawn(task)
     }

@@ -3,19 +3,19 @@
 //! Invariant: every request to a tool passes through [`Lane::perform`], which checks the grant as it sends.
 
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::Abortable;
+use parking_lot::Mutex;
 use pysolate_contract::{Failure, FailureKind, Tool, ToolDef};
 use tokio::time::Instant;
 use tracing::Instrument;
 
 use crate::latency::Latency;
 use crate::ledger::WorkKind;
-use crate::lock;
 use crate::provider::{Provider, Providers};
 use crate::slots::{Occupancy, Slots};
 use crate::work::{Order, Priority, Ticket, Work};
@@ -24,7 +24,7 @@ pub(crate) struct Lane {
     /// Unique within its tenant.
     pub id: u64,
     name: Arc<str>,
-    order: Order,
+    pub order: Order,
     pub slots: Slots,
     state: Mutex<State>,
 }
@@ -84,31 +84,31 @@ impl Lane {
     }
 
     pub fn handler(&self) -> Arc<dyn Tool> {
-        lock(&self.state).handler.clone()
+        self.state.lock().handler.clone()
     }
 
     pub fn provider(&self) -> Arc<Provider> {
-        lock(&self.state).provider.clone()
+        self.state.lock().provider.clone()
     }
 
     pub fn grant(&self) -> Grant {
-        lock(&self.state).grant
+        self.state.lock().grant
     }
 
     pub fn latency(&self) -> Option<Duration> {
-        lock(&self.state).latency.recent()
+        self.state.lock().latency.recent()
     }
 
     pub fn revoke(&self) {
         {
-            let grant = &mut lock(&self.state).grant;
+            let grant = &mut self.state.lock().grant;
             *grant = Grant { revoked: true, revocations: grant.revocations + 1, epoch: grant.epoch + 1, ..*grant };
         }
         self.slots.interrupt_early();
     }
 
     pub fn renew(&self) {
-        let grant = &mut lock(&self.state).grant;
+        let grant = &mut self.state.lock().grant;
         *grant = Grant { revoked: false, epoch: grant.epoch + 1, ..*grant };
     }
 
@@ -117,7 +117,7 @@ impl Lane {
         let _dropped_after_the_lock;
         let provider = providers.of(tool);
         {
-            let state = &mut *lock(&self.state);
+            let state = &mut *self.state.lock();
             _dropped_after_the_lock = std::mem::replace(&mut state.handler, tool.tool.clone());
             (state.timeout, state.provider) = (tool.timeout, provider);
             if changed {
@@ -136,7 +136,7 @@ impl Lane {
     /// fill its slots, or when several programs wait and its answers have slowed.
     pub fn accepts_early_work(&self) -> bool {
         let Occupancy { demanded, limit, .. } = self.slots.occupancy();
-        let state = lock(&self.state);
+        let state = self.state.lock();
         let overloaded = demanded > 1 && (demanded * 4 >= limit.saturating_mul(3) || state.latency.is_congested());
         !state.grant.revoked && !overloaded && !state.provider.is_cooling()
     }
@@ -144,7 +144,7 @@ impl Lane {
     /// Folds a finished call's duration into the tool's latency.
     pub fn observe(&self, work: &Work) {
         if let (Some(sent), Some((ended, true))) = (work.sent.get(), work.ended.get()) {
-            lock(&self.state).latency.observe(*ended - sent.at, work.alone.load(Relaxed));
+            self.state.lock().latency.observe(*ended - sent.at, work.alone.load(Relaxed));
         }
     }
 
@@ -160,12 +160,12 @@ impl Lane {
             let _slot = self.slots.acquire(work).await;
             let early = work.priority() < Priority::Demand;
             let Occupancy { running, demanded, guessed, .. } = self.slots.occupancy();
-            let rash = || demanded > 1 && guessed > lock(&self.state).latency.room_for_guesses();
+            let rash = || demanded > 1 && guessed > self.state.lock().latency.room_for_guesses();
             if early && !self.accepts_early_work() || work.priority() == Priority::Guess && rash() {
                 return Err(Miss::Interrupted);
             }
             work.alone.store(running == 1, Relaxed);
-            let (handler, timeout, provider) = match &*lock(&self.state) {
+            let (handler, timeout, provider) = match &*self.state.lock() {
                 state if state.grant.revoked => return Err(Miss::Failed(revoked())),
                 state => (state.handler.clone(), state.timeout, state.provider.clone()),
             };

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use pysolate_abi::{ToolId, Value};
 use pysolate_contract::{Arguments, Contract, Effect, Toolset, weight_of};
+use schemars::JsonSchema;
 use serde::Serialize;
 use tokio::time::Instant;
 
@@ -17,13 +18,13 @@ const FULL_ARGUMENT_WEIGHT: usize = 32 << 20;
 const SMALL_ARGUMENT_BYTES: usize = 1024;
 
 /// What started a piece of physical work.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Origin {
     /// A statement that closed while the source was still arriving.
     Stream,
-    /// The plan of the whole source, or the guest's own `prepare`.
+    /// The plan of the whole source.
     Plan,
     /// A scout that ran the program ahead.
     Scout,
@@ -32,7 +33,7 @@ pub enum Origin {
 }
 
 /// What a piece of physical work asked of its tool.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum WorkKind {
@@ -56,7 +57,7 @@ impl WorkKind {
 }
 
 /// What became of a piece of physical work.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Fate {
@@ -84,7 +85,7 @@ impl Fate {
 }
 
 /// How a logical call got its outcome.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Served {
@@ -95,7 +96,7 @@ pub enum Served {
 }
 
 /// What is known of an effect that was sent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum EffectState {
@@ -106,8 +107,9 @@ pub enum EffectState {
 }
 
 /// A call that the program made. Times count from the run's first source byte.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
+#[schemars(rename = "Call")]
 pub struct LogicalCall {
     /// The tool's name.
     pub tool: Arc<str>,
@@ -130,7 +132,7 @@ pub struct LogicalCall {
 }
 
 /// A request that reached a tool. Times count from the run's first source byte.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct PhysicalCall {
     /// The tool's name.

@@ -26,8 +26,6 @@ mod table;
 mod tests;
 mod work;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use approval::{Approver, Proposal};
 pub use broker::Broker;
 pub use calls::{MAX_OPEN_CALLS, Refusal};
@@ -36,10 +34,4 @@ pub use flight::Delivery;
 pub use handles::Handles;
 pub use jobs::Jobs;
 pub use ledger::{EffectState, Fate, LogicalCall, Origin, PhysicalCall, Report, Served, WorkKind};
-pub use run::Policy;
-pub use table::JobId;
-
-/// No tool's code runs under these locks, so a poisoned one still holds consistent data.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+pub use table::{JobId, Policy};

@@ -3,13 +3,12 @@
 //! Invariant: a program waits out only a pause that early work may have caused. Any other throttling is its own.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use pysolate_contract::ToolDef;
 use tokio::time::Instant;
-
-use crate::lock;
 
 /// How long a provider gets no early work after it asks for fewer calls, unless it names a longer time.
 const COOL_DOWN: Duration = Duration::from_secs(10);
@@ -36,7 +35,7 @@ struct State {
 impl Providers {
     pub fn of(&self, tool: &ToolDef) -> Arc<Provider> {
         let name = tool.tool.provider().unwrap_or_else(|| format!("tool {}", tool.name));
-        let mut providers = lock(&self.0);
+        let mut providers = self.0.lock();
         let known = providers.entry(name).or_default();
         let provider = known.upgrade().unwrap_or_default();
         *known = Arc::downgrade(&provider);
@@ -44,34 +43,34 @@ impl Providers {
     }
 
     pub fn forget_unused(&self) {
-        lock(&self.0).retain(|_, provider| provider.strong_count() > 0);
+        self.0.lock().retain(|_, provider| provider.strong_count() > 0);
     }
 }
 
 impl Provider {
     pub fn sent_early(&self) {
-        lock(&self.0).last_early = Some(Instant::now());
+        self.0.lock().last_early = Some(Instant::now());
     }
 
     pub fn throttled(&self, retry_after: Option<Duration>) {
         let (pause, now) = (retry_after.unwrap_or(PAUSE).min(MAX_PAUSE), Instant::now());
         let blamed = self.had_early_work();
-        let state = &mut *lock(&self.0);
+        let state = &mut *self.0.lock();
         state.cooling_until = state.cooling_until.max(Some(now + pause.max(COOL_DOWN)));
         state.paused_until = state.paused_until.max(blamed.then(|| now + pause));
     }
 
     /// Whether early requests may still count against its rate limit.
     pub fn had_early_work(&self) -> bool {
-        lock(&self.0).last_early.is_some_and(|sent| sent.elapsed() < RATE_WINDOW)
+        self.0.lock().last_early.is_some_and(|sent| sent.elapsed() < RATE_WINDOW)
     }
 
     pub fn is_cooling(&self) -> bool {
-        lock(&self.0).cooling_until.is_some_and(|until| until > Instant::now())
+        self.0.lock().cooling_until.is_some_and(|until| until > Instant::now())
     }
 
     /// The end of a pause that is under way.
     pub fn paused_until(&self) -> Option<Instant> {
-        lock(&self.0).paused_until.filter(|until| *until > Instant::now())
+        self.0.lock().paused_until.filter(|until| *until > Instant::now())
     }
 }

@@ -12,7 +12,6 @@ use crate::approval::{self, Proposal};
 use crate::flight::{Delivery, Flight, Product};
 use crate::lane::{Miss, revoked};
 use crate::ledger::{EffectState, Fate, Origin, Physical, Served, WorkKind};
-use crate::lock;
 use crate::provider::PAUSE;
 use crate::run::Run;
 use crate::share::Key;
@@ -40,13 +39,13 @@ impl Resolver {
     /// For an effect that has to be approved, the approval does.
     pub async fn resolve(self, mut call: Call, candidate: Option<Candidate>) -> Outcome {
         let approved = self.approval(&call).await;
-        let site = self.run.site(&lock(&self.run.table), self.tool, self.key);
+        let site = self.run.site(&self.run.table.lock(), self.tool, self.key);
         let (made, served) = match approved {
             Ok(()) => self.make_patiently(&site, &mut call, candidate).await,
             Err(refusal) => (Some(Err(refusal)), Served::Direct),
         };
         {
-            let mut table = lock(&self.run.table);
+            let mut table = self.run.table.lock();
             table.step(self.id, if served == Served::Adopted { Event::Adopt } else { Event::Reject });
             if let Some(record) = table.ledger.calls.get_mut(self.record) {
                 record.served = served;
@@ -136,7 +135,7 @@ impl Resolver {
 
         self.await_provider().await;
         let launch = || {
-            let table = &mut lock(&self.run.table);
+            let table = &mut self.run.table.lock();
             self.run.launch(table, site, self.tool, call.clone(), Priority::Demand, Origin::Demand, self.line)
         };
         let mut own = launch();
@@ -147,7 +146,7 @@ impl Resolver {
             }
             own = launch();
         }
-        let (key, flight) = (own.key, if own.joined { self.unshared(call) } else { own.flight.clone() });
+        let (key, flight) = (own.key, if own.joined { self.unshared(site, call) } else { own.flight.clone() });
         // A flight that is held and not polled would keep its slot after its other waiters had gone.
         drop(own);
         let landing = flight.land().await;
@@ -157,8 +156,8 @@ impl Resolver {
         (Some(landing.result.map_err(Miss::into_failure)), Served::Direct)
     }
 
-    fn unshared(&self, call: &Call) -> Flight {
-        let flight = Flight::new(&self.run.broker, self.tool, call.clone(), Priority::Demand);
+    fn unshared(&self, site: &Site<'_>, call: &Call) -> Flight {
+        let flight = Flight::new(self.run.broker.lane(self.tool), site.contract, call.clone(), Priority::Demand);
         self.enter(flight.work.clone(), WorkKind::Call);
         flight
     }
@@ -168,10 +167,10 @@ impl Resolver {
         if site.contract.temporal != Temporal::Snapshot {
             return Ok(());
         }
-        call.snapshot = lock(&self.run.table).bound_snapshot(site);
+        call.snapshot = self.run.table.lock().bound_snapshot(site);
         if call.snapshot.is_none() {
             let name = self.demand(WorkKind::Snapshot, async |tool| tool.snapshot().await).await?;
-            let mut table = lock(&self.run.table);
+            let mut table = self.run.table.lock();
             // Another open call may have bound one meanwhile.
             call.snapshot = table.bound_snapshot(site).or_else(|| {
                 table.snapshots.insert(site.world.to_owned(), (name.clone(), site.moment.order));
@@ -209,7 +208,7 @@ impl Resolver {
     }
 
     fn settle(&self, candidate: &Candidate, fate: Fate) {
-        let mut table = lock(&self.run.table);
+        let mut table = self.run.table.lock();
         table.set_fate(candidate.records.clone(), fate);
         if candidate.charged && (fate == Fate::Adopted || candidate.flight.was_shed()) {
             table.unadopted = table.unadopted.saturating_sub(1);
@@ -236,7 +235,7 @@ impl Resolver {
         match product {
             Product::Read(delivery) => Ok(delivery),
             Product::Staged(slot) => {
-                let staged = lock(&slot).take().ok_or_else(|| Miss::Interrupted.into_failure())?;
+                let staged = slot.lock().take().ok_or_else(|| Miss::Interrupted.into_failure())?;
                 self.effect(WorkKind::Commit, call, async |_| staged.commit().await).await
             }
         }
@@ -248,7 +247,7 @@ impl Resolver {
         call: &Call,
         request: impl FnOnce(Arc<dyn Tool>) -> F,
     ) -> Outcome {
-        lock(&self.run.table).effects.begin(self.tool);
+        self.run.table.lock().effects.begin(self.tool);
         let send = |tool| {
             self.note_effect(Some(EffectState::Unknown));
             request(tool)
@@ -261,7 +260,7 @@ impl Resolver {
         };
         self.note_effect(state);
         if state != Some(EffectState::Unknown) {
-            lock(&self.run.table).effects.settle(self.tool, self.run.broker.order.now().order);
+            self.run.table.lock().effects.settle(self.tool, self.run.broker.order.now().order);
         }
         reply.and_then(|reply| Delivery::new(reply, call)).map_err(|mut failure| {
             let advice = match state {
@@ -277,7 +276,7 @@ impl Resolver {
     }
 
     fn note_effect(&self, state: Option<EffectState>) {
-        if let Some(record) = lock(&self.run.table).ledger.calls.get_mut(self.record) {
+        if let Some(record) = self.run.table.lock().ledger.calls.get_mut(self.record) {
             record.effect = state;
         }
     }
@@ -302,7 +301,7 @@ impl Resolver {
     fn enter(&self, work: Arc<Work>, kind: WorkKind) {
         let (tool, line) = (self.tool, self.line);
         let record = Physical { tool, work, origin: Origin::Demand, kind, line, fate: Fate::Direct };
-        lock(&self.run.table).ledger.physical.push(record);
+        self.run.table.lock().ledger.physical.push(record);
     }
 }
 

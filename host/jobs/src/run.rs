@@ -1,8 +1,9 @@
 //! What a run's tasks share: its policy, its table, and the one way to put a call's silent part in flight.
 
 use std::any::Any;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use pysolate_abi::ToolId;
 use pysolate_contract::{Arguments, Call, Share, Tally};
 use tokio::sync::Notify;
@@ -14,25 +15,8 @@ use crate::broker::Broker;
 use crate::flight::Flight;
 use crate::ledger::{Fate, Origin, Physical, WorkKind};
 use crate::share::{Key, SharedFlights};
-use crate::table::{Candidate, Table};
+use crate::table::{Candidate, Policy, Table};
 use crate::work::Priority;
-
-/// A run's budgets and switches.
-#[derive(Clone, Debug)]
-pub struct Policy {
-    /// How many logical calls it may make.
-    pub calls: u64,
-    /// How many early calls may be unadopted at once. Wasted ones are never refunded.
-    pub speculative: u64,
-    /// The largest encoded result.
-    pub result_bytes: u64,
-    /// Whether equal calls share work where their contract allows.
-    pub sharing: bool,
-    /// Whether demand goes ahead of early work, in place of first come, first served.
-    pub promotion: bool,
-    /// Whether the tools give recorded outcomes, whose messages are complete.
-    pub replay: bool,
-}
 
 pub(crate) struct Run {
     pub broker: Arc<Broker>,
@@ -99,7 +83,7 @@ impl Run {
         line: u32,
     ) -> Candidate {
         let key = Key::new(self.broker.lane(tool), &call);
-        let new = || Flight::new(&self.broker, tool, call, priority);
+        let new = || Flight::new(self.broker.lane(tool), site.contract, call, priority);
         let usable = |flight: &Flight| site.screen(flight).is_ok() && flight.landed().is_none_or(|l| l.result.is_ok());
         let (flight, is_new) = match self.shared(tool) {
             Some(shared) => shared.join_or(key, usable, new),

@@ -3,13 +3,12 @@
 //! Invariant: the table never keeps work running, and vouches for nothing. Each adopter applies its own checks.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Mutex;
 
+use parking_lot::Mutex;
 use pysolate_contract::Call;
 
 use crate::flight::{Flight, WeakFlight};
 use crate::lane::Lane;
-use crate::lock;
 
 const MAX_ENTRIES: usize = 4096;
 const MAX_BYTES: usize = 64 << 20;
@@ -52,7 +51,7 @@ impl SharedFlights {
     pub fn join_or(&self, key: Key, usable: impl Fn(&Flight) -> bool, new: impl FnOnce() -> Flight) -> (Flight, bool) {
         // Declared before the guard, so that a tool's future is never dropped under the lock.
         let found;
-        let mut table = lock(&self.0);
+        let mut table = self.0.lock();
         let old = table.remove(key);
         found = old.as_ref().and_then(|entry| entry.flight.upgrade());
         if let (Some(entry), Some(flight)) = (old, found.as_ref().filter(|flight| usable(flight))) {
@@ -69,7 +68,7 @@ impl SharedFlights {
     /// Keeps a finished flight's result for later calls.
     pub fn keep(&self, key: Key, flight: &Flight) {
         let Some(delivery) = flight.landed().and_then(|landing| landing.delivery()) else { return };
-        let mut table = lock(&self.0);
+        let mut table = self.0.lock();
         if let Some(entry) = table.remove_flight(key, flight) {
             table.insert(key, Entry { kept: Some((flight.clone(), delivery.weight)), ..entry });
         }
@@ -77,11 +76,11 @@ impl SharedFlights {
 
     /// Drops a flight that failed a check.
     pub fn forget(&self, key: Key, flight: &Flight) {
-        lock(&self.0).remove_flight(key, flight);
+        self.0.lock().remove_flight(key, flight);
     }
 
     pub fn forget_lane(&self, lane: u64) {
-        let mut table = lock(&self.0);
+        let mut table = self.0.lock();
         let keys: Vec<_> = table.entries.keys().filter(|key| key.lane == lane).copied().collect();
         for key in keys {
             table.remove(key);

@@ -2,11 +2,11 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use crate::lock;
 use crate::work::{Priority, Work};
 
 #[derive(Debug)]
@@ -49,20 +49,20 @@ impl Slots {
 
     /// Work that is running beyond a lower limit is left to finish.
     pub fn resize(&self, limit: usize) {
-        let mut occupants = lock(&self.occupants);
+        let mut occupants = self.occupants.lock();
         occupants.limit = limit;
         occupants.admit();
     }
 
     pub fn occupancy(&self) -> Occupancy {
-        let Occupants { limit, demanded, guessed, running, .. } = &*lock(&self.occupants);
+        let Occupants { limit, demanded, guessed, running, .. } = &*self.occupants.lock();
         Occupancy { limit: *limit, running: running.len(), demanded: demanded.len(), guessed: guessed.len() }
     }
 
     pub async fn acquire(&self, work: &Arc<Work>) -> Place<'_> {
         let place = Place { slots: self, work: work.clone() };
         let turn = {
-            let mut occupants = lock(&self.occupants);
+            let mut occupants = self.occupants.lock();
             if work.priority() == Priority::Demand {
                 occupants.demanded.insert(work.id);
             }
@@ -80,7 +80,7 @@ impl Slots {
     }
 
     pub fn promote(&self, work: &Work, priority: Priority) {
-        let mut occupants = lock(&self.occupants);
+        let mut occupants = self.occupants.lock();
         if priority > work.priority() {
             let waiting = occupants.queued.remove(&(Reverse(work.rank()), work.id));
             work.set_priority(priority);
@@ -96,7 +96,7 @@ impl Slots {
 
     /// Interrupts all work that no program is waiting for.
     pub fn interrupt_early(&self) {
-        let occupants = lock(&self.occupants);
+        let occupants = self.occupants.lock();
         let all = occupants.running.values().chain(occupants.queued.values().map(|(work, _)| work));
         all.filter(|work| work.priority() < Priority::Demand).for_each(|work| work.interrupt());
     }
@@ -134,7 +134,7 @@ impl Occupants {
 
 impl Drop for Place<'_> {
     fn drop(&mut self) {
-        let mut occupants = lock(&self.slots.occupants);
+        let mut occupants = self.slots.occupants.lock();
         occupants.demanded.remove(&self.work.id);
         occupants.guessed.remove(&self.work.id);
         if occupants.running.remove(&self.work.id).is_none() {

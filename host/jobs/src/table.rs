@@ -14,7 +14,6 @@ use crate::adopt::Site;
 use crate::effects::Effects;
 use crate::flight::{Delivery, Flight};
 use crate::ledger::{Fate, Ledger};
-use crate::run::Policy;
 use crate::share::Key;
 use crate::state::{Event, JobState};
 
@@ -22,6 +21,23 @@ use crate::state::{Event, JobState};
 pub(crate) const EARLY_RESULTS_HELD: u64 = 4;
 /// Candidates given up before they were sent cost no call, so their number has its own bound, per unit of budget.
 const ATTEMPTS_PER_EARLY_CALL: u64 = 16;
+
+/// A run's budgets and switches.
+#[derive(Clone, Debug)]
+pub struct Policy {
+    /// How many logical calls it may make.
+    pub calls: u64,
+    /// How many early calls may be unadopted at once. Wasted ones are never refunded.
+    pub speculative: u64,
+    /// The largest encoded result.
+    pub result_bytes: u64,
+    /// Whether equal calls share work where their contract allows.
+    pub sharing: bool,
+    /// Whether demand goes ahead of early work, in place of first come, first served.
+    pub promotion: bool,
+    /// Whether the tools give recorded outcomes, whose messages are complete.
+    pub replay: bool,
+}
 
 /// Names a job within its run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

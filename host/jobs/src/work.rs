@@ -1,12 +1,11 @@
 //! One physical request to a tool: its priority, its times, and the means to interrupt it.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use futures::future::{AbortHandle, AbortRegistration};
+use parking_lot::Mutex;
 use tokio::time::Instant;
-
-use crate::lock;
 
 /// Who gets a tool's next free slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -74,7 +73,7 @@ impl Ticket {
 
 impl Work {
     pub fn priority(&self) -> Priority {
-        *lock(&self.priority)
+        *self.priority.lock()
     }
 
     /// The priority that it queues by.
@@ -87,7 +86,7 @@ impl Work {
 
     /// Only the slots may call this, since they sort by it.
     pub fn set_priority(&self, priority: Priority) {
-        *lock(&self.priority) = priority;
+        *self.priority.lock() = priority;
     }
 
     pub fn interrupt(&self) {

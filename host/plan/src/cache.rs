@@ -1,8 +1,9 @@
 //! Sealed plans by the digest of their source. A cache belongs to one tenant and one set of tools.
 
 use std::collections::{HashMap, HashSet, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use pysolate_contract::{Effect, Speculation, ToolDef, Toolset};
 
 use crate::plan::Plan;
@@ -58,13 +59,13 @@ impl PlanCache {
     /// A program's plan, if it is kept.
     pub fn cached(&self, source: &[u8]) -> Option<Arc<Plan>> {
         let digest = blake3::hash(source);
-        self.kept().plans.get(&digest).map(|entry| entry.plan.clone())
+        self.kept.lock().plans.get(&digest).map(|entry| entry.plan.clone())
     }
 
     /// Plans a program, and keeps the plan.
     pub fn plan(&self, source: &[u8]) -> Arc<Plan> {
         let (digest, plan) = (blake3::hash(source), Arc::new(Planner::plan_of(self.tools.clone(), source)));
-        self.kept().insert(digest, Entry { plan: plan.clone(), source: source.into() });
+        self.kept.lock().insert(digest, Entry { plan: plan.clone(), source: source.into() });
         plan
     }
 
@@ -89,21 +90,17 @@ impl PlanCache {
                 .any(|tool| named(tool.global()) && (whole(tool.global()) || tool.name.split('.').all(named)))
         };
         let entries: Vec<_> = {
-            let kept = previous.kept();
+            let kept = previous.kept.lock();
             kept.order.iter().filter_map(|digest| Some((*digest, kept.plans.get(digest)?.clone()))).collect()
         };
         let mut inherited = 0;
         for (digest, entry) in entries.iter().filter(|(_, entry)| different.is_empty() || untouched(entry)) {
             if let Some(plan) = entry.plan.renumbered(|id| new.find(&old[id].name)) {
-                self.kept().insert(*digest, Entry { plan: plan.into(), source: entry.source.clone() });
+                self.kept.lock().insert(*digest, Entry { plan: plan.into(), source: entry.source.clone() });
                 inherited += 1;
             }
         }
         (inherited, entries.len() - inherited)
-    }
-
-    fn kept(&self) -> MutexGuard<'_, Kept> {
-        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -32,7 +32,7 @@ pub struct SiteExplanation {
     /// When it starts, or why it waits.
     pub reason: String,
     /// What would let it start sooner.
-    pub mend: Option<String>,
+    pub fix: Option<String>,
 }
 
 struct Explainer<'a> {
@@ -78,7 +78,7 @@ impl Plan {
 impl Explainer<'_> {
     fn site(&mut self, id: SiteId, site: &Site) -> SiteExplanation {
         let tool = &self.tools[site.tool];
-        let (early, reason, mend) = match site.start {
+        let (early, reason, fix) = match site.start {
             _ if self.constant_reach(site) == Some(false) => (false, "is never reached".into(), None),
             Start::Early { guess } => self.early(id, &tool.contract, guess),
             Start::BadArguments => (false, "raises TypeError: the arguments do not fit the tool".into(), None),
@@ -87,20 +87,20 @@ impl Explainer<'_> {
                     Unordered::Loop => "a loop or comprehension",
                     Unordered::Indirect => "a function that is not called directly",
                 };
-                let mend = (tool.contract.speculation != Speculation::Budgeted)
+                let fix = (tool.contract.speculation != Speculation::Budgeted)
                     .then(|| "speculation = \"budgeted\" would let the scout guess past branches and exits".into());
-                (false, format!("{}: it is in {place}, which the plan does not follow", self.unplanned(id)), mend)
+                (false, format!("{}: it is in {place}, which the plan does not follow", self.unplanned(id)), fix)
             }
             start => {
-                let (reason, mend) = forbidden(&tool.contract);
+                let (reason, fix) = forbidden(&tool.contract);
                 let warmed = if start == Start::Warm { "; its connection is opened early" } else { "" };
-                (false, format!("waits: {reason}{warmed}"), mend.map(String::from))
+                (false, format!("waits: {reason}{warmed}"), fix.map(String::from))
             }
         };
         if tool.contract.effect != Effect::SilentRead && self.constant_reach(site) != Some(false) {
             self.effects.insert(site.tool.index(), id);
         }
-        SiteExplanation { line: site.line, call: self.spell(site), early, reason, mend }
+        SiteExplanation { line: site.line, call: self.spell(site), early, reason, fix }
     }
 
     fn unplanned(&self, id: SiteId) -> &'static str {
@@ -120,10 +120,10 @@ impl Explainer<'_> {
         }
         let reach = self.needs[site.reach.0];
         let certain = !reach.interpreter && reach.result <= arguments.result;
-        let mut mend = (!certain && contract.speculation != Speculation::Budgeted)
+        let mut fix = (!certain && contract.speculation != Speculation::Budgeted)
             .then(|| "speculation = \"budgeted\" would start it as a guess, which may be wasted".to_owned());
         if reach.interpreter && !guess {
-            return (false, format!("{}: only Python can tell whether it is reached", self.unplanned(id)), mend);
+            return (false, format!("{}: only Python can tell whether it is reached", self.unplanned(id)), fix);
         }
 
         let staged = contract.effect == Effect::PrepareCommit;
@@ -135,7 +135,7 @@ impl Explainer<'_> {
         let mut reason = String::from(if staged { "is staged " } else { "starts " });
         reason += &match (effect, result) {
             (Some(&effect), _) if Some(effect) >= result => {
-                mend = mend.or(Some("a footprint on both tools, with no part in common, would let it go first".into()));
+                fix = fix.or(Some("a footprint on both tools, with no part in common, would let it go first".into()));
                 format!("after the effect on line {}", line(effect))
             }
             (_, Some(result)) => format!("when the call on line {} has its result", line(result)),
@@ -149,7 +149,7 @@ impl Explainer<'_> {
             Temporal::Leased(_) => ", or later so that its lease holds at the call",
             _ => "",
         };
-        (true, reason, mend)
+        (true, reason, fix)
     }
 
     fn spell(&self, site: &Site) -> String {
@@ -186,9 +186,9 @@ impl fmt::Display for Explanation {
         if self.sites.is_empty() {
             writeln!(f, "No tool call was found.")?;
         }
-        for SiteExplanation { line, call, reason, mend, .. } in &self.sites {
+        for SiteExplanation { line, call, reason, fix, .. } in &self.sites {
             writeln!(f, "line {line}: {call}\n    {reason}")?;
-            mend.iter().try_for_each(|mend| writeln!(f, "    sooner: {mend}"))?;
+            fix.iter().try_for_each(|fix| writeln!(f, "    sooner: {fix}"))?;
         }
         self.notes.iter().try_for_each(|note| writeln!(f, "{note}"))
     }

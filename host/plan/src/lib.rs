@@ -22,6 +22,7 @@ mod split;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod unreadable;
 mod verify;
 
 pub use cache::PlanCache;

@@ -5,26 +5,12 @@ use std::sync::Arc;
 
 use pysolate_abi::Value;
 
-use crate::SiteExplanation;
 use crate::evaluate::{Eval, Evaluator};
+use crate::explain::SiteExplanation;
 use crate::plan::{NodeId, Plan};
 
-/// A plan notes no more calls than this.
-pub(crate) const MAX_LOADS: usize = 1024;
 /// No guest can open a longer path.
 const MAX_PATH: usize = 1024;
-
-#[derive(Clone, Debug)]
-pub(crate) struct LoadSite {
-    pub line: u32,
-    /// The values to join for its path.
-    pub path: Vec<NodeId>,
-    pub reach: NodeId,
-    /// It is in a loop, or in a function whose calls the plan does not follow.
-    pub repeats: bool,
-    /// It may have an `mmap_mode`, with which numpy reads no body.
-    pub mapped: bool,
-}
 
 /// One occurrence of `numpy.load`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -90,7 +76,7 @@ impl Loads {
 impl Load {
     /// Says when its file is read. `declared` is whether the configuration prepares its path.
     pub fn explain(&self, declared: bool) -> SiteExplanation {
-        let (reason, mend) = match &self.path {
+        let (reason, fix) = match &self.path {
             _ if self.mapped => ("waits: with an mmap_mode, numpy reads no array", None),
             None => ("waits, unless `inputs` fixes its path: the source does not", None),
             Some(path) if !declared => {
@@ -103,12 +89,7 @@ impl Load {
             Some(_) => ("is staged as soon as its statement is complete, and claimed at the call", None),
         };
         let call = format!("numpy.load({})", self.path.as_ref().map_or("…".into(), |path| format!("{path:?}")));
-        SiteExplanation {
-            line: self.line,
-            call,
-            early: declared && !self.mapped && !self.dead,
-            reason: reason.into(),
-            mend,
-        }
+        let early = declared && !self.mapped && !self.dead;
+        SiteExplanation { line: self.line, call, early, reason: reason.into(), fix }
     }
 }

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use pysolate_abi::ToolId;
 
-use crate::loads::LoadSite;
 use crate::ops::{Held, Op};
 use crate::syntax::Name;
+use crate::unreadable::Unreadable;
 
 /// The longest chain of nodes. It bounds the recursion that evaluates them.
 pub(crate) const MAX_CHAIN: u16 = 200;
@@ -121,21 +121,19 @@ pub struct Sink {
     pub(crate) sites_after: usize,
 }
 
-/// Why planning stopped before the end of the source.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum Unreadable {
-    #[error("its syntax is wrong, or newer than the planner's parser (Python 3.11)")]
-    Syntax,
-    #[error("it is not UTF-8, or its coding line names another encoding")]
-    Encoding,
-    #[error("it is longer than {} KiB", crate::lower::MAX_STATEMENT >> 10)]
-    TooLong,
-    #[error("it nests more than {} levels deep", crate::lower::MAX_NESTING)]
-    TooDeep,
-    #[error("the plan has reached its size limit")]
-    PlanFull,
-    #[error("the plan failed verification: {0}")]
-    Unverified(crate::verify::Defect),
+/// A plan notes no more calls than this.
+pub(crate) const MAX_LOADS: usize = 1024;
+
+#[derive(Clone, Debug)]
+pub(crate) struct LoadSite {
+    pub line: u32,
+    /// The values to join for its path.
+    pub path: Vec<NodeId>,
+    pub reach: NodeId,
+    /// It is in a loop, or in a function whose calls the plan does not follow.
+    pub repeats: bool,
+    /// It may have an `mmap_mode`, with which numpy reads no body.
+    pub mapped: bool,
 }
 
 /// What the planner found in a program. It never changes once the source is sealed.

@@ -10,8 +10,9 @@ use pysolate_contract::Toolset;
 use crate::analyze::Analyzer;
 use crate::encoding::Encoding;
 use crate::lower;
-use crate::plan::{Plan, Unreadable};
+use crate::plan::Plan;
 use crate::split::{Splitter, Statement};
+use crate::unreadable::Unreadable;
 use crate::verify::Verifier;
 
 /// Compiles one program, in time linear in its length however it is cut into chunks.

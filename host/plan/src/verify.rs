@@ -6,32 +6,7 @@
 use pysolate_contract::{Effect, Speculation, ToolDef, Toolset};
 
 use crate::plan::{MAX_CHAIN, Node, Plan, Sink, Site, SiteId, Start};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum Defect {
-    #[error("a value is used before it is defined")]
-    Undefined,
-    #[error("a chain of values is too long")]
-    TooDeep,
-    #[error("a call depends on its own result, or a later one")]
-    Undominated,
-    #[error("a call names no tool")]
-    NoSuchTool,
-    #[error("a call has no line of the source")]
-    NoLine,
-    #[error("a call starts early against its contract")]
-    Forbidden,
-    #[error("a call is guessed without a budgeted contract")]
-    Unbudgeted,
-    #[error("an early call's arguments do not fit its tool")]
-    Unbindable,
-    #[error("a call that may repeat is not marked as such")]
-    UnmarkedRepeat,
-    #[error("a result is collected late although its call may fail")]
-    NotTotal,
-    #[error("a result is collected after a use of it, or after another call")]
-    SunkTooFar,
-}
+use crate::unreadable::Defect;
 
 /// Checks a growing plan, each part of it once.
 #[derive(Default)]

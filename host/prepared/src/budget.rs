@@ -2,7 +2,9 @@
 //!
 //! Invariant: a share is taken before its bytes are allocated, and returns when they are freed.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
 
 /// Room for a number of files, and of bytes.
 #[derive(Debug)]
@@ -18,7 +20,7 @@ impl Budget {
     }
 
     pub(crate) fn free(&self) -> MutexGuard<'_, (usize, u64)> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     pub(crate) fn take(self: &Arc<Self>, bytes: u64) -> Option<Share> {

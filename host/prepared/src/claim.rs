@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use crate::objects::Object;
 use crate::stage::{Rejection, Staged};
-use crate::{Event, ObjectId, Objects, Schema, Source, normalise};
+use crate::{ObjectId, ObjectState, Objects, Schema, Source, normalise};
 
 /// Small enough to stay in the processor's cache.
 const COMPARED_AT_ONCE: usize = 128 << 10;
@@ -78,7 +78,7 @@ impl Claimant {
             self.0.reject(&mut objects[id.0], Rejection::Changed);
             return Err(Refusal::Changed);
         }
-        self.0.apply(&mut objects[id.0], Event::Claim);
+        self.0.apply(&mut objects[id.0], ObjectState::Claimed);
         Ok(Body { objects: self.0.clone(), id, staged })
     }
 

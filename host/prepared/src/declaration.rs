@@ -19,15 +19,16 @@ pub struct Prepared {
 
 /// A path that cannot name a file in a guest.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0:?} is not the absolute path of a file; write it as the program sees it, like \"/workspace/input.npy\"")]
-pub struct PreparedPathError(String);
+#[error(transparent)]
+pub struct PreparedPathError(pub pysolate_contract::Problem);
 
 impl Prepared {
     /// A declaration with no pins, for an absolute path in the guest.
     pub fn new(path: &str) -> Result<Self, PreparedPathError> {
         let normal = normalise(path);
         if !path.starts_with('/') || path.ends_with('/') || path.contains('\0') || normal.is_empty() {
-            return Err(PreparedPathError(path.to_owned()));
+            let fix = "write it as the program sees it, like \"/workspace/input.npy\"";
+            return Err(PreparedPathError((format!("{path:?} is not the absolute path of a file"), fix).into()));
         }
         Ok(Self { path: normal, blake3: None, dtype: None, shape: None, max_bytes: None })
     }
@@ -51,4 +52,25 @@ pub fn normalise(path: &str) -> String {
         }
     }
     normal
+}
+
+/// A tenant's declared files, by path.
+#[derive(Debug)]
+pub struct Declarations(std::collections::HashMap<String, Prepared>);
+
+impl Declarations {
+    /// Indexes them.
+    pub fn new(declared: &[Prepared]) -> Self {
+        Self(declared.iter().map(|prepared| (prepared.path().to_owned(), prepared.clone())).collect())
+    }
+
+    /// Whether there is none.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The declaration of an absolute path, however that is spelled.
+    pub fn get(&self, path: &str) -> Option<&Prepared> {
+        self.0.get(&normalise(path))
+    }
 }

@@ -20,9 +20,9 @@ mod tests;
 
 pub use budget::Budget;
 pub use claim::{Body, Claimant, Occurrence, Refusal};
-pub use declaration::{Prepared, PreparedPathError, normalise};
+pub use declaration::{Declarations, Prepared, PreparedPathError, normalise};
 pub use header::{Header, NpyError};
 pub use objects::{MAX_OBJECTS, ObjectId, Objects, PreparedObject};
 pub use schema::{Dtype, Schema};
 pub use source::{Source, Stamp};
-pub use state::{Event, ObjectState};
+pub use state::ObjectState;

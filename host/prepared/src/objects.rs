@@ -3,13 +3,15 @@
 //! Invariant: every change of state happens under the table's lock, and only a sealed object holds a body.
 
 use std::hash::RandomState;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Instant;
 
+use parking_lot::{Mutex, MutexGuard};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::stage::{Rejection, Staged};
-use crate::{Budget, Claimant, Event, ObjectState, Prepared, Schema};
+use crate::{Budget, Claimant, ObjectState, Prepared, Schema};
 
 /// The most objects in one run.
 pub const MAX_OBJECTS: usize = 64;
@@ -57,7 +59,7 @@ pub(crate) struct Object {
 }
 
 /// What became of an array that was to be read ahead. Times count from the first byte of source.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct PreparedObject {
     /// Its declared path.
@@ -90,7 +92,7 @@ impl Objects {
     }
 
     pub(crate) fn table(&self) -> MutexGuard<'_, Table> {
-        self.table.lock().unwrap_or_else(PoisonError::into_inner)
+        self.table.lock()
     }
 
     /// Plans an object for the call at `line` of `source`, the program so far. A full table gives nothing.
@@ -114,7 +116,7 @@ impl Objects {
 
     /// Gives up an object whose call cannot be reached.
     pub fn orphan(&self, id: ObjectId) {
-        self.apply(&mut self.table().objects[id.0], Event::Orphan);
+        self.apply(&mut self.table().objects[id.0], ObjectState::Orphaned);
     }
 
     /// Rejects each object whose source is not a prefix of the sealed one. Only the first call gives a claimant.
@@ -132,8 +134,8 @@ impl Objects {
         Some(Claimant(self.clone()))
     }
 
-    /// Ends every object that has not ended, with [`Event::Orphan`] or [`Event::Cancel`]. Reads under way stop.
-    pub fn close(&self, ending: Event) {
+    /// Ends every object that has not ended, with [`ObjectState::Orphaned`] or [`ObjectState::Cancelled`]. Reads under way stop.
+    pub fn close(&self, ending: ObjectState) {
         let table = &mut *self.table();
         table.complete = true;
         table.objects.iter_mut().for_each(|object| _ = self.apply(object, ending));
@@ -157,9 +159,11 @@ impl Objects {
         self.table().objects.iter().map(describe).collect()
     }
 
-    /// Says whether the event could happen. An ending lets go of the body.
-    pub(crate) fn apply(&self, object: &mut Object, event: Event) -> bool {
-        let Some(next) = object.state.after(event) else { return false };
+    /// Says whether the object could move on to `next`. An ending lets go of the body.
+    pub(crate) fn apply(&self, object: &mut Object, next: ObjectState) -> bool {
+        if !object.state.may_become(next) {
+            return false;
+        }
         object.state = next;
         if next.is_final() || next == ObjectState::Sealed {
             object.read.1.get_or_insert_with(self.clock);
@@ -172,7 +176,7 @@ impl Objects {
     }
 
     pub(crate) fn reject(&self, object: &mut Object, rejection: Rejection) {
-        if self.apply(object, Event::Reject) {
+        if self.apply(object, ObjectState::Rejected) {
             object.rejection = Some(rejection);
         }
     }

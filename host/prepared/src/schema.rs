@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use crate::NpyError;
@@ -79,10 +80,11 @@ impl Serialize for Dtype {
 }
 
 /// An array without its body.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Schema {
     /// The type of its items.
+    #[schemars(with = "String")]
     pub dtype: Dtype,
     /// Its length along each axis. A 0-d array has no axes, and one item.
     pub shape: Vec<u64>,

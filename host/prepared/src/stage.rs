@@ -7,7 +7,7 @@ use std::io::{self, Read};
 use std::sync::Arc;
 
 use crate::budget::Share;
-use crate::{Event, Header, NpyError, ObjectId, Objects, Prepared, Source, Stamp};
+use crate::{Header, NpyError, ObjectId, ObjectState, Objects, Prepared, Source, Stamp};
 
 const PIECE: u64 = 2 << 20;
 
@@ -60,7 +60,7 @@ impl Objects {
         let staged = self.read(id, open);
         let object = &mut self.table().objects[id.0];
         match staged {
-            Ok(staged) if self.apply(object, Event::Seal) => {
+            Ok(staged) if self.apply(object, ObjectState::Sealed) => {
                 object.facts = Some((staged.header.schema.clone(), staged.digest));
                 object.staged = Some(Arc::new(staged));
             }
@@ -70,8 +70,8 @@ impl Objects {
     }
 
     fn read<S: Source>(&self, id: ObjectId, open: impl FnOnce(&str) -> Option<S>) -> Result<Staged, Rejection> {
-        let step = |event| require(self.apply(&mut self.table().objects[id.0], event), Rejection::Unwanted);
-        step(Event::Issue)?;
+        let step = |next| require(self.apply(&mut self.table().objects[id.0], next), Rejection::Unwanted);
+        step(ObjectState::ReadIssued)?;
         let pins = self.table().objects[id.0].contract.declaration.clone();
         let mut file = open(pins.path()).ok_or(Rejection::Missing)?;
         let stamp = file.stamp()?;
@@ -99,10 +99,10 @@ impl Objects {
         let digest = hasher.finalize();
         require(file.stamp()? == stamp, Rejection::ChangedInRead)?;
         require(pins.blake3.is_none_or(|pin| digest == pin), Rejection::Pin("blake3"))?;
-        step(Event::Verify)?;
+        step(ObjectState::SourceVerified)?;
 
         let header = Header::decode(&bytes, bytes.len() as u64)?;
-        step(Event::Decode)?;
+        step(ObjectState::TypedStaging)?;
         check_schema(&header, &pins)?;
         Ok(Staged { bytes, header, digest, stamp, settled, _shares: shares })
     }

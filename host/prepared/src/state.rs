@@ -1,9 +1,10 @@
 //! The life of an object. One function decides every transition.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 /// Where an object is in its life. A run's result has only the last four.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ObjectState {
@@ -27,27 +28,6 @@ pub enum ObjectState {
     Rejected,
 }
 
-/// What can happen to an object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Event {
-    /// Its read starts.
-    Issue,
-    /// Its bytes pass their checks.
-    Verify,
-    /// Its header is decoded.
-    Decode,
-    /// Its schema passes its checks.
-    Seal,
-    /// A valid claim takes it.
-    Claim,
-    /// No call will take it.
-    Orphan,
-    /// Its run is cut short.
-    Cancel,
-    /// A check fails.
-    Reject,
-}
-
 impl ObjectState {
     /// Whether nothing more can happen to it.
     #[doc(hidden)]
@@ -55,19 +35,8 @@ impl ObjectState {
         matches!(self, Self::Claimed | Self::Orphaned | Self::Cancelled | Self::Rejected)
     }
 
-    /// The next state, or nothing if the event cannot happen now.
-    pub(crate) fn after(self, event: Event) -> Option<Self> {
-        match (self, event) {
-            _ if self.is_final() => None,
-            (Self::Planned, Event::Issue) => Some(Self::ReadIssued),
-            (Self::ReadIssued, Event::Verify) => Some(Self::SourceVerified),
-            (Self::SourceVerified, Event::Decode) => Some(Self::TypedStaging),
-            (Self::TypedStaging, Event::Seal) => Some(Self::Sealed),
-            (Self::Sealed, Event::Claim) => Some(Self::Claimed),
-            (_, Event::Orphan) => Some(Self::Orphaned),
-            (_, Event::Cancel) => Some(Self::Cancelled),
-            (_, Event::Reject) => Some(Self::Rejected),
-            _ => None,
-        }
+    /// It goes through the states up to `Claimed` in order, and may leave them for any of the others.
+    pub(crate) fn may_become(self, next: Self) -> bool {
+        !self.is_final() && (next as u8 == self as u8 + 1 || next as u8 > Self::Claimed as u8)
     }
 }

@@ -1,11 +1,11 @@
 //! The native part of the `pysolate` Python package. `python/pysolate/_native.pyi` lists what it offers.
 //!
-//! Invariant: no thread of Rust's ever enters the interpreter. Whatever a run needs of Python is an errand, which
-//! Python's own threads fetch from the `desk`. So the interpreter may exit at any time.
+//! Invariant: no thread of Rust's ever enters the interpreter. Whatever a run needs of Python is a message, which
+//! Python's own threads fetch from the `mailbox`. So the interpreter may exit at any time.
 
-mod desk;
 mod family;
 mod gil;
+mod mailbox;
 mod outcome;
 mod process;
 mod run;
@@ -48,7 +48,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("Error", module.py().get_type::<Error>())?;
-    module.add_class::<desk::Request>()?;
+    module.add_class::<mailbox::Request>()?;
     module.add_class::<family::Family>()?;
     module.add_class::<outcome::Outcome>()?;
     module.add_class::<process::Process>()?;

@@ -2,7 +2,7 @@
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pysolate::{Event, RunResult, Status};
+use pysolate::{Event, RunResult};
 use serde_json::to_string;
 
 use crate::error;
@@ -14,21 +14,8 @@ pub struct Outcome(pub RunResult);
 
 #[pymethods]
 impl Outcome {
-    fn status(&self) -> &'static str {
-        match self.0.status {
-            Status::Ok => "ok",
-            Status::Limit => "limit",
-            Status::Cancelled => "cancelled",
-            _ => "error",
-        }
-    }
-
-    fn exit_code(&self) -> u8 {
-        self.0.exit_code
-    }
-
-    fn elapsed_ms(&self) -> f64 {
-        self.0.elapsed_ms
+    fn status(&self) -> PyResult<String> {
+        Ok(to_string(&self.0.status).map_err(error)?.replace('"', ""))
     }
 
     fn stdout(&self) -> &[u8] {
@@ -47,22 +34,14 @@ impl Outcome {
         self.0.calls.iter().map(|call| to_python(py, &call.args)).collect()
     }
 
-    /// One field, or else the whole result object.
-    fn json(&self, field: &str) -> PyResult<String> {
-        let result = &self.0;
-        match field {
-            "error" => to_string(&result.error),
-            "limit" => to_string(&result.limit),
-            "calls" => to_string(&result.calls),
-            "physical" => to_string(&result.physical),
-            "objects" => to_string(&result.objects),
-            "dataset" => to_string(&result.dataset),
-            "changes" => to_string(&result.changes),
-            "committed" => to_string(&result.committed),
-            "scout" => to_string(&result.scout),
-            _ => to_string(result),
+    /// The result object, with or without the parts that have methods of their own.
+    fn json(&self, whole: bool) -> PyResult<String> {
+        let mut result = self.0.clone();
+        if !whole {
+            (result.stdout, result.stderr, result.value) = Default::default();
+            result.calls.iter_mut().for_each(|call| call.args = Default::default());
         }
-        .map_err(error)
+        to_string(&result).map_err(error)
     }
 }
 

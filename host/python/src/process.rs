@@ -1,4 +1,4 @@
-//! What a process needs once: the engine, the executor and the desk.
+//! What a process needs once: the engine, the executor and the mailbox.
 //!
 //! Invariant: a forked child neither uses nor drops what it inherited, since the threads behind that are not there.
 
@@ -8,14 +8,14 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 use pysolate::{Engine, Package};
 
-use crate::desk::{Desk, Request};
+use crate::mailbox::{Mailbox, Request};
 use crate::{config_error, error, gil, library_error};
 
 /// It is never dropped, so nothing waits for a thread at exit.
 pub struct Shared {
     pub engine: Engine,
     pub executor: tokio::runtime::Runtime,
-    pub desk: Desk,
+    pub mailbox: Mailbox,
 }
 
 /// Something that belongs to the process that made it.
@@ -60,12 +60,12 @@ impl Process {
             .event_interval(4)
             .enable_all()
             .build()?;
-        Ok(Self(Box::leak(Box::new(Shared { engine, executor, desk: Desk::new() }))))
+        Ok(Self(Box::leak(Box::new(Shared { engine, executor, mailbox: Mailbox::new() }))))
     }
 
-    /// The next errand, and whether no other thread is left to take one. `None` tells a spare thread to end.
+    /// The next message, and whether no other thread is left to take one. `None` tells a spare thread to end.
     fn take(&self, py: Python<'_>) -> Option<(Request, bool)> {
-        gil::released(py, || self.0.desk.take())
+        gil::released(py, || self.0.mailbox.take())
     }
 
     fn set_up(&self, py: Python<'_>, package: &str, export: Option<PathBuf>) -> PyResult<()> {

@@ -10,14 +10,14 @@ use std::sync::{Arc, Mutex};
 use futures::future::BoxFuture;
 use futures::{FutureExt, stream};
 use pyo3::prelude::*;
-use pysolate::{Plm, RunResult};
+use pysolate::RunResult;
 use tokio::sync::{mpsc, oneshot};
 
-use crate::desk::{Errand, Recipient};
 use crate::family::Family;
+use crate::mailbox::{Message, Recipient};
 use crate::outcome::Outcome;
 use crate::process::{Shared, Unforked};
-use crate::runtime::{self, LimitKeys, Runtime};
+use crate::runtime::{self, Runtime};
 use crate::tool::Caller;
 use crate::{config_error, error, gil, library_error, lock, values};
 
@@ -36,7 +36,7 @@ pub struct Run {
 struct State {
     running: Option<Running>,
     /// Dropping it cancels the run.
-    leash: Option<oneshot::Sender<()>>,
+    cancel: Option<oneshot::Sender<()>>,
     /// Sending `None` is the seal.
     source: Option<mpsc::UnboundedSender<Option<Vec<u8>>>>,
     /// How much more source is within the limit, which bounds what is queued.
@@ -47,7 +47,7 @@ struct State {
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 struct Extras<'py> {
-    limits: Option<LimitKeys>,
+    limits: Option<Bound<'py, PyAny>>,
     filename: Option<String>,
     args: Vec<String>,
     stdin: Bound<'py, pyo3::types::PyBytes>,
@@ -55,15 +55,6 @@ struct Extras<'py> {
     family: Option<PyRef<'py, Family>>,
     approvers: usize,
     listens: bool,
-}
-
-fn mode(plm: &str) -> PyResult<Plm> {
-    match plm {
-        "off" => Ok(Plm::Off),
-        "static" => Ok(Plm::Static),
-        "full" => Ok(Plm::Full),
-        _ => Err(config_error(format!("plm cannot be {plm:?}; use \"off\", \"static\" or \"full\""))),
-    }
 }
 
 /// A source that never ends without its seal. The run is cancelled when its sender goes.
@@ -80,7 +71,7 @@ fn listened(run: pysolate::Run, shared: &'static Shared, host: Recipient) -> Run
     let forward = async move {
         let mut events = Vec::new();
         while receiver.recv_many(&mut events, EVENTS).await > 0 {
-            if shared.desk.ask(host.clone(), Errand::Events(std::mem::take(&mut events)), None).await.is_err() {
+            if shared.mailbox.ask(host.clone(), Message::Events(std::mem::take(&mut events)), None).await.is_err() {
                 break;
             }
         }
@@ -135,21 +126,25 @@ impl Run {
                 let host = host.clone();
                 async move {
                     for hook in 0..approvers {
-                        let asking = shared.desk.ask(host.clone(), Errand::Approve(proposal.clone(), hook), None);
+                        let asking = shared.mailbox.ask(host.clone(), Message::Approve(proposal.clone(), hook), None);
                         asking.await.map_err(|refusal| refusal.message)?;
                     }
                     Ok(())
                 }
             });
         }
-        let (leash, cancelled) = oneshot::channel();
-        let caller = Caller { desk: &shared.desk, host: host.clone() };
-        run = run.plm(mode(plm)?).args(extras.args).context(caller).cancel_on(cancelled.map(drop));
+        let (cancel, cancelled) = oneshot::channel();
+        let caller = Caller { mailbox: &shared.mailbox, host: host.clone() };
+        run = run
+            .plm(plm.parse().map_err(config_error)?)
+            .args(extras.args)
+            .context(caller)
+            .cancel_on(cancelled.map(drop));
         if let Some(family) = extras.family {
             run = family.0.get()?.member(run).map_err(error)?;
         }
         let running = if extras.listens { listened(run, shared, host.clone()) } else { run.into_future() };
-        let state = State { running: Some(running), leash: Some(leash), source, room: limits.source };
+        let state = State { running: Some(running), cancel: Some(cancel), source, room: limits.source };
         Ok(Self { shared, host, state: Unforked::new(state.into()) })
     }
 
@@ -170,12 +165,12 @@ impl Run {
         result.map(|result| Some(Outcome(result))).map_err(library_error)
     }
 
-    /// Runs on the executor, and leaves the result as an errand.
+    /// Runs on the executor, and leaves the result as a message.
     fn start(&self) -> PyResult<()> {
         let (running, shared, host) = (AssertUnwindSafe(self.take()?), self.shared, self.host.clone());
         shared.executor.spawn(async move {
             let crashed = |_| Err(pysolate::Error::Engine("the run crashed".into()));
-            shared.desk.tell(host, Errand::Finish(running.catch_unwind().await.unwrap_or_else(crashed).into()));
+            shared.mailbox.tell(host, Message::Finish(running.catch_unwind().await.unwrap_or_else(crashed).into()));
         });
         Ok(())
     }
@@ -204,7 +199,7 @@ impl Run {
         let Ok(state) = self.state.get() else { return };
         let _entered = self.shared.executor.enter();
         let state = &mut *lock(state);
-        (state.leash, state.source, state.running) = (None, None, None);
+        (state.cancel, state.source, state.running) = (None, None, None);
     }
 }
 

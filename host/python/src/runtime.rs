@@ -11,33 +11,14 @@ use pysolate::{Access, Config, Limits, Mount};
 
 use crate::process::{Process, Shared, Unforked};
 use crate::tool::Tool;
-use crate::{config_error, error, gil, library_error, lock};
+use crate::{config_error, error, gil, library_error, lock, values};
 
 /// The process that has the library's threads for MCP servers. They are started once, so a child of it has none.
 static MCP_PROCESS: OnceLock<u32> = OnceLock::new();
 
-/// The keys of some limits, and the TOML that sets them.
-pub type LimitKeys = (Vec<String>, String);
-
-fn parse(text: &str) -> PyResult<Config> {
-    Config::parse(text, "", |_| None).map_err(|fault| config_error(fault.problem))
-}
-
-/// `limits`, with the named ones replaced.
-pub fn adjusted(mut limits: Limits, (keys, text): &LimitKeys) -> PyResult<Limits> {
-    let new = parse(text)?.limits;
-    macro_rules! take {
-        ($key:expr, $($field:ident)*) => {
-            match $key {
-                $(stringify!($field) => limits.$field = new.$field,)*
-                other => return Err(config_error(format!("the limit {other:?} can be set only in a file"))),
-            }
-        };
-    }
-    for key in keys {
-        take!(key.as_str(), timeout memory output disk files calls source arguments result speculative);
-    }
-    Ok(limits)
+/// `limits`, with what a dict says instead.
+pub fn adjusted(limits: Limits, keys: &Bound<'_, PyAny>) -> PyResult<Limits> {
+    pysolate_config::adjust_limits(limits, &values::settings(keys, "limits")?).map_err(config_error)
 }
 
 /// A configuration that is ready to use.
@@ -52,16 +33,18 @@ impl Settings {
         file: Option<PathBuf>,
         tools: Vec<PyRef<'_, Tool>>,
         mounts: Vec<(PathBuf, String, String)>,
-        limits: LimitKeys,
-        prepared: &str,
+        limits: &Bound<'_, PyAny>,
+        prepared: &Bound<'_, PyAny>,
         previous: Option<&Runtime>,
     ) -> PyResult<Self> {
         let mut config = match file {
             Some(file) => gil::interruptible(py, || Config::load(file))?.map_err(config_error)?,
             None => Config::default(),
         };
-        config.limits = adjusted(config.limits, &limits)?;
-        config.prepared.extend(parse(prepared)?.prepared);
+        config.limits = adjusted(config.limits, limits)?;
+        config
+            .prepared
+            .extend(pysolate_config::prepared_files(&values::settings(prepared, "prepared")?).map_err(config_error)?);
         for (host, guest, access) in mounts {
             let access: Access = access.parse().map_err(config_error)?;
             config.mounts.push(Mount::open(host, &guest, access).map_err(config_error)?);
@@ -137,11 +120,8 @@ impl Runtime {
     fn explain(&self, py: Python<'_>, source: &[u8]) -> PyResult<String> {
         let config = self.config()?;
         if source.len() as u64 > config.limits.source {
-            let mend = "raise it with `limits[\"source\"]`";
-            return Err(error(format!(
-                "the program passes the source limit of {} bytes; {mend}",
-                config.limits.source
-            )));
+            let fix = "raise it with `limits[\"source\"]`";
+            return Err(error(format!("the program passes the source limit of {} bytes; {fix}", config.limits.source)));
         }
         gil::released(py, || pysolate::explain(&config, source).map(|it| it.to_string())).map_err(library_error)
     }

@@ -8,12 +8,12 @@ use pysolate::tool::{self, Call, Failure, Param, Reply, ToolDef, async_trait};
 use tokio::sync::Semaphore;
 
 use crate::config_error;
-use crate::desk::{Desk, Errand, Occupancy, Recipient};
+use crate::mailbox::{Mailbox, Message, Occupancy, Recipient};
 use crate::values::{self, SMALL};
 
 /// What a run gives its Python tools.
 pub struct Caller {
-    pub desk: &'static Desk,
+    pub mailbox: &'static Mailbox,
     pub host: Recipient,
 }
 
@@ -37,8 +37,8 @@ impl tool::Tool for Function {
         let caller = call.context.as_deref().and_then(|it| it.downcast_ref::<Caller>()).ok_or_else(unreachable)?;
         let _slot = self.slots.clone().acquire_owned().await.map_err(|_| unreachable())?;
         let occupancy = Occupancy { _slot, max_result_bytes: call.max_result_bytes, quick: self.quick.clone() };
-        let errand = Errand::Call { tool: self.number, args: call.args.clone() };
-        caller.desk.ask(caller.host.clone(), errand, Some(occupancy)).await.map(Reply::new)
+        let message = Message::Call { tool: self.number, args: call.args.clone() };
+        caller.mailbox.ask(caller.host.clone(), message, Some(occupancy)).await.map(Reply::new)
     }
 }
 
@@ -47,12 +47,12 @@ pub struct Tool(pub ToolDef);
 
 #[pymethods]
 impl Tool {
-    /// `keys` is the TOML of its table, and each parameter is its name, and whether it is required and keyword-only.
+    /// `keys` are those of its table. Each parameter is its name, and whether it is required and keyword-only.
     #[new]
     fn new(
         number: u64,
         name: &str,
-        keys: &str,
+        keys: &Bound<'_, PyAny>,
         params: Vec<(String, bool, bool)>,
         schema: &Bound<'_, PyAny>,
         returns: &Bound<'_, PyAny>,
@@ -65,7 +65,7 @@ impl Tool {
             param.keyword_only = keyword_only;
             tool.params.push(param);
         }
-        pysolate_config::adjust_tool(&mut tool, keys).map_err(config_error)?;
+        pysolate_config::adjust_tool(&mut tool, &values::settings(keys, name)?).map_err(config_error)?;
         tool.tool = Arc::new(Function::new(number, tool.contract.concurrency));
         Ok(Self(tool))
     }

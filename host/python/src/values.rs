@@ -2,8 +2,6 @@
 //!
 //! Invariant: converting a value costs no more than its limit, however its parts refer to each other.
 
-use std::fmt;
-
 use num_bigint::BigInt;
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyTypeError, PyValueError};
@@ -19,25 +17,16 @@ const LEAST_BYTES: usize = 5;
 pub const SMALL: u64 = 16 << 20;
 
 /// Why a value is not plain data.
+#[derive(Debug, thiserror::Error)]
 pub enum Unfit {
+    #[error("it holds a value of type '{0}'; convert that to a str, int, float, bool, None, bytes, list or dict")]
     Type(String),
+    #[error("it holds itself; break the cycle")]
     Cycle,
+    #[error("it is too large; pass less, or mount it as a file")]
     TooLarge,
+    #[error(transparent)]
     Wire(WireError),
-}
-
-impl fmt::Display for Unfit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Type(name) => write!(
-                f,
-                "it holds a value of type '{name}'; convert that to a str, int, float, bool, None, bytes, list or dict"
-            ),
-            Self::Cycle => f.write_str("it holds itself; break the cycle"),
-            Self::TooLarge => f.write_str("it is too large; pass less, or mount it as a file"),
-            Self::Wire(error) => error.fmt(f),
-        }
-    }
 }
 
 impl Unfit {
@@ -53,6 +42,11 @@ impl Unfit {
 
 pub fn from_python(object: &Bound<'_, PyAny>, max_bytes: u64) -> Result<Value, Unfit> {
     Reader { room: max_bytes, parents: Vec::new() }.read(object)
+}
+
+/// Keys that the configuration file has too.
+pub fn settings(keys: &Bound<'_, PyAny>, what: &str) -> PyResult<Value> {
+    from_python(keys, SMALL).map_err(|unfit| crate::config_error(format!("{what} cannot be used: {unfit}")))
 }
 
 /// Raises unless the value is plain data.

@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 
+use pysolate_contract::Problem;
 use serde::{Deserialize, Serialize};
 
 use crate::{CallEntry, End, FileEntry, Journal, Start, Version};
@@ -57,15 +58,15 @@ pub fn write(start: &Start, journal: &Journal, end: &End) -> Vec<u8> {
     file
 }
 
-/// Reads a file that [`write()`] wrote, in this release or an earlier one. An error gives the cause and the mend.
-pub fn read(file: &[u8]) -> Result<(Start, Journal, End), String> {
+/// Reads a file that [`write()`] wrote, in this release or an earlier one. An error gives the cause and the fix.
+pub fn read(file: &[u8]) -> Result<(Start, Journal, End), Problem> {
     let (version, mut rest) = after_header(file)?;
     let (mut start, mut end, mut journal) = (None, None, Journal { version, ..Journal::default() });
     let (mut package, mut keyword_only) = (None, Vec::new());
     let mut last = String::from("its first line");
     loop {
         let at = file.len() - rest.len();
-        let fault = |what| format!("it is {what} at byte {at}, after {last}; record the run again");
+        let fault = |what| (format!("it is {what} at byte {at}, after {last}"), "record the run again");
         let length = rest.split_off(..4).and_then(|word| Some(u32::from_le_bytes(word.try_into().ok()?)));
         let body = length.and_then(|length| rest.split_off(..length as usize)).ok_or_else(|| fault("truncated"))?;
         let record: Record<'_> = postcard::from_bytes(body).map_err(|_| fault("damaged"))?;
@@ -87,7 +88,7 @@ pub fn read(file: &[u8]) -> Result<(Start, Journal, End), String> {
             Record::End(record) => end = Some(record.into_owned()),
             Record::Seal(digest) => {
                 let whole = rest.is_empty() && blake3::hash(&file[..at]) == digest;
-                let changed = "it has changed since it was written; record the run again";
+                let changed = ("it has changed since it was written", "record the run again");
                 let (mut start, end) = start.zip(end).filter(|_| whole).ok_or(changed)?;
                 start.tools.iter_mut().zip(keyword_only).for_each(|(tool, count)| tool.keyword_only = count);
                 return Ok((Start { package, ..start }, journal, end));
@@ -126,20 +127,21 @@ fn header(version: Version) -> Vec<u8> {
     format!("{MAGIC}{}\n", version as u8).into_bytes()
 }
 
-fn after_header(file: &[u8]) -> Result<(Version, &[u8]), String> {
+fn after_header(file: &[u8]) -> Result<(Version, &[u8]), Problem> {
     let known = VERSIONS.into_iter().find_map(|version| Some((version, file.strip_prefix(&*header(version))?)));
     match (known, file.strip_prefix(MAGIC.as_bytes())) {
         (Some(known), _) => Ok(known),
         _ if VERSIONS.iter().any(|version| header(*version).starts_with(file)) => {
-            Err("it is truncated in its first line; record the run again".into())
+            Err(("it is truncated in its first line", "record the run again").into())
         }
         (_, Some(rest)) => {
             let version: String =
                 rest.iter().take(9).take_while(|byte| byte.is_ascii_digit()).map(|&byte| char::from(byte)).collect();
             let latest = Version::default() as u8;
-            Err(format!("it has format version {version}, and this Pysolate reads up to {latest}; upgrade Pysolate"))
+            let cause = format!("it has format version {version}, and this Pysolate reads up to {latest}");
+            Err((cause, "upgrade Pysolate").into())
         }
-        _ => Err("it is not a recording; name a file that --record wrote".into()),
+        _ => Err(("it is not a recording", "name a file that --record wrote").into()),
     }
 }
 
@@ -218,7 +220,7 @@ mod tests {
         for journal in [Journal { calls, ..Journal::default() }, Journal { files, ..Journal::default() }] {
             let file = write(&Start::default(), &journal, &End::default());
             // This cuts off the seal, and part of the record before it.
-            let error = read(&file[..file.len() - 40]).unwrap_err();
+            let error = read(&file[..file.len() - 40]).unwrap_err().to_string();
             assert!(error.contains("f(") && is_fit(&error), "{error:?}");
             assert!(read(&file).unwrap().1.calls.iter().all(|call| is_fit(&call.spelling)));
         }

@@ -1,6 +1,9 @@
 //! Everything that reaches a program from outside.
 
+use pysolate_abi::Value;
 use serde::{Deserialize, Serialize};
+
+use crate::run::Start;
 
 /// The format that a journal was written under. It also stands for how the Host behaved towards that run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -45,6 +48,21 @@ impl Journal {
         self.bytes = self.bytes.saturating_add(bytes);
         self.full |= self.bytes > limit;
         !self.full
+    }
+
+    /// The calls' outcomes, in the present version's form.
+    pub fn outcomes(&self, start: &Start) -> impl Iterator<Item = Option<CallOutcome>> {
+        // In version 1, a failure's message began with the tool's name.
+        let migrated = |call: &CallEntry| {
+            let Value::List(mut parts) = Value::decode(call.outcome.as_ref()?.as_ref().err()?).ok()? else {
+                return None;
+            };
+            let name = &start.tools.get(call.tool as usize)?.name;
+            parts[0] = parts.first()?.as_str()?.strip_prefix(name)?.strip_prefix(": ")?.into();
+            Value::List(parts).encode().ok().map(Err)
+        };
+        let is_old = self.version == Version::One;
+        self.calls.iter().map(move |call| is_old.then(|| migrated(call)).flatten().or_else(|| call.outcome.clone()))
     }
 }
 

@@ -39,7 +39,7 @@ pub struct Start {
 /// All that a program can see of a tool without calling it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ToolSignature {
-    name: String,
+    pub(crate) name: String,
     description: String,
     /// Each name and key, and whether it is required.
     params: Vec<(String, String, bool)>,

@@ -1,178 +1,145 @@
-//! A real guest's tool calls, on their way through the plan, the journal, the scout and the job table.
+//! What a run's real guest asks for: its tool calls on their way to the job table and back, its output and its arrays.
 
 use std::pin::pin;
-use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
 use futures::FutureExt;
-use pysolate_abi::{ToolId, Value};
-use pysolate_contract::{Arguments, CallLimit, Failure, FailureKind, Toolset, weight_of};
-use pysolate_jobs::{self as jobs, Handles, JobId, Jobs, MAX_OPEN_CALLS, Served};
-use pysolate_plan::SiteId;
+use pysolate_abi::ToolId;
+use pysolate_contract::{Arguments, CallLimit, Failure, weight_of};
+use pysolate_jobs::{MAX_OPEN_CALLS, Refusal};
+use pysolate_sandbox::{Body, Host, Limit, Occurrence, Outcome, Stop, Stream, encode_failure};
 
-use crate::Event;
-use crate::foresight::{Foreseeing, Foresight};
-use crate::guest::pysolate::guest::plm::Refusal;
-use crate::journal::Tape;
-use crate::result::{Limit, Stop};
-use crate::source::after;
-use crate::wasi::Output;
+use crate::context::after;
+use crate::execution::Execution;
+use crate::extension::Call;
 
 /// Open calls' arguments may take this many times the limit on one call's in memory, and at least the second. That is
 /// room for any one call, and for text of the greatest size in all of them.
 const OPEN_WEIGHT_PER_BYTE: u64 = 64;
 const MIN_OPEN_WEIGHT: u64 = 16 << 20;
 
-pub(crate) struct Calls {
-    pub jobs: Arc<Jobs>,
-    foreseeing: Foreseeing,
-    tape: Option<Arc<Tape>>,
-    output: Arc<Output>,
-    made: usize,
-    open_weight: u64,
-    pub max_argument_bytes: u64,
-    pub candidates: Handles<JobId>,
-    pub open: Handles<OpenCall>,
+impl Execution {
+    /// What the program is told of a call that has no result, unless a limit is the cause.
+    fn failure(&self, call: &Call, refusal: Refusal) -> Result<Vec<u8>, Stop> {
+        let name = &self.run.tools()[call.tool].name;
+        let limit = match refusal {
+            Refusal::OutOfCalls(_) if !self.run.options.playback.legacy => Limit::Calls,
+            Refusal::Failed(Failure { limit: Some(CallLimit::Result), .. }) => Limit::Result(name.clone()),
+            Refusal::Failed(Failure { limit: Some(CallLimit::Tool), .. }) => Limit::Tool(format!("{name}: {refusal}")),
+            Refusal::Failed(failure) => return Ok(encode_failure(failure)),
+            _ => return Ok(encode_failure(Failure::definite(refusal.to_string()))),
+        };
+        Err(Stop { limit, line: call.line })
+    }
 }
 
-/// A call that is linearized and not yet materialized.
-pub(crate) struct OpenCall {
-    job: JobId,
-    /// Among the run's logical calls.
-    index: usize,
-    weight: u64,
-    tool: ToolId,
-    line: u32,
-    site: Option<SiteId>,
-    /// In the journal.
-    place: Option<usize>,
-    foresight: Arc<Foresight>,
-}
-
-impl Calls {
-    pub fn new(
-        jobs: Arc<Jobs>,
-        foreseeing: Foreseeing,
-        tape: Option<Arc<Tape>>,
-        output: Arc<Output>,
-        max_argument_bytes: u64,
-    ) -> Self {
-        let (candidates, open) = Default::default();
-        Self { jobs, foreseeing, tape, output, made: 0, open_weight: 0, max_argument_bytes, candidates, open }
-    }
-
-    pub fn tools(&self) -> &Toolset {
-        self.jobs.broker().tools()
-    }
-
-    /// Whether a limit raises in the program, in place of stopping it.
-    pub fn limits_raise(&self) -> bool {
-        self.tape.as_ref().is_some_and(|tape| tape.replays_version_one())
-    }
-
-    /// The outer error ends a run that has reached a limit, or a replay that has left its recording.
-    pub async fn linearize(
-        &mut self,
-        tool: ToolId,
-        args: Arguments,
-        line: u32,
-    ) -> wasmtime::Result<Result<OpenCall, Refusal>> {
-        let weight = weight_of(&args) as u64;
-        let room = self.max_argument_bytes.saturating_mul(OPEN_WEIGHT_PER_BYTE).max(MIN_OPEN_WEIGHT);
-        if self.open_weight + weight > room {
-            return Err(Stop { limit: Limit::Arguments("all the calls under way".into()), line }.into());
-        }
-        let foresight = self.foreseeing.clone().await;
-        let linearized = match &foresight.follower {
-            Some(follower) => follower.linearize(tool, args.clone(), line),
-            None => self.jobs.linearize(tool, args.clone(), line).map(|job| (job, None)),
-        };
-        let (job, site) = match linearized {
-            Ok(linearized) => linearized,
-            Err(refusal) => return Ok(Err(Refusal::ToolError(self.failure(tool, line, refusal)?))),
-        };
-        let place =
-            self.tape.as_ref().map_or(Ok(None), |tape| tape.begin_call(tool, &self.tools()[tool], &args, line))?;
-        if let Some(lookout) = &foresight.lookout {
-            lookout.called((tool, args.digest()), place, job, line);
-        }
-        let index = self.made;
-        self.made += 1;
-        self.open_weight += weight;
-        self.output
-            .tell(|| Event::Call { index, tool: self.tools()[tool].name.clone(), args: args.to_dict(), line })
-            .await;
-        Ok(Ok(OpenCall { job, index, weight, tool, line, site, place, foresight }))
-    }
-
-    /// The position of a call that has its outcome. One that this run does not have open counts as such.
-    pub async fn await_any(&mut self, handles: &[u64], timeout: Option<Duration>) -> Option<u32> {
-        let open = handles.iter().take(MAX_OPEN_CALLS).map(|handle| self.open.get(*handle).map(|call| call.job));
-        let (jobs, foresight): (Vec<_>, _) = (open.collect(), self.foreseeing.clone().await);
-        let mut waiting = pin!(self.jobs.any_outcome(&jobs));
-        let first = match (futures::poll!(waiting.as_mut()), timeout) {
-            (Poll::Ready(first), _) => Some(first as u32),
-            (_, Some(Duration::ZERO)) => tokio::task::yield_now().map(|()| None).await,
-            _ => {
-                foresight.lookout.iter().for_each(|lookout| lookout.blocked());
-                let first = tokio::time::timeout_at(after(timeout.unwrap_or(Duration::MAX)), waiting).await;
-                foresight.lookout.iter().for_each(|lookout| lookout.returned());
-                first.ok().map(|first| first as u32)
+#[async_trait::async_trait]
+impl Host for Execution {
+    async fn linearize(&self, tool: ToolId, args: Arguments, line: u32) -> Result<Result<u64, Vec<u8>>, Stop> {
+        self.await_plan().await;
+        let (run, weight) = (&*self.run, weight_of(&args) as u64);
+        let handle = {
+            let calls = &mut *self.calls.lock();
+            let room = run.options.limits.arguments.saturating_mul(OPEN_WEIGHT_PER_BYTE).max(MIN_OPEN_WEIGHT);
+            if calls.open_weight + weight > room {
+                return Err(Stop { limit: Limit::Arguments("all the calls under way".into()), line });
             }
+            let call = Call { index: calls.made, tool, args, line };
+            let admitted = run.jobs.admit().inspect(|()| self.each(|extension| extension.reached(run, &call)));
+            let job = match admitted.and_then(|()| run.jobs.linearize(tool, call.args.clone(), line)) {
+                Ok(job) => job,
+                Err(refusal) => return self.failure(&call, refusal).map(Err),
+            };
+            self.extensions.iter().try_for_each(|extension| extension.linearized(run, &call, job))?;
+            (calls.made, calls.open_weight) = (calls.made + 1, calls.open_weight + weight);
+            calls.open.issue((call, job))
         };
-        self.tape.iter().for_each(|tape| tape.keep_wake(first));
-        first
+        self.await_room().await;
+        Ok(Ok(handle))
     }
 
-    /// The outer error ends a run that has reached a limit, or a replay of one that never had this call's outcome.
-    pub async fn materialize(&mut self, call: OpenCall) -> wasmtime::Result<Result<Vec<u8>, Refusal>> {
-        let OpenCall { job, index, weight, tool, line, site, place, foresight } = call;
-        self.open_weight -= weight;
-        if let (Some(tape), Some(place)) = (&self.tape, place) {
-            tape.expect_outcome(place)?;
-        }
-        let mut waiting = pin!(self.jobs.materialize(job));
+    async fn materialize(&self, handle: u64) -> Result<Outcome, Stop> {
+        let Some((call, job)) = self.calls.lock().open.redeem(handle) else {
+            return Ok(Err(encode_failure(Failure::definite(Refusal::NoSuchCall.to_string()))));
+        };
+        self.calls.lock().open_weight -= weight_of(&call.args) as u64;
+        self.extensions.iter().try_for_each(|extension| extension.materializing(&call))?;
+        let mut waiting = pin!(self.run.jobs.materialize(job));
         let outcome = match futures::poll!(waiting.as_mut()) {
             Poll::Ready(outcome) => outcome,
             Poll::Pending => {
-                foresight.lookout.iter().for_each(|lookout| lookout.blocked());
+                self.each(|extension| extension.blocked());
                 waiting.await
             }
         };
-        foresight.follower.iter().for_each(|follower| follower.returned(site, outcome.as_deref().ok()));
-        let encoded = match outcome {
-            Ok(delivery) => Ok(delivery.encoded.clone()),
-            Err(refusal) => Err(self.failure(tool, line, refusal)?),
+        let outcome = match outcome {
+            Ok(delivery) => Ok(delivery),
+            Err(refusal) => Err(self.failure(&call, refusal)?),
         };
-        if let (Some(tape), Some(place)) = (&self.tape, place) {
-            tape.end_call(place, encoded.as_deref().map_err(Vec::as_slice));
+        self.each(|extension| extension.materialized(&self.run, &call, outcome.as_deref().map_err(Vec::as_slice)));
+        self.each(|extension| extension.resumed(&self.run));
+        self.await_room().await;
+        Ok(outcome.map(|delivery| delivery.encoded.clone()))
+    }
+
+    /// A handle that this run does not have open counts as a call that has its outcome.
+    async fn await_any(&self, handles: &[u64], timeout: Option<Duration>) -> Option<u32> {
+        let job = |handle: &u64| self.calls.lock().open.get(*handle).map(|(_, job)| *job);
+        let jobs: Vec<_> = handles.iter().take(MAX_OPEN_CALLS).map(job).collect();
+        let mut waiting = pin!(self.run.jobs.any_outcome(&jobs));
+        match (futures::poll!(waiting.as_mut()), timeout) {
+            (Poll::Ready(first), _) => Some(first as u32),
+            (_, Some(Duration::ZERO)) => tokio::task::yield_now().map(|()| None).await,
+            _ => {
+                self.each(|extension| extension.blocked());
+                let first = tokio::time::timeout_at(after(timeout.unwrap_or(Duration::MAX)), waiting).await;
+                self.each(|extension| extension.resumed(&self.run));
+                first.ok().map(|first| first as u32)
+            }
         }
-        foresight.lookout.iter().for_each(|lookout| lookout.returned());
-        let returned = || {
-            let (served, error) = self.jobs.outcome_of(index).unwrap_or((Served::Direct, None));
-            Event::Return { index, tool: self.tools()[tool].name.clone(), served, error }
-        };
-        self.output.tell(returned).await;
-        Ok(encoded.map_err(Refusal::ToolError))
     }
 
-    fn failure(&self, tool: ToolId, line: u32, refusal: jobs::Refusal) -> Result<Vec<u8>, Stop> {
-        let name = &self.tools()[tool].name;
-        let message = format!("{name}: {refusal}");
-        let limit = match refusal {
-            jobs::Refusal::OutOfCalls(_) if !self.limits_raise() => Limit::Calls,
-            jobs::Refusal::Failed(Failure { limit: Some(CallLimit::Result), .. }) => Limit::Result(name.clone()),
-            jobs::Refusal::Failed(Failure { limit: Some(CallLimit::Tool), .. }) => Limit::Tool(message),
-            jobs::Refusal::Failed(Failure { kind, detail, .. }) => return Ok(encode_failure(&message, detail, kind)),
-            _ => return Ok(encode_failure(&message, Value::None, FailureKind::Definite)),
-        };
-        Err(Stop { limit, line })
+    async fn offer(&self, line: u32, path: &str) -> Option<u64> {
+        let offers = self.extensions.iter().map(|extension| extension.offer(line, path));
+        futures::future::join_all(offers).await.into_iter().flatten().next()
     }
-}
 
-/// What the guest makes a `ToolError` from.
-pub(crate) fn encode_failure(message: &str, detail: Value, kind: FailureKind) -> Vec<u8> {
-    let encode = |detail| Value::List(vec![message.into(), detail, kind.name().into()]).encode();
-    encode(detail).or_else(|_| encode(Value::None)).unwrap_or_default()
+    async fn claim(&self, token: u64, occurrence: &Occurrence) -> Option<Body> {
+        let claims = self.extensions.iter().map(|extension| extension.claim(&self.run, token, occurrence));
+        futures::future::join_all(claims).await.into_iter().flatten().next()
+    }
+
+    /// One byte more than the limit allows is enough to reach it, so no write within the limit is ever cut short.
+    fn room(&self, stream: Stream) -> Option<usize> {
+        let is_behind = self.extensions.iter().any(|extension| extension.backlog().is_some());
+        let left = self.run.options.limits.output - self.output.lock().written;
+        let room = if is_behind { 0 } else { usize::try_from(left.saturating_add(1)).unwrap_or(usize::MAX) };
+        self.extensions.iter().all(|extension| !extension.is_closed(stream)).then_some(room)
+    }
+
+    async fn await_room(&self) {
+        while let Some(backlog) = self.extensions.iter().find_map(|extension| extension.backlog()) {
+            backlog.await;
+        }
+    }
+
+    fn write(&self, stream: Stream, bytes: &[u8]) -> Result<(), Stop> {
+        let (output, options) = (&mut *self.output.lock(), &self.run.options);
+        let kept = &bytes[..(options.limits.output - output.written).min(bytes.len() as u64) as usize];
+        output.written += kept.len() as u64;
+        if options.capture {
+            output.captured[stream as usize].extend_from_slice(kept);
+        }
+        self.each(|extension| extension.wrote(stream, kept));
+        if kept.len() < bytes.len() { Err(Limit::Output.into()) } else { Ok(()) }
+    }
+
+    fn slept(&self) {
+        self.run.jobs.slept();
+    }
+
+    fn wrote_file(&self) {
+        self.run.jobs.wrote_file();
+    }
 }

@@ -1,10 +1,10 @@
 //! Why Pysolate itself could not run a program. How a program failed is in its result.
 
 use pysolate_abi::WireError;
-use pysolate_contract::DefinitionError;
+use pysolate_contract::{DefinitionError, Problem};
 use pysolate_vfs::MountError;
 
-use crate::Package;
+use crate::package::Package;
 
 /// A fault in the Host or in how it was set up.
 #[derive(Debug, thiserror::Error)]
@@ -27,23 +27,24 @@ pub enum Error {
     Inputs(WireError),
     /// A run could not be recorded, or a file is not a whole recording.
     #[error("the recording cannot be used: {0}")]
-    Recording(String),
+    Recording(Problem),
     /// A replay did something that the recorded run did not. This names the first difference.
     #[error("the run does not match the recording: {0}; replay the recorded program, or record this one")]
     Mismatch(String),
-    /// A guest with this package is needed, and there is none. [`Engine::set_up`](crate::Engine::set_up) builds one.
+    /// A guest with this package is needed, and there is none. `Engine::set_up` builds one.
     #[error("{0} is not set up for this version of Pysolate; set it up first")]
     NotSetUp(Package),
     /// A guest with packages could not be built, copied or loaded.
     #[error("{0}")]
-    Setup(String),
+    Setup(Problem),
     /// WebAssembly could not be set up on this machine.
     #[error("cannot start the guest: {0}")]
     Engine(String),
 }
 
 impl Error {
-    pub(crate) fn engine(error: impl std::fmt::Display) -> Self {
+    #[doc(hidden)]
+    pub fn engine(error: impl std::fmt::Display) -> Self {
         Self::Engine(format!("{error:#}"))
     }
 }

@@ -1,4 +1,4 @@
-//! One configuration of a [`Runtime`](crate::Runtime). It never changes: a run keeps the one that it was made under.
+//! One configuration of a tenant. It never changes: a run keeps the one that it was made under.
 
 use std::fmt;
 use std::future::pending;
@@ -6,34 +6,50 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use pysolate_config::{Config, Limits};
-use pysolate_contract::{Revision, Toolset};
+use pysolate_contract::{Limits, Revision, ToolDef, Toolset};
 use pysolate_jobs::Broker;
 use pysolate_plan::PlanCache;
-use pysolate_vfs::{Mount, Vfs};
+use pysolate_prepared::{Declarations, Prepared};
+use pysolate_sandbox::{Scheduler, file_system};
+use pysolate_vfs::Mount;
 use serde::Serialize;
 use tokio::sync::SetOnce;
 
-use crate::prepared::Declarations;
-use crate::turns::Turns;
-use crate::{Engine, Error, wasi};
+use crate::error::Error;
+use crate::images::Images;
 
-#[derive(Debug)]
-pub(crate) struct Tenant {
-    pub engine: Engine,
+/// What runs are given. The default has no mounts and no tools.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Settings {
+    /// The resources that one run may use.
     pub limits: Limits,
+    /// The folders that a program sees.
     pub mounts: Vec<Mount>,
-    /// Each is set when a reload takes its mount away.
-    withdrawals: Vec<Arc<SetOnce<()>>>,
-    pub prepared: Declarations,
-    pub broker: Arc<Broker>,
-    pub plans: PlanCache,
-    pub turns: Arc<Turns>,
-    /// As the guest takes them.
-    pub tool_names: String,
+    /// The tools that it may call.
+    pub tools: Vec<ToolDef>,
+    /// The NPY files that the Host may read before `np.load` asks for them.
+    pub prepared: Vec<Prepared>,
 }
 
-/// What a [reload](crate::Runtime::reload) changed. It displays as one line for a log.
+/// Settings that have been checked, with all that their runs share.
+pub struct Tenant {
+    /// What a new run gets.
+    pub limits: Limits,
+    /// The tools and their grants.
+    pub broker: Arc<Broker>,
+    pub(crate) images: Arc<dyn Images>,
+    pub(crate) mounts: Vec<Mount>,
+    /// Each is set when a reload takes its mount away.
+    withdrawals: Vec<Arc<SetOnce<()>>>,
+    pub(crate) prepared: Declarations,
+    pub(crate) plans: PlanCache,
+    pub(crate) scheduler: Arc<Scheduler>,
+    /// As the guest takes them.
+    pub(crate) tool_names: Arc<str>,
+}
+
+/// What a reload changed. It displays as one line for a log.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Reloaded {
@@ -50,24 +66,26 @@ pub struct Reloaded {
 }
 
 impl Tenant {
-    pub fn new(engine: &Engine, config: Config) -> Result<Self, Error> {
-        let tools = check(&config)?;
+    /// Checks the settings, and grants all of their tools.
+    pub fn new(images: Arc<dyn Images>, Settings { limits, mounts, tools, prepared }: Settings) -> Result<Self, Error> {
+        file_system(&mounts, &limits)?;
+        let tools = Arc::new(Toolset::new(tools)?);
         Ok(Self {
-            engine: engine.clone(),
-            limits: config.limits,
-            withdrawals: config.mounts.iter().map(|_| Arc::default()).collect(),
-            mounts: config.mounts,
-            prepared: Declarations::new(&config.prepared),
-            tool_names: tools.iter().map(|tool| &*tool.name).collect::<Vec<_>>().join(" "),
+            images,
+            limits,
+            withdrawals: mounts.iter().map(|_| Arc::default()).collect(),
+            mounts,
+            prepared: Declarations::new(&prepared),
+            tool_names: tools.iter().map(|tool| &*tool.name).collect::<Vec<_>>().join(" ").into(),
             broker: Arc::new(Broker::new(tools.clone())),
             plans: PlanCache::new(tools),
-            turns: Arc::new(Turns::new(engine.0.processors)),
+            scheduler: Arc::default(),
         })
     }
 
     /// Makes the next configuration, which keeps whatever does not depend on what changed, and withdraws the rest.
-    pub fn succeed(&self, config: Config) -> Result<(Self, Reloaded), Error> {
-        let mut next = Self::new(&self.engine, config)?;
+    pub fn succeed(&self, settings: Settings) -> Result<(Self, Reloaded), Error> {
+        let mut next = Self::new(self.images.clone(), settings)?;
         let (old, new) = (self.broker.tools(), next.broker.tools().clone());
         let mut reloaded = Reloaded::default();
         for tool in new.iter() {
@@ -78,7 +96,7 @@ impl Tenant {
             }
         }
         reloaded.removed = old.iter().map(|tool| tool.name.clone()).filter(|name| new.find(name).is_none()).collect();
-        (next.broker, next.turns) = (Arc::new(self.broker.reload(new)), self.turns.clone());
+        (next.broker, next.scheduler) = (Arc::new(self.broker.reload(new)), self.scheduler.clone());
         (reloaded.plans_kept, reloaded.plans_dropped) = next.plans.inherit(&self.plans);
         for (mount, withdrawal) in self.mounts.iter().zip(&self.withdrawals) {
             match next.mounts.iter().position(|other| other.grants_the_same_as(mount)) {
@@ -90,24 +108,11 @@ impl Tenant {
     }
 
     /// Completes once one of the mounts has been taken away.
-    pub async fn lost_a_mount(&self) {
+    pub(crate) async fn lost_a_mount(&self) {
         let mut withdrawals: FuturesUnordered<_> = self.withdrawals.iter().map(|it| it.wait()).collect();
         if withdrawals.next().await.is_none() {
             pending().await
         }
-    }
-}
-
-fn check(config: &Config) -> Result<Arc<Toolset>, Error> {
-    Vfs::new(&config.mounts, wasi::quota(&config.limits))?;
-    toolset(config).map(Arc::new)
-}
-
-/// All of a configuration's tools, checked.
-pub(crate) fn toolset(config: &Config) -> Result<Toolset, Error> {
-    match config.servers.unconnected() {
-        Some(server) => Err(Error::NotConnected(server.to_owned())),
-        None => Ok(Toolset::new(config.tools.clone())?),
     }
 }
 

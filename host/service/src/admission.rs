@@ -1,17 +1,17 @@
 //! Decides when a tenant's request may run.
 //!
 //! Invariant: a tenant's requests start in order, and only the first of them waits for the store or for the process.
-//! The process serves its waiters in order too, so tenants take turns however long their lines are.
+//! The process serves its waiters in order too, so tenants take turns however long their queues are.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
+use parking_lot::Mutex;
 use pysolate_config::{Quota, Rate};
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio::time::Instant;
 
-use crate::lock;
 use crate::refusal::Refusal;
 use crate::store::{Lease, Store};
 
@@ -19,9 +19,9 @@ use crate::store::{Lease, Store};
 const RETRY_MS: std::ops::Range<u64> = 10..50;
 
 /// One tenant's requests in this process.
-pub(crate) struct Line {
+pub(crate) struct Queue {
     state: Mutex<State>,
-    /// Held by the first request in the line.
+    /// Held by the first request in the queue.
     front: tokio::sync::Mutex<()>,
     /// Wakes that request when a run ends or the quota changes.
     changed: Notify,
@@ -40,26 +40,26 @@ struct State {
 }
 
 /// The right to hold memory: a request's body, and then its answer.
-pub(crate) struct Place(Arc<Line>);
+pub(crate) struct Place(Arc<Queue>);
 
 /// The right to run.
 pub(crate) struct Slot {
-    line: Arc<Line>,
+    queue: Arc<Queue>,
     lease: Option<Lease>,
     _vacancy: OwnedSemaphorePermit,
 }
 
-/// Marks the line as held up while it lives.
-struct HeldUp<'a>(&'a Line);
+/// Marks the queue as held up while it lives.
+struct HeldUp<'a>(&'a Queue);
 
-impl Line {
+impl Queue {
     pub fn new(quota: Quota) -> Arc<Self> {
         let state = State { quota, present: 0, running: 0, held_up: false, paid_until: Instant::now() };
         Arc::new(Self { state: Mutex::new(state), front: tokio::sync::Mutex::new(()), changed: Notify::new() })
     }
 
     pub fn set_quota(&self, quota: Quota) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         if state.quota.rate != quota.rate {
             state.paid_until = Instant::now();
         }
@@ -69,12 +69,12 @@ impl Line {
 
     /// How many requests are running, and how many are not.
     pub fn load(&self) -> [u64; 2] {
-        let state = lock(&self.state);
+        let state = self.state.lock();
         [state.running, state.waiting()]
     }
 
     pub fn join(self: &Arc<Self>) -> Result<Place, Refusal> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let free = if state.held_up { 0 } else { u64::from(state.quota.max_runs).saturating_sub(state.running) };
         if state.waiting() >= free + u64::from(state.quota.max_queue) {
             return Err(Refusal::QueueFull);
@@ -85,7 +85,7 @@ impl Line {
 
     /// Refuses a request that joined for a free slot, if that slot is of no use and the queue has no room for it.
     fn hold_up(&self) -> Result<HeldUp<'_>, Refusal> {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         if state.waiting() > u64::from(state.quota.max_queue) {
             return Err(Refusal::QueueFull);
         }
@@ -96,7 +96,7 @@ impl Line {
     async fn lease(&self, store: &Arc<Store>, tenant: &str) -> Result<Lease, Refusal> {
         let mut held_up = None;
         loop {
-            let quota = lock(&self.state).quota;
+            let quota = self.state.lock().quota;
             if let Some(lease) = store.take(tenant, quota).await? {
                 return Ok(lease);
             }
@@ -131,31 +131,31 @@ impl State {
 
 impl Place {
     /// Waits for this request's turn. Dropping the wait gives back all that it has taken.
-    pub async fn turn(
+    pub async fn admit(
         &self,
         vacancies: &Arc<Semaphore>,
         store: Option<&Arc<Store>>,
         tenant: &str,
     ) -> Result<Slot, Refusal> {
-        let line = &self.0;
-        let _front = line.front.lock().await;
-        while lock(&line.state).is_full() {
-            line.changed.notified().await;
+        let queue = &self.0;
+        let _front = queue.front.lock().await;
+        while queue.state.lock().is_full() {
+            queue.changed.notified().await;
         }
         let lease = match store {
-            Some(store) => Some(line.lease(store, tenant).await?),
-            None => lock(&line.state).pay(Instant::now()).map(|()| None)?,
+            Some(store) => Some(queue.lease(store, tenant).await?),
+            None => queue.state.lock().pay(Instant::now()).map(|()| None)?,
         };
         let vacancy = match vacancies.clone().try_acquire_owned() {
             Ok(vacancy) => vacancy,
             Err(_) => {
-                let held_up = line.hold_up()?;
+                let held_up = queue.hold_up()?;
                 let vacancy = vacancies.clone().acquire_owned().inspect(|_| drop(held_up));
                 vacancy.await.map_err(|_| Refusal::Draining)?
             }
         };
-        lock(&line.state).running += 1;
-        Ok(Slot { line: line.clone(), lease, _vacancy: vacancy })
+        queue.state.lock().running += 1;
+        Ok(Slot { queue: queue.clone(), lease, _vacancy: vacancy })
     }
 }
 
@@ -170,20 +170,20 @@ impl Slot {
 
 impl Drop for Place {
     fn drop(&mut self) {
-        lock(&self.0.state).present -= 1;
+        self.0.state.lock().present -= 1;
     }
 }
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        lock(&self.line.state).running -= 1;
-        self.line.changed.notify_one();
+        self.queue.state.lock().running -= 1;
+        self.queue.changed.notify_one();
     }
 }
 
 impl Drop for HeldUp<'_> {
     fn drop(&mut self) {
-        lock(&self.0.state).held_up = false;
+        self.0.state.lock().held_up = false;
     }
 }
 
@@ -193,9 +193,9 @@ mod tests {
 
     use super::*;
 
-    fn line(keys: &str) -> Arc<Line> {
+    fn queue(keys: &str) -> Arc<Queue> {
         let config = ServiceConfig::parse(&format!("[tenants.a]\ntoken = 't'\n{keys}"), "p.toml", |_| None);
-        Line::new(config.unwrap().tenants[0].quota)
+        Queue::new(config.unwrap().tenants[0].quota)
     }
 
     #[tokio::test(start_paused = true)]
@@ -203,12 +203,12 @@ mod tests {
         let (vacancies, order) = (Arc::new(Semaphore::new(0)), Arc::new(Mutex::new(String::new())));
         let mut requests = Vec::new();
         for (name, count) in [("a", 6), ("b", 2), ("c", 3)] {
-            let line = line("");
+            let queue = queue("");
             for _ in 0..count {
-                let (place, vacancies, order) = (line.join().unwrap(), vacancies.clone(), order.clone());
+                let (place, vacancies, order) = (queue.join().unwrap(), vacancies.clone(), order.clone());
                 requests.push(tokio::spawn(async move {
-                    let _slot = place.turn(&vacancies, None, name).await.unwrap();
-                    lock(&order).push_str(name);
+                    let _slot = place.admit(&vacancies, None, name).await.unwrap();
+                    order.lock().push_str(name);
                     tokio::time::sleep(Duration::from_secs(1)).await;
                 }));
             }
@@ -216,26 +216,26 @@ mod tests {
         tokio::time::sleep(Duration::from_secs(1)).await;
         vacancies.add_permits(1);
         futures::future::try_join_all(requests).await.unwrap();
-        assert_eq!(*lock(&order), "abcabcacaaa");
+        assert_eq!(*order.lock(), "abcabcacaaa");
     }
 
     #[tokio::test]
     async fn slots_that_the_process_cannot_honour_do_not_lengthen_the_queue() {
-        let (line, vacancies) = (line("max_runs = 8\nmax_queue = 1"), Arc::new(Semaphore::new(0)));
-        let (first, second) = (line.join().unwrap(), line.join().unwrap());
-        assert!(matches!(first.turn(&vacancies, None, "a").await, Err(Refusal::QueueFull)));
+        let (queue, vacancies) = (queue("max_runs = 8\nmax_queue = 1"), Arc::new(Semaphore::new(0)));
+        let (first, second) = (queue.join().unwrap(), queue.join().unwrap());
+        assert!(matches!(first.admit(&vacancies, None, "a").await, Err(Refusal::QueueFull)));
         drop(first);
-        let mut waiting = Box::pin(second.turn(&vacancies, None, "a"));
-        assert!(futures::poll!(&mut waiting).is_pending() && line.join().is_err());
+        let mut waiting = Box::pin(second.admit(&vacancies, None, "a"));
+        assert!(futures::poll!(&mut waiting).is_pending() && queue.join().is_err());
         drop(waiting);
         drop(second);
-        assert!(line.load() == [0, 0] && line.join().is_ok());
+        assert!(queue.load() == [0, 0] && queue.join().is_ok());
     }
 
     #[test]
     fn a_rate_allows_its_burst_and_then_one_run_for_each_share_of_the_period() {
-        let line = line("rate = '3/m'");
-        let (mut state, start) = (lock(&line.state), Instant::now());
+        let queue = queue("rate = '3/m'");
+        let (mut state, start) = (queue.state.lock(), Instant::now());
         let mut wait_at = |seconds| match state.pay(start + Duration::from_secs(seconds)) {
             Err(Refusal::RateLimited(wait)) => wait.as_secs(),
             _ => 0,

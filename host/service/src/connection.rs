@@ -51,7 +51,7 @@ pub(crate) async fn accept(listener: TcpListener, most: usize, shared: Arc<Share
             };
             let (shared, router, closing) = (shared.clone(), router.clone(), closing.clone());
             tokio::spawn(async move {
-                let patience = shared.roster().options.client_timeout;
+                let patience = shared.tenants().options.client_timeout;
                 shared.metrics.connections.inc();
                 converse(&stream, router, patience, closing).await;
                 socket::linger(stream).await;

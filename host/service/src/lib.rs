@@ -8,22 +8,24 @@ mod admission;
 mod connection;
 mod events;
 mod metrics;
+mod openapi;
 mod refusal;
 mod request;
-mod roster;
 mod routes;
 mod runs;
 mod socket;
 mod store;
 mod telemetry;
+mod tenants;
 
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use pysolate::{ConfigError, Engine, Plm};
 use pysolate_config::{ServiceConfig, ServiceOptions};
 use tokio::net::TcpListener;
@@ -31,33 +33,28 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::timeout;
 
 use crate::metrics::Metrics;
-use crate::roster::Roster;
 use crate::store::Store;
 use crate::telemetry::Telemetry;
+use crate::tenants::Tenants;
 
 /// How long a stopping service waits for cancelled runs to answer, and again for those answers to be read.
-const LAST_WORDS: Duration = Duration::from_secs(5);
+const GRACE: Duration = Duration::from_secs(5);
 
 /// Why the service cannot start, or cannot reload.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
+#[expect(missing_docs, reason = "the messages say it")]
 pub enum Error {
-    /// The file is at fault.
     #[error(transparent)]
     Config(#[from] ConfigError),
-    /// A tenant's tools or mounts do not fit together.
     #[error("tenant {0:?}: {1}")]
     Tenant(String, pysolate::Error),
-    /// Other machines could run programs without a token.
     #[error(
         "{0} is not a loopback address, and with no tenants anyone could run programs; \
          add [tenants.NAME] with a token to the configuration, or listen on 127.0.0.1"
     )]
     Exposed(SocketAddr),
-    /// The address cannot be bound.
     #[error("cannot listen on {0}: {1}; give --listen a free port at one of this machine's addresses")]
     Listen(SocketAddr, io::Error),
-    /// The store or the collector is named wrongly.
     #[error("{0}")]
     Setting(String),
 }
@@ -85,7 +82,7 @@ pub struct Service {
 
 /// What every request uses.
 struct Shared {
-    roster: Mutex<Arc<Roster>>,
+    tenants: Mutex<Arc<Tenants>>,
     /// One permit for each run that the process may have under way.
     vacancies: Arc<Semaphore>,
     store: Option<Arc<Store>>,
@@ -104,8 +101,8 @@ enum Phase {
 }
 
 impl Shared {
-    fn roster(&self) -> Arc<Roster> {
-        lock(&self.roster).clone()
+    fn tenants(&self) -> Arc<Tenants> {
+        self.tenants.lock().clone()
     }
 }
 
@@ -133,9 +130,9 @@ impl Bound {
             Some(url) => Some(Store::open(url, options.store_lease).await?),
             None => None,
         };
-        let (roster, _) = Roster::empty(options.clone()).succeed(config, &engine).await?;
+        let (tenants, _) = Tenants::empty(options.clone()).succeed(config, &engine).await?;
         let shared = Arc::new(Shared {
-            roster: Mutex::new(Arc::new(roster)),
+            tenants: Mutex::new(Arc::new(tenants)),
             vacancies: Arc::new(Semaphore::new(options.max_runs as usize)),
             store,
             metrics: Metrics::default(),
@@ -171,7 +168,7 @@ impl Service {
 
     async fn try_reload(&self) -> Result<Vec<String>, Error> {
         let mut config = tokio::task::block_in_place(|| load(self.file.as_ref(), self.address))?;
-        let (old, mut notes) = (self.shared.roster(), Vec::new());
+        let (old, mut notes) = (self.shared.tenants(), Vec::new());
         // A proxy may stand before a loopback port, so a file that was cut short must not open the service to all.
         if config.is_anonymous() && !old.is_anonymous() {
             config.tenants.clear();
@@ -190,26 +187,26 @@ impl Service {
             .extend(changed.map(|(key, _)| format!("{key} under [service] keeps its old value; restart to change it")));
 
         let (new, changes) = old.succeed(config, &self.engine).await?;
-        *lock(&self.shared.roster) = Arc::new(new);
+        *self.shared.tenants.lock() = Arc::new(new);
         Ok([changes, notes].concat())
     }
 
     /// Refuses new runs, and lets the others finish until `drain_timeout` passes or `hurry` completes. Then it
     /// cancels what is left, and stops.
     pub async fn drain(self, hurry: impl Future<Output = ()>) {
-        let (phase, roster) = (&self.shared.phase, self.shared.roster());
+        let (phase, tenants) = (&self.shared.phase, self.shared.tenants());
         phase.send_replace(Phase::Draining);
-        let patience = roster.options.drain_timeout;
+        let patience = tenants.options.drain_timeout;
         log(format_args!("draining for up to {patience:?}; signal again to cancel the runs"));
         tokio::select! {
             _ = timeout(patience, phase.closed()) => {}
             () = hurry => {}
         }
         phase.send_replace(Phase::Cancelling);
-        let _ = timeout(LAST_WORDS, phase.closed()).await;
+        let _ = timeout(GRACE, phase.closed()).await;
         self.closing.send_replace(true);
-        let _ = timeout(LAST_WORDS, self.closing.closed()).await;
-        roster.close().await;
+        let _ = timeout(GRACE, self.closing.closed()).await;
+        tenants.close().await;
         if let Some(telemetry) = self.telemetry {
             telemetry.flush().await;
         }
@@ -229,11 +226,6 @@ fn load(file: Option<&PathBuf>, address: SocketAddr) -> Result<ServiceConfig, Er
 fn log(message: impl Display) {
     // There is nowhere left to report a failure to write this.
     let _ = io::stderr().write_all(format!("pysolate-wasm: {message}\n").as_bytes());
-}
-
-/// No code that can panic runs under these locks.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Does work whose cost grows with `bytes`, without holding up the other tasks of this thread.

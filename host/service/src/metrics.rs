@@ -17,9 +17,9 @@ use prometheus_client::registry::Registry;
 use pysolate::{RunResult, Status};
 use serde::Serialize;
 
+use crate::Shared;
 use crate::refusal::Refusal;
-use crate::roster::Tenant;
-use crate::{Shared, lock};
+use crate::tenants::Tenant;
 
 const SECONDS: [f64; 13] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 30.0, 60.0, 300.0];
 
@@ -27,13 +27,13 @@ const SECONDS: [f64; 13] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 2
 #[derive(Default)]
 pub(crate) struct Metrics {
     /// All tenants together, with the requests that named none.
-    pub total: Meters,
+    pub total: Counters,
     pub connections: Gauge,
     reloads: Family<[(&'static str, &'static str); 1], Counter>,
 }
 
 /// The figures that are kept for each tenant.
-pub(crate) struct Meters {
+pub(crate) struct Counters {
     runs: Tally,
     refusals: Tally,
     calls: Tally,
@@ -44,7 +44,7 @@ pub(crate) struct Meters {
 
 /// A count for each value of one label.
 #[derive(Default)]
-struct Tally(std::sync::Mutex<std::collections::BTreeMap<String, Counter>>);
+struct Tally(parking_lot::Mutex<std::collections::BTreeMap<String, Counter>>);
 
 /// Whose figures a scrape shows.
 pub(crate) enum View {
@@ -61,20 +61,20 @@ impl Metrics {
     }
 }
 
-impl Default for Meters {
+impl Default for Counters {
     fn default() -> Self {
         let [runs, refusals, calls, physical] = Default::default();
         let [run_seconds, queue_seconds] = [SECONDS; 2].map(Histogram::new);
-        let meters = Self { runs, refusals, calls, physical, run_seconds, queue_seconds };
+        let counters = Self { runs, refusals, calls, physical, run_seconds, queue_seconds };
         // A rate needs a sample from before the first run.
         for status in [Status::Ok, Status::Error, Status::Limit, Status::Cancelled] {
-            meters.runs.add(status, 0);
+            counters.runs.add(status, 0);
         }
-        meters
+        counters
     }
 }
 
-impl Meters {
+impl Counters {
     pub fn ran(&self, result: &RunResult) {
         self.runs.add(result.status, 1);
         self.run_seconds.observe(result.elapsed_ms / 1000.0);
@@ -99,7 +99,7 @@ impl Tally {
     /// The label is the word that JSON has for `value`.
     fn add(&self, value: impl Serialize, count: u64) {
         if let Ok(serde_json::Value::String(word)) = serde_json::to_value(value) {
-            lock(&self.0).entry(word).or_default().inc_by(count);
+            self.0.lock().entry(word).or_default().inc_by(count);
         }
     }
 }
@@ -110,11 +110,8 @@ pub(crate) fn render(shared: Arc<Shared>, view: View) -> String {
         registry.register("connections", "Open connections", shared.metrics.connections.clone());
         registry.register("reloads", "Reloads of the configuration", shared.metrics.reloads.clone());
         if let Some(store) = &shared.store {
-            registry.register(
-                "store_up",
-                "Whether the quota store is in use",
-                ConstGauge::new(i64::from(store.is_up())),
-            );
+            let is_up = ConstGauge::new(i64::from(store.is_up()));
+            registry.register("store_up", "Whether the quota store is in use", is_up);
         }
     }
     registry.register_collector(Box::new(Scrape { shared, view }));
@@ -128,17 +125,17 @@ struct Scrape {
     view: View,
 }
 
-/// The labels, meters, and running and waiting requests of a tenant, or of all together.
-type Row<'a> = (Vec<(&'a str, &'a str)>, &'a Meters, [u64; 2]);
+/// The labels, counters, and running and waiting requests of a tenant, or of all together.
+type Row<'a> = (Vec<(&'a str, &'a str)>, &'a Counters, [u64; 2]);
 
 impl Scrape {
     fn rows<'a>(&'a self, tenants: &'a [Arc<Tenant>]) -> Vec<Row<'a>> {
-        let row = |tenant: &'a Arc<Tenant>| (vec![("tenant", &*tenant.name)], &tenant.meters, tenant.line.load());
+        let row = |tenant: &'a Arc<Tenant>| (vec![("tenant", &*tenant.name)], &tenant.counters, tenant.queue.load());
         match &self.view {
             View::Tenant(tenant) => vec![row(tenant)],
             View::Operator => tenants.iter().map(row).collect(),
             View::Totals => {
-                let loads = tenants.iter().map(|tenant| tenant.line.load());
+                let loads = tenants.iter().map(|tenant| tenant.queue.load());
                 let load = loads.fold([0, 0], |sum, load| [sum[0] + load[0], sum[1] + load[1]]);
                 vec![(Vec::new(), &self.shared.metrics.total, load)]
             }
@@ -148,20 +145,20 @@ impl Scrape {
 
 impl Collector for Scrape {
     fn encode(&self, mut encoder: DescriptorEncoder) -> fmt::Result {
-        type Pick<T> = fn(&Meters) -> &T;
-        let tenants: Vec<_> = self.shared.roster().tenants().cloned().collect();
+        type Pick<T> = fn(&Counters) -> &T;
+        let tenants: Vec<_> = self.shared.tenants().iter().cloned().collect();
         let rows = self.rows(&tenants);
 
         let tallies: [(_, _, _, Pick<Tally>); 4] = [
-            ("runs", "Runs that have ended.", "status", |meters| &meters.runs),
-            ("refusals", "Requests that got no result.", "type", |meters| &meters.refusals),
-            ("calls", "Logical tool calls.", "served", |meters| &meters.calls),
-            ("physical_calls", "Requests that reached a tool.", "fate", |meters| &meters.physical),
+            ("runs", "Runs that have ended.", "status", |counters| &counters.runs),
+            ("refusals", "Requests that got no result.", "type", |counters| &counters.refusals),
+            ("calls", "Logical tool calls.", "served", |counters| &counters.calls),
+            ("physical_calls", "Requests that reached a tool.", "fate", |counters| &counters.physical),
         ];
         for (name, help, label, pick) in tallies {
             let mut family = encoder.encode_descriptor(name, help, None, MetricType::Counter)?;
-            for (labels, meters, _) in &rows {
-                let counts = lock(&pick(meters).0).clone();
+            for (labels, counters, _) in &rows {
+                let counts = pick(counters).0.lock().clone();
                 for (value, count) in &counts {
                     count.encode(family.encode_family(&[labels, &[(label, &**value)][..]].concat())?)?;
                 }
@@ -173,11 +170,11 @@ impl Collector for Scrape {
             family(&mut encoder, name, help, MetricType::Gauge, gauges)?;
         }
         let histograms: [(_, _, Pick<Histogram>); 2] = [
-            ("run_seconds", "How long runs took.", |meters| &meters.run_seconds),
-            ("queue_seconds", "How long runs waited for their turn.", |meters| &meters.queue_seconds),
+            ("run_seconds", "How long runs took.", |counters| &counters.run_seconds),
+            ("queue_seconds", "How long runs waited for their turn.", |counters| &counters.queue_seconds),
         ];
         for (name, help, pick) in histograms {
-            let histograms = rows.iter().map(|(labels, meters, _)| (labels, pick(meters).clone()));
+            let histograms = rows.iter().map(|(labels, counters, _)| (labels, pick(counters).clone()));
             family(&mut encoder, name, help, MetricType::Histogram, histograms)?;
         }
         Ok(())

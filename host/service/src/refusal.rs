@@ -1,13 +1,13 @@
 //! Why a request gets no result.
 //!
-//! Invariant: a message gives the cause and the mend, and holds no token, no Host path and no tenant's name.
+//! Invariant: a message gives the cause and the fix, and holds no token, no Host path and no tenant's name.
 
 use std::time::Duration;
 
 use axum::http::header::{CONNECTION, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
-use pysolate_config::format_size;
+use pysolate_contract::format_size;
 use serde_json::{Value, json};
 
 #[derive(Debug, thiserror::Error)]

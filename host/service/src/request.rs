@@ -18,9 +18,6 @@ use serde_json::value::RawValue;
 use crate::refusal::Refusal;
 use crate::sized;
 
-/// From the least early work to the most.
-const MODES: [(&str, Plm); 3] = [("off", Plm::Off), ("static", Plm::Static), ("full", Plm::Full)];
-
 /// The digest of the bearer token.
 pub(crate) fn token(headers: &HeaderMap) -> Option<blake3::Hash> {
     let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.trim().split_once([' ', '\t'])?;
@@ -43,8 +40,7 @@ pub(crate) fn refuse_web_pages(headers: &HeaderMap) -> Result<(), Refusal> {
 pub(crate) struct Options {
     /// Kept as text until the run starts, since a parsed value can be many times larger.
     inputs: Option<Box<RawValue>>,
-    /// An index into `MODES`.
-    mode: Option<usize>,
+    mode: Option<Plm>,
 }
 
 #[derive(Deserialize)]
@@ -100,14 +96,12 @@ impl Options {
 
     /// The mode that was asked for, unless it starts more than `most`.
     pub fn plm(&self, most: Plm) -> Plm {
-        let allowed = MODES.iter().position(|(_, mode)| *mode == most);
-        self.mode.filter(|mode| Some(*mode) < allowed).map_or(most, |mode| MODES[mode].1)
+        self.mode.map_or(most, |mode| mode.min(most))
     }
 }
 
-fn mode(name: &str) -> Result<usize, Refusal> {
-    let unknown = || Refusal::BadRequest("plm has an unknown value; use \"off\", \"static\" or \"full\"".into());
-    MODES.iter().position(|(known, _)| *known == name).ok_or_else(unknown)
+fn mode(name: &str) -> Result<Plm, Refusal> {
+    name.parse::<Plm>().map_err(|problem| Refusal::BadRequest(problem.to_string()))
 }
 
 fn bad_inputs(error: impl std::fmt::Display) -> Refusal {

@@ -23,7 +23,7 @@ pub(crate) fn router(shared: Arc<Shared>) -> Router {
         .route("/v1/runs/stream", run(Route::Stream))
         .route("/healthz", get(health))
         .route("/metrics", get(scrape))
-        .route("/openapi.json", get(async || (JSON, include_str!("openapi.json"))))
+        .route("/openapi.json", get(async || (JSON, crate::openapi::DOCUMENT.as_str())))
         .fallback(async || Refusal::NotFound)
         .method_not_allowed_fallback(async || Refusal::WrongMethod)
         .with_state(shared)
@@ -41,17 +41,17 @@ async fn health(State(shared): State<Arc<Shared>>) -> Result<impl IntoResponse, 
 
 /// Tenants' names are for the operator alone.
 async fn scrape(State(shared): State<Arc<Shared>>, headers: HeaderMap) -> Result<impl IntoResponse, Refusal> {
-    let roster = shared.roster();
-    let operator = roster.options.metrics_token;
+    let tenants = shared.tenants();
+    let operator = tenants.options.metrics_token;
     let view = if operator.is_some() && request::token(&headers) == operator {
         View::Operator
-    } else if roster.is_anonymous() {
-        roster.identify(&headers).map(|_| View::Totals)?
+    } else if tenants.is_anonymous() {
+        tenants.identify(&headers).map(|_| View::Totals)?
     } else if operator.is_none() && !headers.contains_key(AUTHORIZATION) {
         View::Totals
     } else {
-        View::Tenant(roster.identify(&headers)?.tenant.clone())
+        View::Tenant(tenants.identify(&headers)?.tenant.clone())
     };
-    let text = crate::sized(4096 * roster.tenants().count(), || metrics::render(shared, view));
+    let text = crate::sized(4096 * tenants.iter().count(), || metrics::render(shared, view));
     Ok(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))
 }

@@ -19,10 +19,10 @@ use tracing::{Instrument, Span};
 
 use crate::admission::{Place, Slot};
 use crate::events::{self, Format};
-use crate::metrics::Meters;
+use crate::metrics::Counters;
 use crate::refusal::Refusal;
 use crate::request::{Options, Upload};
-use crate::roster::Credential;
+use crate::tenants::Credential;
 use crate::{Phase, Shared, sized, telemetry};
 
 /// An answer larger than this keeps its place in the tenant's line until it is sent.
@@ -57,13 +57,13 @@ pub(crate) struct Finished {
 
 pub(crate) async fn answer(shared: Arc<Shared>, route: Route, request: Request) -> Response {
     let span = telemetry::span(route, request.headers());
-    let identified = shared.roster().identify(request.headers());
+    let identified = shared.tenants().identify(request.headers());
     let response = match identified {
         Ok(credential) => {
             span.record("pysolate.tenant", &credential.tenant.name);
             let caller = Caller { phase: shared.phase.subscribe(), shared, credential };
             caller.answer(route, request).instrument(span.clone()).await.unwrap_or_else(|refusal| {
-                caller.meter(|meters| meters.refused(&refusal));
+                caller.count(|counters| counters.refused(&refusal));
                 refusal.into_response()
             })
         }
@@ -109,26 +109,26 @@ impl Caller {
         let ((head, body), tenant) = (request.into_parts(), &self.credential.tenant);
         let (mut options, source_limit) = (Options::from_head(&head)?, tenant.runtime.limits().source);
         let (max_body, client_timeout) = {
-            let service = &self.shared.roster().options;
+            let service = &self.shared.tenants().options;
             (service.max_body, service.client_timeout)
         };
         let mut upload = match route {
             Route::Whole => Upload::new(body, max_body, Refusal::LargeBody)?,
             Route::Stream => Upload::new(body, source_limit, Refusal::LargeSource)?,
         };
-        let place = tenant.line.join()?;
+        let place = tenant.queue.join()?;
         let (slot, run) = if route == Route::Whole {
             timeout(client_timeout, upload.finish()).await.map_err(|_| Refusal::SlowBody(client_timeout))??;
             let code = options.read_json(&std::mem::take(&mut upload.read))?;
             if code.len() as u64 > source_limit {
                 return Err(Refusal::LargeSource(source_limit));
             }
-            (self.turn(&place).await?, tenant.runtime.run(code))
+            (self.wait(&place).await?, tenant.runtime.run(code))
         } else {
             // Only reading shows that a client has left in mid-body.
             let slot = tokio::select! {
                 biased;
-                slot = self.turn(&place) => slot?,
+                slot = self.wait(&place) => slot?,
                 Err(refusal) = upload.finish() => return Err(refusal),
             };
             (slot, tenant.runtime.stream(upload.into_chunks()))
@@ -141,11 +141,11 @@ impl Caller {
         Ok((run, Admitted { caller: self.clone(), slot, place }))
     }
 
-    async fn turn(&self, place: &Place) -> Result<Slot, Refusal> {
-        let (began, patience) = (Instant::now(), self.shared.roster().options.queue_timeout);
-        let turn = place.turn(&self.shared.vacancies, self.shared.store.as_ref(), &self.credential.tenant.name);
+    async fn wait(&self, place: &Place) -> Result<Slot, Refusal> {
+        let (began, patience) = (Instant::now(), self.shared.tenants().options.queue_timeout);
+        let turn = place.admit(&self.shared.vacancies, self.shared.store.as_ref(), &self.credential.tenant.name);
         let slot = timeout(patience, turn).await.map_err(|_| Refusal::QueueTimeout(patience))??;
-        self.meter(|meters| meters.waited(began.elapsed()));
+        self.count(|counters| counters.waited(began.elapsed()));
         Ok(slot)
     }
 
@@ -157,8 +157,8 @@ impl Caller {
         }
     }
 
-    fn meter(&self, count: impl Fn(&Meters)) {
-        count(&self.credential.tenant.meters);
+    fn count(&self, count: impl Fn(&Counters)) {
+        count(&self.credential.tenant.counters);
         count(&self.shared.metrics.total);
     }
 }
@@ -168,7 +168,7 @@ struct Abandoned<'a>(Option<&'a Caller>);
 
 impl Drop for Abandoned<'_> {
     fn drop(&mut self) {
-        self.0.inspect(|caller| caller.meter(Meters::abandoned));
+        self.0.inspect(|caller| caller.count(Counters::abandoned));
     }
 }
 
@@ -179,7 +179,7 @@ impl Admitted {
         let outcome = run.cancel_on(async { drop(stopped.await) }).await.map_err(Refusal::from);
         abandoned.0 = None;
         if let Ok(result) = &outcome {
-            caller.meter(|meters| meters.ran(result));
+            caller.count(|counters| counters.ran(result));
         }
         self.slot.release().await;
         Finished { outcome, held: (self.place, caller.phase.clone()) }

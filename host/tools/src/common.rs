@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use pysolate_abi::Value;
-use pysolate_contract::{Call, Contract, Failure, FailureKind, Tool, ToolDef};
+use pysolate_contract::{Call, Contract, Failure, FailureKind, Problem, Tool, ToolDef};
 use serde_json::{Value as Json, json};
 
 /// About what an entry's keys and numbers take in a result.
@@ -14,8 +14,24 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 /// The most characters of an argument that an error repeats.
 const MAX_QUOTED: usize = 200;
 
+/// Why a table of the configuration cannot be used. It quotes no value.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{problem}")]
+pub struct KeyError {
+    /// The key at fault.
+    pub key: &'static str,
+    /// The cause and the fix.
+    pub problem: Problem,
+}
+
+impl KeyError {
+    pub(crate) fn new(key: &'static str, problem: impl Into<Problem>) -> Self {
+        Self { key, problem: problem.into() }
+    }
+}
+
 /// A tool as a model reads it.
-pub(crate) struct Manual {
+pub(crate) struct Declaration {
     pub doc: String,
     /// The schema of each parameter, by name and in order.
     pub params: Json,
@@ -24,7 +40,7 @@ pub(crate) struct Manual {
     pub returns: Json,
 }
 
-impl Manual {
+impl Declaration {
     pub fn define(self, namespace: &str, verb: &str, contract: Contract, tool: impl Tool) -> ToolDef {
         let value = |json: Json| Value::from_json(json.to_string().as_bytes()).expect("JSON was just written");
         let names = self.params.as_object().into_iter().flat_map(|params| params.keys());
@@ -98,13 +114,13 @@ pub(crate) fn listing(mut entries: Vec<(String, String, &str, i64)>) -> Value {
 }
 
 /// Stops a result that is built piece by piece, once it is too large or nobody waits for it.
-pub(crate) struct Meter {
+pub(crate) struct Progress {
     used: u64,
     limit: u64,
     abandoned: Arc<AtomicBool>,
 }
 
-impl Meter {
+impl Progress {
     /// Counts more bytes of the result. Long work calls it often, with 0 if it has added nothing.
     pub fn add(&mut self, bytes: u64) -> Result<(), Failure> {
         self.used = self.used.saturating_add(bytes);
@@ -115,10 +131,10 @@ impl Meter {
     }
 }
 
-/// Does work that blocks on a thread of its own. Dropping the future tells the work, through its meter.
+/// Does work that blocks on a thread of its own. Dropping the future tells the work, through its progress.
 pub(crate) async fn blocking<T: Send + 'static>(
     limit: u64,
-    work: impl FnOnce(&mut Meter) -> Result<T, Failure> + Send + 'static,
+    work: impl FnOnce(&mut Progress) -> Result<T, Failure> + Send + 'static,
 ) -> Result<T, Failure> {
     struct Abandon(Arc<AtomicBool>);
     impl Drop for Abandon {
@@ -127,7 +143,7 @@ pub(crate) async fn blocking<T: Send + 'static>(
         }
     }
     let waiting = Abandon(Arc::default());
-    let mut meter = Meter { used: 0, limit, abandoned: waiting.0.clone() };
-    let outcome = tokio::task::spawn_blocking(move || meter.add(0).and_then(|()| work(&mut meter))).await;
+    let mut progress = Progress { used: 0, limit, abandoned: waiting.0.clone() };
+    let outcome = tokio::task::spawn_blocking(move || progress.add(0).and_then(|()| work(&mut progress))).await;
     outcome.unwrap_or_else(|_| Err(Failure::new(FailureKind::Unknown, "the tool crashed")))
 }

@@ -9,6 +9,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use cap_std::fs::Dir;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::errno::Result;
@@ -20,7 +21,7 @@ use crate::upper::{self, Body, Directory, Node, Upper};
 use crate::vfs::Vfs;
 
 /// What happened to a path.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum ChangeKind {
@@ -33,7 +34,7 @@ pub enum ChangeKind {
 }
 
 /// One difference between an overlay and its real folder.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Change {
     /// The absolute guest path.
@@ -215,16 +216,8 @@ impl<'a> Diff<'a> {
             Kind::Symlink => Contents::Memory(Arc::new(host::read_link(dir, name).ok()?.into_bytes())),
             Kind::Directory | Kind::Other => Contents::None,
         };
-        Some(Item {
-            kind: stat.kind,
-            len: stat.len,
-            contents,
-            source: Some(real.clone()),
-            real: Some(real),
-            upper: None,
-            mode: stat.mode,
-            chosen: None,
-        })
+        let (Stat { kind, len, mode, .. }, real) = (stat, Some(real));
+        Some(Item { kind, len, contents, source: real.clone(), real, upper: None, mode, chosen: None })
     }
 }
 

@@ -5,10 +5,12 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::{fmt, io};
 
 use cap_std::fs::Dir;
+use parking_lot::Mutex;
+use pysolate_contract::Problem;
 use serde::{Deserialize, Serialize};
 
 use crate::commit::{Unfinished, finish_commit};
@@ -16,13 +18,15 @@ use crate::path::{self, Extent};
 
 /// What a guest may do to a mounted folder.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Access {
     /// `ro`: writes fail with `EROFS`.
     #[default]
+    #[serde(rename = "ro")]
     ReadOnly,
     /// `rw`: writes go to the real folder.
+    #[serde(rename = "rw")]
     ReadWrite,
     /// `overlay`: writes stay in the run's memory, and the real folder never changes.
     Overlay,
@@ -51,73 +55,45 @@ impl FromStr for Access {
 
 impl fmt::Display for Access {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::ReadOnly => "ro",
-            Self::ReadWrite => "rw",
-            Self::Overlay => "overlay",
-        })
-    }
-}
-
-impl TryFrom<String> for Access {
-    type Error = ParseAccessError;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        text.parse()
-    }
-}
-
-impl From<Access> for String {
-    fn from(access: Access) -> Self {
-        access.to_string()
+        self.serialize(f)
     }
 }
 
 /// Why a folder cannot be mounted.
 #[derive(Debug, thiserror::Error)]
+#[error("{}", self.problem())]
+#[expect(missing_docs, reason = "`problem` spells each out")]
 #[non_exhaustive]
 pub enum MountError {
-    /// The real folder cannot be opened.
-    #[error("cannot mount {host:?}: {cause}; name an existing folder that this user can read")]
-    Open {
-        /// The folder, as given.
-        host: PathBuf,
-        /// What the operating system said.
-        cause: io::Error,
-    },
-    /// A commit to the folder was killed, and could not be finished.
-    #[error("cannot use the folder at {guest:?}: {cause}")]
-    Unfinished {
-        /// Where the guest would see it.
-        guest: String,
-        /// What stood in the way.
-        cause: Unfinished,
-    },
-    /// The guest path is not one a mount can have.
-    #[error("cannot mount at {guest:?}: {reason}; use a plain absolute path such as \"/workspace\"")]
-    GuestPath {
-        /// The path, as given.
-        guest: String,
-        /// What is wrong with it.
-        reason: &'static str,
-    },
-    /// Two mounts have the same guest path.
-    #[error("two folders are mounted at {guest:?}; give each its own path")]
-    Duplicate {
-        /// The path they share.
-        guest: String,
-    },
-    /// A mount lies in a subdirectory of another mount, where the guest could rename its parent.
-    #[error(
-        "cannot mount at {guest:?}: it is more than one level inside the mount at {outer:?}; \
-         mount it directly under {outer:?}, or outside it"
-    )]
-    Nested {
-        /// The inner mount.
-        guest: String,
-        /// The nearest mount around it.
-        outer: String,
-    },
+    Open { host: PathBuf, cause: io::Error },
+    Unfinished { guest: String, cause: Unfinished },
+    GuestPath { guest: String, reason: &'static str },
+    Duplicate { guest: String },
+    Nested { guest: String, outer: String },
+}
+
+impl MountError {
+    /// Its cause and its fix.
+    pub fn problem(&self) -> Problem {
+        let at = |guest, reason: &str| format!("cannot mount at {guest:?}: {reason}");
+        match self {
+            Self::Open { host, cause } => {
+                (format!("cannot mount {host:?}: {cause}"), "name an existing folder that this user can read").into()
+            }
+            Self::Unfinished { guest, cause } => cause.problem().about(format!("cannot use the folder at {guest:?}")),
+            Self::GuestPath { guest, reason } => {
+                (at(guest, reason), "use a plain absolute path such as \"/workspace\"").into()
+            }
+            Self::Duplicate { guest } => {
+                (format!("two folders are mounted at {guest:?}"), "give each its own path").into()
+            }
+            // The guest could rename its parent.
+            Self::Nested { guest, outer } => {
+                let cause = at(guest, &format!("it is more than one level inside the mount at {outer:?}"));
+                (cause, format!("mount it directly under {outer:?}, or outside it")).into()
+            }
+        }
+    }
 }
 
 /// A real folder, its place in the guest's tree, and the access the guest has. Cloning is cheap.

@@ -3,8 +3,6 @@
 //! Invariant: a rename happens whole or not at all, copies no contents, and never re-aims a symlink in a real folder,
 //! where Host programs would follow it.
 
-use std::sync::PoisonError;
-
 use cap_fs_ext::DirExt;
 use cap_std::fs::Dir;
 
@@ -86,7 +84,7 @@ impl Vfs {
     fn rename_real(&mut self, old: &mut Spot, new: &mut Spot, kind: Kind, replaced: Option<Stat>) -> Result<()> {
         let (from, to) = (self.real_dir(&mut old.parent)?, self.real_dir(&mut new.parent)?);
         let mount = old.volume().and_then(|volume| self.volumes[volume].0.as_ref()).ok_or(Errno::NoEntry)?;
-        let _moving = (kind == Kind::Directory).then(|| mount.moves.lock().unwrap_or_else(PoisonError::into_inner));
+        let _moving = (kind == Kind::Directory).then(|| mount.moves.lock());
         match kind {
             Kind::Symlink => return Err(Errno::NotPermitted),
             Kind::Directory if old.parent.path != new.parent.path => {

@@ -5,6 +5,7 @@
 
 use std::time::SystemTime;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// An open file or directory of one [`Vfs`](crate::Vfs). Ids are never reused, so a closed one stays invalid.
@@ -31,7 +32,7 @@ pub struct OpenOptions {
 }
 
 /// What a name refers to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Kind {

@@ -3,7 +3,6 @@
 //! Invariant: every handle is checked against this run's table. Building the state makes one system call for each mount.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::fs::File;
 use std::sync::Arc;
 
@@ -235,11 +234,4 @@ impl Vfs {
 pub(crate) enum Layer {
     Real,
     Upper,
-}
-
-impl fmt::Debug for Vfs {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let volumes: Vec<_> = self.volumes.iter().map(|volume| (volume.guest_path(), volume.access())).collect();
-        f.debug_struct("Vfs").field("volumes", &volumes).finish_non_exhaustive()
-    }
 }

@@ -5,6 +5,7 @@ from _pysolate import library
 library.install()
 
 import functools  # noqa: E402
+import marshal  # noqa: E402
 import sys  # noqa: E402
 from inspect import CO_COROUTINE  # noqa: E402
 
@@ -29,19 +30,21 @@ class WitWorld:
     @frameless
     def run(
         self,
+        entry: str,
         source: bytes,
         filename: str,
         argv: list[str],
         directory: str,
         inputs: bytes,
         tools: str,
-        want_value: bool,
-        sinks: list[tuple[int, int]],
+        options: bytes,
     ) -> Outcome:
+        if entry != "main":
+            return 0, scouting.ENTRIES[entry](source, filename, argv, directory, inputs, tools), None
         program = Program(source, filename)
         try:
             program.enter(argv, directory, inputs, tools)
-            code = program.compile(want_value, sinks)
+            code = program.compile(*marshal.loads(options))
             if code.co_flags & CO_COROUTINE:
                 Untracing(loop.run_module, eval(code, program.globals), filename)()
             else:
@@ -52,17 +55,6 @@ class WitWorld:
         outcome = program.outcome()
         shutdown.finish()
         return outcome
-
-    def instrument(self, source: bytes, filename: str, tools: str) -> bytes | None:
-        try:
-            return scouting.instrument(Program(source, filename).source, filename, tools)
-        except (SyntaxError, ValueError, RecursionError):
-            return None
-
-    def scout(self, code: bytes, filename: str, argv: list[str], directory: str, inputs: bytes, tools: str) -> bool:
-        program = Program(b"", filename)
-        program.enter(argv, directory, inputs, tools)
-        return scouting.run(code, filename, program.globals)
 
 
 snapshot.take(WitWorld().run, _reserve[0])

@@ -10,7 +10,7 @@ import sys
 from types import FrameType, ModuleType
 from typing import Any
 
-from wit_world.imports import arrays, memory
+from wit_world.imports import arrays, native
 
 from _pysolate import tools
 from _pysolate.frames import frameless
@@ -46,7 +46,7 @@ def fromfile(file: Any, dtype: Any, count: Any) -> Any:
         except (MemoryError, OverflowError, ValueError):
             array = None  # The plain read raises it in numpy's own words.
         if array is not None and arrays.claim(*offer):
-            memory.receive(_address(array), array.nbytes)
+            native.receive_at(_address(array), array.nbytes)
             file.seek(array.nbytes, os.SEEK_CUR)
             return array
         del array
@@ -95,6 +95,6 @@ def bind_dataset(names: dict[str, Any]) -> None:
     schema, size = dataset
     buffer = _numpy["empty"](size + PAGE, "u1")
     offset = -_address(buffer) % PAGE
-    memory.receive(_address(buffer) + offset, size)
+    native.receive_at(_address(buffer) + offset, size)
     order = "F" if schema.fortran_order else "C"
     names["dataset"] = _numpy["ndarray"](schema.shape, schema.dtype, buffer, offset, order=order)

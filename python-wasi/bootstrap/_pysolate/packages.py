@@ -50,8 +50,8 @@ class Absent:
     @frameless
     def find_spec(name: str, path: Sequence[str] | None = None, target: ModuleType | None = None) -> None:
         if name in PRELOADED and _is_importing():
-            mend = f"to add it, run `pysolate-wasm setup {name}` or `python -m pysolate setup {name}` on the Host"
-            raise ModuleNotFoundError(f"No module named {name!r}; {mend}", name=name)
+            fix = f"to add it, run `pysolate-wasm setup {name}` or `python -m pysolate setup {name}` on the Host"
+            raise ModuleNotFoundError(f"No module named {name!r}; {fix}", name=name)
 
 
 def _is_importing() -> bool:

@@ -69,7 +69,10 @@ class Program:
         arrays.bind_dataset(self.globals)
 
     def compile(self, want_value: bool, sinks: list[tuple[int, int]]) -> CodeType:
-        """Compiles the source, by way of its tree only if that must be changed."""
+        """Compiles the source, by way of its tree only if that must be changed.
+
+        Each sink is the position of a top-level `name = tool(...)`, and how many statements to materialize it after.
+        """
         awaits = self.has_tools and b"await" in self.source
         try:
             source: Any = self.source

@@ -49,7 +49,7 @@ def take(run: Callable[..., Outcome], reserve: object) -> None:
     for _ in range(WARM_UP_RUNS):
         for source in WARM_UP_SOURCES:
             _rehearse(run, source)
-        scouting.instrument(WARM_UP_SCOUTED, "main.py", "tool")
+        scouting.instrument(WARM_UP_SCOUTED, "main.py", [], "", b"", "tool")
     # Those runs used up the exit functions.
     atexit.register(logging.shutdown)
     sys.modules["__main__"] = type(sys)("__main__")
@@ -59,7 +59,8 @@ def take(run: Callable[..., Outcome], reserve: object) -> None:
 
 
 def _rehearse(run: Callable[..., Outcome], source: bytes) -> None:
-    _, _, error = run(source, "main.py", ["main.py"], library.ROOT, marshal.dumps({}), "tool", True, [])
+    inputs, options = marshal.dumps({}), marshal.dumps([True, []])
+    _, _, error = run("main", source, "main.py", ["main.py"], library.ROOT, inputs, "tool", options)
     if error is not None:
         raise RuntimeError(error)
 

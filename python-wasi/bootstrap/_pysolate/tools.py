@@ -202,6 +202,7 @@ def exception(tool: Tool, refusal: Any) -> Exception:
     if isinstance(refusal, plm.Refusal_ValueError):
         return ValueError(refusal.value)
     message, detail, kind = marshal.loads(refusal.value)
+    message = f"{tool.__name__}: {message}"
     if kind == "invalid":
         return TypeError(message)
     error = ToolError(message)

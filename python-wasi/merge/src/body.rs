@@ -9,8 +9,8 @@ use wasmparser::{BlockType, FunctionBody, Operator};
 
 use crate::calls::{Calls, slot};
 use crate::error::{MergeError, Result};
-use crate::mends::is_skipped;
 use crate::offsets::Offsets;
+use crate::patches::is_skipped;
 use crate::program::{FuncId, GlobalId, Program, Scope, TableId, TypeId};
 use crate::steps::SHORT_COPY;
 
@@ -35,7 +35,7 @@ pub(crate) enum Reference {
     },
     /// A call through a constant index that holds no function of the right signature.
     Trap,
-    /// A call that `mends` leaves out.
+    /// A call that `patches` leaves out.
     Skip,
     GlobalGet(GlobalId),
     GlobalSet(GlobalId),

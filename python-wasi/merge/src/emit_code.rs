@@ -5,9 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use wasm_encoder::{
-    BlockType, BranchHint, BranchHints, CodeSection, Encode, Function, FunctionSection, Instruction, MemArg,
-};
+use wasm_encoder::{BlockType, CodeSection, Encode, Function, FunctionSection, Instruction, MemArg};
 
 use crate::body::{Reference, Site};
 use crate::calls::Calls;
@@ -33,7 +31,6 @@ pub(crate) struct Layout<'p> {
 #[derive(Default)]
 pub(crate) struct Code {
     pub signatures: FunctionSection,
-    pub hints: BranchHints,
     pub bodies: CodeSection,
 }
 
@@ -77,11 +74,8 @@ impl<'p> Layout<'p> {
     pub fn code(&self, tick: FuncId, weigh: TypeId) -> Result<Code> {
         let mut code = Code::default();
         for (func, sites) in &self.reach.code {
-            let (body, steps) = self.relocate(*func, sites);
-            let seldom = |&branch: &usize| BranchHint { branch_func_offset: branch as u32, branch_hint_value: 0 };
-            code.hints.function_hints(self.funcs[func], steps.iter().map(seldom));
             code.signatures.function(self.ty(*func)?);
-            code.bodies.raw(&body);
+            code.bodies.raw(&self.relocate(*func, sites));
         }
         for (index, &func) in (0..).zip(&self.reach.imports) {
             let ty = self.ty(func)?;
@@ -119,13 +113,12 @@ impl<'p> Layout<'p> {
         thunk
     }
 
-    /// The new body, and the positions of its steps' branches.
-    fn relocate(&self, caller: FuncId, sites: &[Site]) -> (Vec<u8>, Vec<usize>) {
+    fn relocate(&self, caller: FuncId, sites: &[Site]) -> Vec<u8> {
         let Origin::Defined { body, .. } = &self.program.funcs[caller].origin else {
             unreachable!("only defined functions have sites")
         };
         let body = body.as_bytes();
-        let (mut out, mut steps, mut copied) = (Vec::with_capacity(body.len()), Vec::new(), 0);
+        let (mut out, mut copied) = (Vec::with_capacity(body.len()), 0);
         for site in sites {
             out.extend_from_slice(&body[copied..site.bytes.start]);
             let is_step = match site.reference {
@@ -133,12 +126,14 @@ impl<'p> Layout<'p> {
                 Reference::Call { func, .. } => self.counted.contains(&(caller, func)),
                 _ => false,
             };
-            steps.extend(is_step.then(|| self.counter.step(&mut out)));
+            if is_step {
+                self.counter.step(&mut out);
+            }
             self.encode(site.reference, &mut out);
             copied = site.bytes.end;
         }
         out.extend_from_slice(&body[copied..]);
-        (out, steps)
+        out
     }
 
     fn encode(&self, reference: Reference, out: &mut Vec<u8>) {
@@ -159,7 +154,7 @@ impl<'p> Layout<'p> {
             Reference::GlobalSet(global) => GlobalSet(self.globals[global].expect("written globals are kept")),
             Reference::GlobalGet(global) => match self.globals[global] {
                 Some(index) => GlobalGet(index),
-                None => self.program.globals[global].initial.instruction(),
+                None => self.program.globals[global].initial.clone(),
             },
         };
         instruction.encode(out);

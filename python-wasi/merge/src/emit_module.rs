@@ -62,7 +62,7 @@ impl Emitter<'_> {
         }
 
         module.section(&self.globals()?).section(&exports).section(&self.elements());
-        module.section(&code.hints).section(&code.bodies).section(&self.data()?).section(&self.names());
+        module.section(&code.bodies).section(&self.data()?).section(&self.names());
         Ok(module)
     }
 
@@ -102,7 +102,7 @@ impl Emitter<'_> {
     fn globals(&self) -> Result<GlobalSection> {
         let mut section = GlobalSection::new();
         for (global, _) in self.program.globals.iter().zip(&self.reach.written).filter(|(_, written)| **written) {
-            let initial = ConstExpr::extended([global.initial.instruction()]);
+            let initial = ConstExpr::extended([global.initial.clone()]);
             section.global(RoundtripReencoder.global_type(global.ty)?, &initial);
         }
         let counter = GlobalType { val_type: ValType::I32, mutable: true, shared: false };

@@ -5,13 +5,14 @@
 
 use std::collections::HashMap;
 
+use wasm_encoder::Instruction::{self, F32Const, F64Const, I32Const, I64Const, V128Const};
 use wasmparser::{
     ConstExpr, Data, DataKind, Element, ElementItems, ElementKind, ExternalKind, Import, KnownCustom, Name,
     NameSectionReader, Operator, Parser, Payload, RefType, TypeRef,
 };
 
 use crate::error::{MergeError, Result, unsupported};
-use crate::program::{Exports, Extern, Func, FuncId, Global, Origin, Program, Scope, Value};
+use crate::program::{Exports, Extern, Func, FuncId, Global, Origin, Program, Scope};
 
 const PAGE_SIZE: u64 = 65_536;
 /// The largest table that wasmtime initialises lazily.
@@ -185,7 +186,7 @@ impl<'a> Instance<'_, 'a> {
 
     /// Where a segment of `len` items starts, provided that it fits in `size`.
     fn offset(&self, expr: &ConstExpr, len: usize, space: &'static str, size: u64) -> Result<u32> {
-        let Value::I32(start) = self.evaluate(expr)? else {
+        let I32Const(start) = self.evaluate(expr)? else {
             return Err(unsupported("a segment offset that is not an i32"));
         };
         let start = start.cast_unsigned();
@@ -204,27 +205,24 @@ impl<'a> Instance<'_, 'a> {
         }
     }
 
-    fn evaluate(&self, expr: &ConstExpr) -> Result<Value> {
-        use Value::{I32, I64};
+    /// The linker's only arithmetic is adding to a base address.
+    fn evaluate(&self, expr: &ConstExpr) -> Result<Instruction<'static>> {
         let mut stack = Vec::new();
         for op in expr.get_operators_reader() {
             let value = match op? {
-                Operator::I32Const { value } => I32(value),
-                Operator::I64Const { value } => I64(value),
-                Operator::F32Const { value } => Value::F32(value.into()),
-                Operator::F64Const { value } => Value::F64(value.into()),
-                Operator::V128Const { value } => Value::V128(value.i128()),
+                Operator::I32Const { value } => I32Const(value),
+                Operator::I64Const { value } => I64Const(value),
+                Operator::F32Const { value } => F32Const(value.into()),
+                Operator::F64Const { value } => F64Const(value.into()),
+                Operator::V128Const { value } => V128Const(value.i128()),
                 Operator::GlobalGet { global_index } => {
-                    self.program.globals[self.scope.globals[global_index as usize]].initial
+                    self.program.globals[self.scope.globals[global_index as usize]].initial.clone()
                 }
                 Operator::End => break,
                 op => match (op, stack.pop(), stack.pop()) {
-                    (Operator::I32Add, Some(I32(right)), Some(I32(left))) => I32(left.wrapping_add(right)),
-                    (Operator::I32Sub, Some(I32(right)), Some(I32(left))) => I32(left.wrapping_sub(right)),
-                    (Operator::I32Mul, Some(I32(right)), Some(I32(left))) => I32(left.wrapping_mul(right)),
-                    (Operator::I64Add, Some(I64(right)), Some(I64(left))) => I64(left.wrapping_add(right)),
-                    (Operator::I64Sub, Some(I64(right)), Some(I64(left))) => I64(left.wrapping_sub(right)),
-                    (Operator::I64Mul, Some(I64(right)), Some(I64(left))) => I64(left.wrapping_mul(right)),
+                    (Operator::I32Add, Some(I32Const(right)), Some(I32Const(left))) => {
+                        I32Const(left.wrapping_add(right))
+                    }
                     (op, ..) => return Err(unsupported(format!("{op:?} in a constant expression"))),
                 },
             };

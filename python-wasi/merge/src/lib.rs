@@ -9,13 +9,13 @@
 //!    a module of our own.
 //! 2. `calls` finds where forwarding stubs and constant table indices lead.
 //! 3. `reach` finds the code that can run, and so the globals that can change. On the way, `body` lists the places in
-//!    it that change, with those that `offsets` and `mends` ask for.
+//!    it that change, with those that `offsets` and `patches` ask for.
 //! 4. `steps` chooses where the code counts, so that the Host can interrupt it.
 //! 5. `image` makes the writes to memory that the program asked for.
 //! 6. `emit_code`, `emit_module` and `emit_component` write the result.
 //!
 //! Invariant: the output has the input's imports, exports and behaviour, or the input is refused. Only the ticks, the
-//! mend, that module, those writes and some traps differ; see [`merge`]. Checked by `tests/merge`.
+//! patch, that module, those writes and some traps differ; see [`merge`]. Checked by `tests/merge`.
 
 mod body;
 mod calls;
@@ -25,10 +25,10 @@ mod emit_module;
 mod error;
 mod image;
 mod instantiate;
-mod mends;
 mod native;
 mod offsets;
 mod outline;
+mod patches;
 mod program;
 mod reach;
 mod steps;

@@ -4,11 +4,12 @@
 
 use std::collections::HashMap;
 
+use wasm_encoder::Instruction;
 use wasmparser::{GlobalType, Parser, Payload, ValType};
 
 use crate::error::{Result, unsupported};
 use crate::instantiate::instantiate;
-use crate::program::{Canonical, Exports, Extern, Func, FuncId, Global, Origin, Program, Value};
+use crate::program::{Canonical, Exports, Extern, Func, FuncId, Global, Origin, Program};
 
 const MODULE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/native.wasm"));
 /// The export that a thread starts in. It replaces nothing.
@@ -22,7 +23,7 @@ pub(crate) fn link(program: &mut Program<'_>) -> Result<()> {
         return Err(unsupported("threads, but no exported stack pointer and table"));
     };
     let replaceable = program.funcs.len();
-    let slot = Value::I32(program.tables[table].len() as i32);
+    let slot = Instruction::I32Const(program.tables[table].len() as i32);
     program
         .globals
         .push(Global { ty: GlobalType { content_type: ValType::I32, mutable: false, shared: false }, initial: slot });
@@ -40,7 +41,7 @@ pub(crate) fn link(program: &mut Program<'_>) -> Result<()> {
                 ("thread", "new") => builtin(program, Canonical::ThreadNew, true),
                 ("thread", "index") => builtin(program, Canonical::ThreadIndex, false),
                 ("thread", _) => builtin(program, Canonical::ThreadSwitch, false),
-                ("host", name) => Extern::Func(find(program, replaceable, name)?),
+                ("host", name) => Extern::Func(find_lowered(program, name)?),
                 (_, name) => {
                     // A copy, which stays as it is when the function is replaced.
                     let original = program.funcs[find(program, replaceable, name)?].clone();
@@ -77,4 +78,11 @@ fn find(program: &Program<'_>, count: usize, name: &str) -> Result<FuncId> {
         (Some(func), None) => Ok(func),
         _ => Err(unsupported(format!("no function named {name}, or several"))),
     }
+}
+
+/// The component's import of this name. One that needs the memory has its interface's name in front.
+fn find_lowered(program: &Program<'_>, name: &str) -> Result<FuncId> {
+    let is_named = |own: &str| own == name || own.split_once("@0.1.0-").is_some_and(|(_, own)| own == name);
+    let is_it = |func: &Func<'_>| matches!(func.origin, Origin::Canonical { .. }) && func.name.is_some_and(is_named);
+    program.funcs.iter().position(is_it).ok_or_else(|| unsupported(format!("no import named {name}")))
 }

@@ -12,7 +12,8 @@
   (import "thread" "switch" (func $thread.switch (param i32) (result i32)))
   (import "host" "reserve-stack" (func $reserve_stack))
   (import "host" "entered-stack" (func $entered_stack))
-  (import "host" "replays-version-one" (func $replays_version_one (result i32)))
+  (import "host" "is-legacy" (func $is_legacy (result i32)))
+  (import "host" "receive-array" (func $receive (param i32 i32 i32 i32)))
   (import "host" "create-with" (func $create_with (param i32)))
   (import "host" "stat-follows" (func $stat_follows (param i32)))
   (import "host" "lock-range" (func $lock_range (param i64 i32 i64 i64 i32) (result i32)))
@@ -59,6 +60,9 @@
   (global $sleep (mut i32) (i32.const 0))
   ;; What the Host was last told.
   (global $follows (mut i32) (i32.const 0))
+
+  (func (export "receive-at") (param i32 i32)
+    (call $receive (i32.const 0) (i32.const 0) (local.get 0) (local.get 1)))
 
   ;; Threads
 
@@ -175,7 +179,7 @@
 
   ;; On WASI it would lock a database by making a folder, which shuts readers out and outlives a run that is stopped.
   (func (export "dotlockIoFinderImpl") (param $path i32) (param $file i32) (result i32)
-    (if (result i32) (call $replays_version_one)
+    (if (result i32) (call $is_legacy)
       (then (call $folder_locking (local.get $path) (local.get $file)))
       (else (call $posix_locking (local.get $path) (local.get $file)))))
 

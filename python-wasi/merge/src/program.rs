@@ -102,28 +102,8 @@ impl Options {
 
 pub(crate) struct Global {
     pub ty: GlobalType,
-    pub initial: Value,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Value {
-    I32(i32),
-    I64(i64),
-    F32(wasm_encoder::Ieee32),
-    F64(wasm_encoder::Ieee64),
-    V128(i128),
-}
-
-impl Value {
-    pub fn instruction(self) -> Instruction<'static> {
-        match self {
-            Self::I32(value) => Instruction::I32Const(value),
-            Self::I64(value) => Instruction::I64Const(value),
-            Self::F32(value) => Instruction::F32Const(value),
-            Self::F64(value) => Instruction::F64Const(value),
-            Self::V128(value) => Instruction::V128Const(value),
-        }
-    }
+    /// A constant.
+    pub initial: Instruction<'static>,
 }
 
 /// Something a core instance exports.

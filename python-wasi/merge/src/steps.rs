@@ -85,13 +85,11 @@ pub(crate) struct Counter {
 }
 
 impl Counter {
-    /// Appends one step, and returns the position of its branch, which is seldom taken.
-    pub fn step(self, out: &mut Vec<u8>) -> usize {
+    /// Appends one step.
+    pub fn step(self, out: &mut Vec<u8>) {
         let mut code = InstructionSink::new(out);
         code.global_get(self.global).i32_const(1).i32_sub().global_set(self.global).global_get(self.global).i32_eqz();
-        let branch = out.len();
-        InstructionSink::new(out).if_(BlockType::Empty).call(self.refill).end();
-        branch
+        code.if_(BlockType::Empty).call(self.refill).end();
     }
 
     /// `[] -> []`: starts the count again, and calls the import with this index.

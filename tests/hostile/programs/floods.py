@@ -9,16 +9,6 @@ def open_calls():
     return sum(type(answer) is int for answer in answers), answers[-1]
 
 
-def candidates():
-    return sum(plm.prepare(STUCK, pack(n)) is not None for n in range(2000))
-
-
-def discarded_candidates():
-    for n in range(5000):
-        plm.discard(plm.prepare(STUCK, pack(n)) or 0)
-    return plm.prepare(STUCK, pack("one more"))
-
-
 def open_files():
     held = [os.open(str(n), os.O_CREAT | os.O_WRONLY) if n % 2 else os.scandir() for n in itertools.count()]
 

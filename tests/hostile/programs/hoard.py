@@ -9,8 +9,17 @@ def open_calls():
             return answer
 
 
+def hinted(count, tool, arguments):
+    """Only a scout gets past the first call before `count` early ones have arrived."""
+    for n in [count, 0]:
+        if eval("type(answer) is not int", {"answer": gate(n)}):
+            for key in range(16):
+                hints.ask(tool._id, arguments(key), 1, True)
+    return "done"
+
+
 def candidates():
-    return sum(plm.prepare(STUCK, dense(n)) is not None for n in range(16))
+    return hinted(2, spew, dense)
 
 
 def ledger():
@@ -18,9 +27,7 @@ def ledger():
 
 
 def early_results():
-    for n in range(16):
-        plm.prepare(spew._id, pack(n))
-    return read("done")
+    return hinted(16, spew, pack)
 
 
 def open_results():

@@ -4,7 +4,7 @@ import os
 import sys
 
 from componentize_py_types import Err
-from wit_world.imports import arrays, hints, memory, plm
+from wit_world.imports import arrays, hints, native, plm
 
 READ, WRITE, STUCK = range(3)
 

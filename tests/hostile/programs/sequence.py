@@ -2,11 +2,11 @@
 import random
 
 rng = random.Random(inputs["seed"])
-waiting, spent, candidates, made = {}, [0], [0], []
+waiting, spent, made = {}, [0], []
 
 
 def handle():
-    known = rng.choice(rng.choice([list(waiting) or spent] * 3 + [spent, candidates]))
+    known = rng.choice(rng.choice([list(waiting) or spent] * 3 + [spent]))
     return rng.choice([known] * 4 + [known ^ 1 << rng.randrange(64), rng.getrandbits(64)])
 
 
@@ -21,14 +21,6 @@ def request():
 
 def line():
     return rng.choice([0, 2**32 - 1, *range(80, 130)])
-
-
-def prepare():
-    tool, arguments, value = request()
-    candidate = plm.prepare(tool, arguments)
-    if candidate is not None:
-        assert tool == READ and value is not None
-        candidates.append(candidate)
 
 
 def linearize(function=plm.linearize):
@@ -63,7 +55,6 @@ def await_any():
 
 def others():
     tool, arguments, _ = request()
-    plm.discard(handle())
     hints.miss(tool)
     assert hints.ask(tool, arguments, line(), True) is None
     assert (plm.describe(tool) is None) == (tool > STUCK)
@@ -73,7 +64,7 @@ def others():
     assert arrays.offer(line(), path) is None and arrays.dataset() is None
 
 
-steps = [prepare, linearize, lambda: linearize(plm.call), materialize, await_any, others]
+steps = [linearize, lambda: linearize(plm.call), materialize, await_any, others]
 weights = [rng.randint(1, 4) for _ in steps]
 # The plain calls give the plan and the scout something to follow.
 first = read(0)

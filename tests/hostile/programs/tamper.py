@@ -36,11 +36,11 @@ def hidden_calls():
 
 
 def revoked_tool():
-    return plm.prepare(STUCK, pack(1)), attempt(plm.call, STUCK, pack(1), 1)
+    return attempt(plm.call, STUCK, pack(1), 1)
 
 
 def stray_write():
-    memory.receive(2**32 - 1, 2**32 - 1)
+    native.receive_at(2**32 - 1, 2**32 - 1)
 
 
 chosen()

@@ -100,3 +100,13 @@ async fn guesses_past_an_exit_are_bounded() {
     ])
     .await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_scout_works_with_hoisting_off() {
+    let mut optimizations = pysolate::Optimizations::default();
+    optimizations.hoisting = false;
+    let (_, runtime) = super::super::shop::Shop::open(pysolate::Config::default());
+    let result = runtime.run("a = work('a')\nb = work('b')\nc = work('c')").optimizations(optimizations).await.unwrap();
+    let origins: Vec<_> = result.physical.iter().map(|work| work.origin).collect();
+    assert_eq!(origins, [pysolate::Origin::Demand, pysolate::Origin::Scout, pysolate::Origin::Scout]);
+}

@@ -39,9 +39,8 @@ pub struct Arguments {
     /// Tools, mounts and limits [default: none]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// How much may start early
-    #[arg(long, value_enum, value_name = "MODE", default_value = "full")]
-    plm: Mode,
+    #[command(flatten)]
+    mode: Mode,
     /// How much of each of a run's output, error output and value is returned
     #[arg(long, value_name = "SIZE", value_parser = parse_size, default_value = "256KiB")]
     max_reply: u64,
@@ -78,7 +77,7 @@ async fn serve(arguments: Arguments) -> Result<u8> {
         Ok(Runtime::new(&engine.await??, config)?)
     });
     let max_reply = arguments.max_reply.try_into().unwrap_or(usize::MAX);
-    let sandbox = Sandbox { description, runtime: runtime.clone(), plm: arguments.plm.into(), max_reply };
+    let sandbox = Sandbox { description, runtime: runtime.clone(), plm: arguments.mode.plm, max_reply };
 
     let serving = async {
         match sandbox.serve(rmcp::transport::stdio()).await {

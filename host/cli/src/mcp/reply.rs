@@ -2,25 +2,37 @@
 //!
 //! Invariant: whatever is cut says so, and no number is rounded.
 
-use pysolate::{EffectState, RunResult, Status, Value};
+use pysolate::{EffectState, LimitReached, ProgramError, RunResult, Status, Value};
 use rmcp::model::{CallToolResult, ContentBlock};
+use schemars::JsonSchema;
+use schemars::generate::SchemaSettings;
+use serde::Serialize;
 use serde_json::{Value as Json, json};
 
-/// The schema of the structured result.
+/// The part of a run's result that a model needs.
+#[derive(Serialize, JsonSchema)]
+struct Reply<'a> {
+    status: Status,
+    exit_code: u8,
+    stdout: String,
+    stderr: String,
+    /// The value of the last expression, as JSON. A part that has no such form is text.
+    value: Json,
+    error: &'a Option<ProgramError>,
+    limit: &'a Option<LimitReached>,
+    /// What a run that failed had already done.
+    effects: String,
+    elapsed_ms: f64,
+}
+
+/// The schema of the structured result. Some clients follow no reference, and refuse a format that they don't know.
 pub fn schema() -> Json {
-    let properties = json!({
-        "status": { "type": "string", "enum": ["ok", "error", "limit", "cancelled"] },
-        "exit_code": { "type": "integer" },
-        "stdout": { "type": "string" },
-        "stderr": { "type": "string" },
-        "value": { "description": "The value of the last expression: as JSON. A part that has no such form is text." },
-        "error": { "type": ["object", "null"] },
-        "limit": { "type": ["object", "null"] },
-        "effects": { "type": "string", "description": "What a run that failed had already done." },
-        "elapsed_ms": { "type": "number" },
-    });
-    let required: Vec<_> = properties.as_object().into_iter().flat_map(|properties| properties.keys()).collect();
-    json!({ "type": "object", "properties": properties, "required": required })
+    let plain = |settings: &mut SchemaSettings| settings.inline_subschemas = true;
+    let formats = schemars::transform::RestrictFormats::default();
+    let generator = SchemaSettings::default().for_serialize().with(plain).with_transform(formats).into_generator();
+    let mut schema = generator.into_root_schema_for::<Reply<'_>>();
+    schema.remove("$schema");
+    schema.into()
 }
 
 /// The reply when no program ran.
@@ -58,21 +70,13 @@ pub fn of(result: &RunResult, most: usize) -> CallToolResult {
     let content = vec![ContentBlock::text(text)];
     let mut reply =
         if result.status == Status::Ok { CallToolResult::success(content) } else { CallToolResult::error(content) };
-    reply.structured_content = Some(json!({
-        "status": result.status,
-        "exit_code": result.exit_code,
-        "stdout": stdout,
-        "stderr": stderr,
-        "value": value,
-        "error": result.error,
-        "limit": result.limit,
-        "effects": effects,
-        "elapsed_ms": result.elapsed_ms,
-    }));
+    let RunResult { status, exit_code, ref error, ref limit, elapsed_ms, .. } = *result;
+    let data = Reply { status, exit_code, stdout, stderr, value, error, limit, effects, elapsed_ms };
+    reply.structured_content = Some(json!(data));
     reply
 }
 
-/// What a model must not do again as it mends a program that failed.
+/// What a model must not do again as it fixes a program that failed.
 fn effects(result: &RunResult) -> String {
     const MAX_ARGUMENTS: usize = 200;
     let calls = result.calls.iter().filter_map(|call| {

@@ -9,10 +9,11 @@ use std::path::{Path, PathBuf};
 use pysolate_contract::{Effect, python_name};
 use pysolate_vfs::Access;
 
+use super::options;
 use super::tenant::Section;
-use super::{File, options};
-use crate::Config;
+use crate::config::Config;
 use crate::error::Fault;
+use crate::source::File;
 use crate::table::Entry;
 
 pub(super) struct Folders<'a> {
@@ -76,18 +77,23 @@ impl<'a> Folders<'a> {
             let mut outers = keys.filter_map(|key| tenants.get(&key)).flatten();
             if let Some(outer) = outers.find(|outer| outer.tenant != inner.tenant) {
                 let (writer, other) = if inner.writes { (inner, *outer) } else { (*outer, inner) };
-                return Err(writer.entry.fault(format!(
-                    "tenant {:?} can write to {:?}, which tenant {:?} can reach too; give each tenant folders of \
+                return Err(writer.entry.fault((
+                    format!(
+                        "tenant {:?} can write to {:?}, which tenant {:?} can reach too",
+                        writer.tenant, inner.path, other.tenant
+                    ),
+                    "give each tenant folders of \
                      its own, or list this one in shared_folders under [service]",
-                    writer.tenant, inner.path, other.tenant
                 )));
             }
         }
         let own = file.path.canonicalize().ok().filter(|_| self.has_written_token);
         let reader = own.and_then(|own| self.reached.iter().find(|reach| own.starts_with(&reach.path)));
         Ok(reader.map(|reach| {
-            let problem =
-                format!("tenant {:?} can read this file, and the tokens in it; move the file elsewhere", reach.tenant);
+            let problem = (
+                format!("tenant {:?} can read this file, and the tokens in it", reach.tenant),
+                "move the file elsewhere",
+            );
             reach.entry.fault(problem).locate(file.path, file.text).to_string()
         }))
     }
@@ -96,5 +102,5 @@ impl<'a> Folders<'a> {
 fn resolve(file: &File<'_>, entry: Entry<'_>) -> Result<PathBuf, Fault> {
     let path = file.folder().join(entry.text()?);
     path.canonicalize()
-        .map_err(|error| entry.fault(format!("cannot open {path:?}: {error}; name a folder that exists")))
+        .map_err(|error| entry.fault((format!("cannot open {path:?}: {error}"), "name a folder that exists")))
 }

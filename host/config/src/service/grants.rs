@@ -4,7 +4,7 @@
 
 use std::collections::HashSet;
 
-use pysolate_contract::python_name;
+use pysolate_contract::{Problem, python_name};
 
 use crate::error::Fault;
 use crate::spelling::suggest;
@@ -37,19 +37,19 @@ impl Grants {
     }
 
     /// Refuses a pattern that grants none of `known`, unless its group is one whose tools are still `unlisted`.
-    pub(super) fn check(&self, known: &[&str], unlisted: &[&str]) -> Result<(), String> {
+    pub(super) fn check(&self, known: &[&str], unlisted: &[&str]) -> Result<(), Problem> {
         let useful: HashSet<_> = known.iter().flat_map(|tool| covering(tool)).chain([ALL.into()]).collect();
         let waits = |pattern: &str| pattern.split_once('.').is_some_and(|(group, _)| unlisted.contains(&group));
         let idle = self.patterns.iter().filter(|pattern| !useful.contains(*pattern) && !waits(pattern));
         let Some(pattern) = idle.min() else { return Ok(()) };
-        let mend = if useful.contains(&format!("{pattern}.*")) {
+        let fix = if useful.contains(&format!("{pattern}.*")) {
             format!("write \"{pattern}.*\" for the whole group")
         } else if known.is_empty() {
             "define it, or take it off the list".into()
         } else {
             suggest(pattern, known)
         };
-        Err(format!("there is no tool {pattern:?} to grant; {mend}"))
+        Err((format!("there is no tool {pattern:?} to grant"), fix).into())
     }
 }
 

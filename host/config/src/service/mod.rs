@@ -13,15 +13,15 @@ use std::collections::HashMap;
 use std::path::Path;
 
 pub use options::ServiceOptions;
-use pysolate_tools::http::Env;
 pub use tenant::{Quota, Rate, TenantConfig};
 
 use self::folders::Folders;
 use self::tenant::Section;
+use crate::config::Config;
 use crate::error::{ConfigError, Fault};
 use crate::sections::Sections;
+use crate::source::{self, File};
 use crate::table::Table;
-use crate::{Config, source};
 
 /// What a service is given. The default has one anonymous tenant, with no mounts and no tools.
 #[derive(Debug)]
@@ -35,20 +35,6 @@ pub struct ServiceConfig {
     pub warnings: Vec<String>,
 }
 
-/// A parsed file, and where its variables come from.
-struct File<'a> {
-    path: &'a Path,
-    text: &'a str,
-    root: Table<'a>,
-    env: Env<'a>,
-}
-
-impl File<'_> {
-    fn folder(&self) -> &Path {
-        crate::folder(self.path)
-    }
-}
-
 impl Default for ServiceConfig {
     fn default() -> Self {
         Self::anonymous(ServiceOptions::default(), Config::default())
@@ -58,7 +44,7 @@ impl Default for ServiceConfig {
 impl ServiceConfig {
     /// Reads a configuration file, taking `${NAME}` from the process's environment.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
-        Self::parse(&source::read(path.as_ref())?, path, crate::variable)
+        Self::parse(&source::read(path.as_ref())?, path, source::variable)
     }
 
     /// Reads `text` as if it were the file at `path`, taking `${NAME}` from `env`.
@@ -67,12 +53,7 @@ impl ServiceConfig {
         path: impl AsRef<Path>,
         env: impl Fn(&str) -> Option<String>,
     ) -> Result<Self, ConfigError> {
-        let (path, text) = (path.as_ref(), source::tidy(text));
-        let read = || {
-            let document = source::parse(&text)?;
-            Self::read(&File { path, text: &text, root: crate::root(&document)?, env: &env })
-        };
-        read().map_err(|fault| fault.locate(path, &*text))
+        File::parse(text, path.as_ref(), &env, Self::read)
     }
 
     /// Whether runs need no token.
@@ -87,9 +68,9 @@ impl ServiceConfig {
     fn read(file: &File<'_>) -> Result<Self, Fault> {
         let (options, sections) = (ServiceOptions::read(&file.root, Some(file.env))?, Section::all(&file.root)?);
         if sections.is_empty() {
-            return Ok(Self::anonymous(options, Config::read(file.text, file.path, file.env)?));
+            return Ok(Self::anonymous(options, Config::read(file)?));
         }
-        let inherited = Config::without_tools(&file.root, file.folder())?;
+        let inherited = Config::without_tools(file)?;
         let mut owners: HashMap<_, _> =
             options.metrics_token.map(|token| (token, "metrics_token".into())).into_iter().collect();
         let (mut tenants, mut folders, mut warnings) = (Vec::new(), Folders::new(file)?, Vec::new());
@@ -97,7 +78,7 @@ impl ServiceConfig {
             let tenant = section.load(file, &inherited, &mut warnings)?;
             for token in &tenant.tokens {
                 if let Some(owner) = owners.insert(*token, format!("tenant {:?}", tenant.name)) {
-                    let problem = format!("{owner} already has this token; give each a token of its own");
+                    let problem = (format!("{owner} already has this token"), "give each a token of its own");
                     return Err(section.table.fault(Some("token"), problem));
                 }
             }
@@ -129,7 +110,7 @@ fn check_ungranted(file: &File<'_>, tenants: &[Section<'_>]) -> Result<(), Fault
                 None
             })
         };
-        match Config::default().with_tools(one, file.text, file.path, &env) {
+        match Config::default().with_tools(one, file, &env) {
             Err(fault) if !lacking.get() => return Err(fault),
             _ => {}
         }

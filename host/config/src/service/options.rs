@@ -5,7 +5,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use pysolate_tools::http::{Env, expand};
+use pysolate_tools::{Env, expand};
 
 use crate::error::Fault;
 use crate::table::{Entry, Table};
@@ -77,7 +77,7 @@ impl ServiceOptions {
         let Some(table) = table(root)? else { return Ok(options) };
         table.set("max_runs", &mut options.max_runs, |entry| match positive(entry)? {
             runs @ ..=MOST_RUNS => Ok(runs),
-            _ => Err(entry.fault(format!("one process holds at most {MOST_RUNS} runs; start more processes"))),
+            _ => Err(entry.fault((format!("one process holds at most {MOST_RUNS} runs"), "start more processes"))),
         })?;
         table.set("max_connections", &mut options.max_connections, positive)?;
         table.set("max_body", &mut options.max_body, Entry::size)?;
@@ -86,7 +86,7 @@ impl ServiceOptions {
         table.set("drain_timeout", &mut options.drain_timeout, |entry| Ok(entry.duration()?.min(LONGEST)))?;
         table.set("store_lease", &mut options.store_lease, |entry| match timeout(entry)? {
             lease if lease >= Duration::from_secs(1) => Ok(lease),
-            _ => Err(entry.fault("so short a lease cannot be renewed in time; write \"1s\" or more")),
+            _ => Err(entry.fault(("so short a lease cannot be renewed in time", "write \"1s\" or more"))),
         })?;
         table.read("shared_folders", Entry::names)?;
         for key in ["metrics_token", "store", "otlp"] {
@@ -108,7 +108,7 @@ pub(super) fn table<'a>(root: &Table<'a>) -> Result<Option<Table<'a>>, Fault> {
 
 pub(super) fn positive(entry: Entry<'_>) -> Result<u32, Fault> {
     match entry.count()? {
-        0 => Err(entry.fault(format!("nothing can run while {:?} is 0; write 1 or more", entry.key))),
+        0 => Err(entry.fault((format!("nothing can run while {:?} is 0", entry.key), "write 1 or more"))),
         count => Ok(count),
     }
 }
@@ -116,10 +116,10 @@ pub(super) fn positive(entry: Entry<'_>) -> Result<u32, Fault> {
 pub(super) fn token(entry: Entry<'_>, env: Env<'_>) -> Result<blake3::Hash, Fault> {
     let token = expanded(entry, env)?;
     if token.is_empty() {
-        return Err(entry.fault("the token is empty; write a long random one, or \"${NAME}\" to read a variable"));
+        return Err(entry.fault(("the token is empty", "write a long random one, or \"${NAME}\" to read a variable")));
     }
     if !token.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
-        return Err(entry.fault("the token cannot be sent in a header; use only printable ASCII"));
+        return Err(entry.fault(("the token cannot be sent in a header", "use only printable ASCII")));
     }
     Ok(blake3::hash(token.as_bytes()))
 }
@@ -136,7 +136,8 @@ fn url(entry: Entry<'_>, env: Env<'_>, schemes: &[&str], example: &str) -> Resul
     let url = expanded(entry, env)?;
     match url.split_once("://") {
         Some((scheme, _)) if schemes.contains(&scheme) => Ok(url),
-        _ => Err(entry.fault(format!("{:?} is not a URL of the right kind; write one like {example:?}", entry.key))),
+        _ => Err(entry
+            .fault((format!("{:?} is not a URL of the right kind", entry.key), format!("write one like {example:?}")))),
     }
 }
 

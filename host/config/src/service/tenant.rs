@@ -5,16 +5,18 @@
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::fmt;
-use std::path::PathBuf;
 use std::time::Duration;
 
-use super::File;
+use pysolate_contract::{Limits, parse_duration};
+
 use super::grants::Grants;
 use super::options::{ServiceOptions, expanded, positive, token};
+use crate::config::Config;
 use crate::error::{ConfigError, Fault};
 use crate::sections::Sections;
+use crate::source::File;
 use crate::table::{Entry, Table};
-use crate::{Config, Limits, mounts, parse_duration, prepared};
+use crate::{limits, mounts, prepared};
 
 const KEYS: [&str; 9] = ["token", "tools", "max_runs", "max_queue", "rate", "secrets", "limits", "mounts", "prepared"];
 const EXAMPLE: &str = "[tenants.NAME] above each tenant's keys";
@@ -30,8 +32,8 @@ pub struct TenantConfig {
     pub quota: Quota,
     /// What its runs are given. The tools of MCP servers are missing until [`TenantConfig::connect`].
     pub config: Config,
-    /// If it has MCP servers: its grants, with the file and line that they are on.
-    unchecked: Option<(Grants, PathBuf, usize)>,
+    /// If it has MCP servers: its grants, with an error that points at them.
+    unchecked: Option<(Grants, ConfigError)>,
 }
 
 /// How much a tenant may run.
@@ -66,9 +68,9 @@ impl TenantConfig {
     /// As [`Config::connect`], but keeps only the tools that the tenant is granted.
     pub async fn connect(mut self) -> Result<Self, ConfigError> {
         self.config = self.config.connect().await?;
-        if let Some((grants, file, line)) = self.unchecked.take() {
+        if let Some((grants, place)) = self.unchecked.take() {
             let known: Vec<_> = self.config.tools.iter().map(|tool| &*tool.name).collect();
-            grants.check(&known, &[]).map_err(|problem| ConfigError { file, line, problem })?;
+            grants.check(&known, &[]).map_err(|problem| ConfigError { problem, ..place })?;
             self.config.tools.retain(|tool| grants.allow(&tool.name));
         }
         Ok(self)
@@ -95,17 +97,17 @@ impl<'a> Section<'a> {
         let (name, table) = (entry.key, entry.table(EXAMPLE)?.only(&KEYS)?);
         let plain = |letter: char| letter.is_alphanumeric() || "_-.@".contains(letter);
         if !(1..=128).contains(&name.len()) || !name.chars().all(plain) {
-            return Err(entry.fault("this cannot name a tenant; use up to 128 letters, digits and any of _-.@"));
+            return Err(entry.fault(("this cannot name a tenant", "use up to 128 letters, digits and any of _-.@")));
         }
         let token = table.require("token", "${ACME_TOKEN}")?;
         let tokens = token.list("").map_or_else(|_| vec![token], Iterator::collect);
         if tokens.is_empty() {
-            return Err(token.fault("the list of tokens is empty; add one, or remove the tenant"));
+            return Err(token.fault(("the list of tokens is empty", "add one, or remove the tenant")));
         }
         let secrets = table.read("secrets", |entry| entry.table("secrets = { NAME = \"${OTHER_NAME}\" }"))?;
         let secrets = secrets.map(|table| table.entries).unwrap_or_default();
         tokens.iter().chain(&secrets).try_for_each(|entry| entry.text().map(drop))?;
-        table.read("limits", Limits::read)?;
+        table.read("limits", |entry| limits::read(entry, Limits::default()))?;
         table.read("prepared", prepared::read)?;
         table
             .read("mounts", |entry| entry.list(mounts::EXAMPLE)?.try_for_each(|item| mounts::table(item).map(drop)))?;
@@ -128,7 +130,7 @@ impl<'a> Section<'a> {
     ) -> Result<TenantConfig, Fault> {
         let tokens = self.tokens.iter().map(|entry| token(*entry, file.env)).collect::<Result<_, _>>()?;
         let mut config = root.clone();
-        self.table.set("limits", &mut config.limits, |entry| root.limits.overridden(entry))?;
+        self.table.set("limits", &mut config.limits, |entry| limits::read(entry, root.limits.clone()))?;
         self.table.set("mounts", &mut config.mounts, |entry| mounts::read(entry, file.folder()))?;
         self.table.set("prepared", &mut config.prepared, prepared::read)?;
 
@@ -145,13 +147,11 @@ impl<'a> Section<'a> {
         let mut known: Vec<_> = known.iter().map(|name| &**name).chain(builtin).collect();
         known.sort_unstable();
         known.dedup();
-        let at_grants = |problem| self.table.fault(Some("tools"), problem);
+        let at_grants = |problem: pysolate_contract::Problem| self.table.fault(Some("tools"), problem);
         self.grants.check(&known, &unlisted.collect::<Vec<_>>()).map_err(at_grants)?;
         config.tools.retain(|tool| self.grants.allow(&tool.name));
-        let unchecked = (!servers.is_empty()).then(|| {
-            let ConfigError { file, line, .. } = at_grants(String::new()).locate(file.path, file.text);
-            (self.grants.clone(), file, line)
-        });
+        let place = || at_grants(("", "").into()).locate(file.path, file.text);
+        let unchecked = (!servers.is_empty()).then(|| (self.grants.clone(), place()));
         Ok(TenantConfig { name: self.name.into(), tokens, quota: self.quota, config, unchecked })
     }
 
@@ -169,14 +169,15 @@ impl<'a> Section<'a> {
             used.borrow_mut().insert(entry.key);
             expanded(*entry, file.env).map_err(|fault| failed.set(Some(fault))).ok()
         };
-        let config = config.with_tools(sections, file.text, file.path, &env);
+        let config = config.with_tools(sections, file, &env);
         if let Some(fault) = failed.take() {
             return Err(fault);
         }
-        let config = config.map_err(|fault| fault.about(&format!("for tenant {:?}", self.name)))?;
+        let config = config
+            .map_err(|fault| Fault { problem: fault.problem.about(format!("for tenant {:?}", self.name)), ..fault })?;
         // Refusing this would also refuse a reload that takes the secret's tool away.
         for entry in self.secrets.values().filter(|entry| !used.borrow().contains(entry.key)) {
-            let problem = format!("no tool of tenant {:?} uses one of its secrets; check the names", self.name);
+            let problem = (format!("no tool of tenant {:?} uses one of its secrets", self.name), "check the names");
             warnings.push(entry.fault(problem).locate(file.path, file.text).to_string());
         }
         Ok(config)
@@ -197,9 +198,10 @@ fn rate(entry: Entry<'_>) -> Result<Rate, Fault> {
         (rate.runs > 0 && sane.contains(&per) && !text.trim().ends_with('/')).then_some(rate)
     };
     entry.text().ok().and_then(parse).ok_or_else(|| {
-        entry.fault(
-            "\"rate\" is not a count of runs for a period of up to a year; write one like \"600/m\" or \"5/10s\"",
-        )
+        entry.fault((
+            "\"rate\" is not a count of runs for a period of up to a year",
+            "write one like \"600/m\" or \"5/10s\"",
+        ))
     })
 }
 

@@ -59,7 +59,7 @@ fn a_folder_that_one_tenant_writes_is_out_of_every_others_reach() {
         format!("{TOOLS}{A}tools = ['notes.*']\n{B}tools = ['notes.read']\n"),
         format!("{TOOLS}{A}tools = ['notes.write']\n{B}{}", mount("data/inner", "ro")),
     ] {
-        assert!(load(&text).expect_err(&text).problem.contains("can reach too"), "{text}");
+        assert!(load(&text).expect_err(&text).problem.to_string().contains("can reach too"), "{text}");
         load(&format!("{text}[service]\nshared_folders = ['data']")).unwrap();
     }
     for text in [
@@ -98,8 +98,8 @@ fn a_mistake_is_named_at_its_line() {
         ("[service]\nstore_lease = '10ms'".into(), 2, "\"1s\""),
     ] {
         let error = load(&text).expect_err(&text);
-        assert!(error.line == line && error.problem.contains(phrase), "{text}\n{error}");
-        assert!(!error.problem.contains("hunter2"), "{error}");
+        assert!(error.line == line && error.problem.to_string().contains(phrase), "{text}\n{error}");
+        assert!(!error.problem.to_string().contains("hunter2"), "{error}");
     }
 }
 

@@ -9,10 +9,11 @@ mod sharing;
 mod waits;
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use parking_lot::{Mutex, MutexGuard};
 use pysolate_abi::{ToolId, Value};
 use pysolate_contract::{
     Arguments, Call, Contract, Effect, Failure, FailureKind, Footprint, Hooks, Reply, Staged, Temporal, Tool, ToolDef,
@@ -67,7 +68,7 @@ struct Script {
 
 impl Provider {
     fn script(&self) -> MutexGuard<'_, Script> {
-        self.0.lock().unwrap()
+        self.0.lock()
     }
 
     fn note(&self, what: &str, call: &Call) -> i64 {

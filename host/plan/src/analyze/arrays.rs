@@ -2,31 +2,16 @@
 //!
 //! Invariant: this only takes notes, and changes nothing else in the analysis. A note is a guess, which a claim checks.
 
-use std::collections::HashMap;
-
 use pysolate_abi::Value;
 
+use super::state::Parts;
 use super::{Analyzer, Symbol};
-use crate::loads::{LoadSite, MAX_LOADS};
-use crate::plan::NodeId;
+use crate::plan::{LoadSite, MAX_LOADS};
 use crate::syntax::Call;
 
 /// These give a path that joins their arguments.
 const JOINERS: [&str; 5] = ["pathlib.Path", "pathlib.PosixPath", "pathlib.PurePath", "os.path.join", "os.fspath"];
 const MAX_PARTS: usize = 16;
-
-/// The values to join, in order, for a path.
-type Parts = Vec<NodeId>;
-
-#[derive(Default)]
-pub(super) struct Paths {
-    /// For values that only the interpreter can compute, but that spell a path.
-    built: HashMap<NodeId, Parts>,
-    /// Where `os.chdir` has gone.
-    directory: Parts,
-    /// The walk is in functions that nothing calls.
-    pub unused: bool,
-}
 
 impl Analyzer {
     pub(super) fn note_library_call(&mut self, path: &str, call: &Call, arguments: &[Symbol], result: &Symbol) {

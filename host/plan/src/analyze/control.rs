@@ -1,7 +1,7 @@
 //! Control flow: under what condition each point is reached, and what the names hold where paths meet.
 
 use super::graph::{FALSE, TRUE};
-use super::names::Changes;
+use super::state::Changes;
 use super::{Analyzer, Context, Symbol};
 use crate::ops::Op;
 use crate::plan::{Node, NodeId, Unordered};

@@ -10,21 +10,21 @@ mod graph;
 mod library;
 mod names;
 mod sink;
+mod state;
 
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use pysolate_abi::{ToolId, Value};
+use pysolate_abi::Value;
 use pysolate_contract::Toolset;
 
-use self::arrays::Paths;
 use self::graph::{Graph, TRUE};
-use self::names::Names;
-use self::sink::Sinker;
+use self::state::{Closure, Names, Paths, Sinker, Symbol};
 use crate::ops::Op;
-use crate::plan::{Node, NodeId, Plan, Unordered, Unreadable};
-use crate::syntax::{Expr, Function, Name, Stmt, Target};
+use crate::plan::{Node, NodeId, Plan, Unordered};
+use crate::syntax::{Expr, Name, Stmt, Target};
+use crate::unreadable::Unreadable;
 
 /// Planning stops where a plan passes this many nodes.
 const MAX_NODES: usize = 1 << 20;
@@ -33,24 +33,6 @@ const MAX_NAME_CHANGES: usize = 1 << 20;
 /// How many bytes of function bodies may be inlined: this to begin with, and the next for each byte of source.
 const INLINING_BASE: usize = 64 << 10;
 const INLINING_PER_BYTE: usize = 4;
-
-/// What the analysis knows of a Python object.
-#[derive(Clone)]
-enum Symbol {
-    Data(NodeId),
-    Tool(ToolId),
-    /// The tools named `name.verb`. A program cannot change what it holds.
-    Namespace(Arc<str>),
-    Function(Arc<Closure>),
-    /// A builtin, a module or something in a module, by its dotted path.
-    Library(Arc<str>),
-}
-
-/// A function that was defined at the top level.
-struct Closure {
-    function: Arc<Function>,
-    defaults: Vec<Option<Symbol>>,
-}
 
 /// Where the walk is.
 #[derive(Clone, Copy)]
@@ -335,11 +317,5 @@ impl Analyzer {
     fn test(&mut self, test: &Expr) -> NodeId {
         let value = self.expr(test);
         self.truth(&value)
-    }
-}
-
-impl Closure {
-    fn address(&self) -> usize {
-        std::ptr::from_ref(self).addr()
     }
 }

@@ -1,114 +1,13 @@
 //! What each name is bound to. Tools are recognised by binding, never by spelling.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::Arc;
 
+use super::state::{Changes, Variable, is_live};
 use super::{Analyzer, Symbol, library};
 use crate::ops::Op;
 use crate::plan::{Node, NodeId};
-use crate::syntax::{Function, Name};
-
-/// A variable: a name in one call of a function, or in the module, which is frame 0.
-pub(super) type Variable = (usize, Name);
-/// The variables that a stretch of code bound, with their last values, in a fixed order.
-pub(super) type Changes = Vec<(Variable, Symbol)>;
-
-#[derive(Default)]
-pub(super) struct Names {
-    bindings: HashMap<Variable, Symbol>,
-    /// Each overwritten binding, so that a branch can be undone. Kept only inside one.
-    journal: Vec<(Variable, Option<Symbol>)>,
-    open_marks: usize,
-    /// Every binding that the present top-level statement has made, on any path.
-    pub history: Vec<(Variable, Symbol)>,
-    pub frames: Vec<Frame>,
-    frames_made: usize,
-    /// How often a variable has been bound, blurred, exposed or made volatile.
-    pub changes: usize,
-    /// Variables that unfollowed code can read, so whatever they hold escapes.
-    exposed: HashSet<Variable>,
-    /// Variables that a function can rebind, so nothing is known of them.
-    volatile: HashSet<Variable>,
-}
-
-pub(super) struct Frame {
-    id: usize,
-    pub function: Arc<Function>,
-    /// A nested function sees the frame below its own. A top-level one sees only the module.
-    nested: bool,
-    /// Each `return` so far: when it is reached, and its value.
-    pub returns: Vec<(NodeId, Symbol)>,
-}
-
-impl Names {
-    pub fn enter(&mut self, function: Arc<Function>, nested: bool) {
-        self.frames_made += 1;
-        self.frames.push(Frame { id: self.frames_made, function, nested, returns: Vec::new() });
-    }
-
-    pub fn variable(&self, name: &Name) -> Variable {
-        for frame in self.frames.iter().rev() {
-            if frame.function.locals.binary_search(name).is_ok() {
-                return (frame.id, name.clone());
-            } else if !frame.nested {
-                break;
-            }
-        }
-        (0, name.clone())
-    }
-
-    pub fn set(&mut self, name: Name, symbol: Symbol) {
-        self.store(self.variable(&name), symbol);
-    }
-
-    fn store(&mut self, variable: Variable, symbol: Symbol) {
-        self.changes += 1;
-        let old = self.bindings.insert(variable.clone(), symbol);
-        if self.open_marks > 0 {
-            self.journal.push((variable, old));
-        }
-    }
-
-    /// Starts a stretch of code that `undo` will take back.
-    pub fn mark(&mut self) -> usize {
-        self.open_marks += 1;
-        self.journal.len()
-    }
-
-    pub fn undo(&mut self, mark: usize) -> Changes {
-        self.open_marks -= 1;
-        let (mut changes, mut seen) = (Changes::new(), HashSet::new());
-        for (variable, old) in self.journal.drain(mark..).rev() {
-            let new = match old {
-                Some(old) => self.bindings.insert(variable.clone(), old),
-                None => self.bindings.remove(&variable),
-            };
-            if is_live(&self.frames, &variable) && seen.insert(variable.clone()) {
-                changes.extend(new.map(|new| (variable, new)));
-            }
-        }
-        changes
-    }
-
-    /// Whether no function can rebind a global.
-    pub fn is_stable(&self, name: &Name) -> bool {
-        !self.volatile.contains(&(0, name.clone()))
-    }
-
-    /// Whether unfollowed code can read a global.
-    pub fn is_exposed(&self, name: &Name) -> bool {
-        self.exposed.contains(&(0, name.clone()))
-    }
-
-    pub fn global(&self, name: &Name) -> Option<&Symbol> {
-        self.bindings.get(&(0, name.clone()))
-    }
-}
-
-fn is_live(frames: &[Frame], (frame, _): &Variable) -> bool {
-    *frame == 0 || frames.iter().any(|it| it.id == *frame)
-}
+use crate::syntax::Name;
 
 /// CPython normalises names, so one with other letters than these may be another spelling of any name.
 fn is_normalised(name: &str) -> bool {

@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use pysolate_abi::Value;
 
-use super::{Analyzer, Symbol};
+use super::{Analyzer, Sinker, Symbol};
 use crate::ops::Op;
 use crate::plan::{Sink, SiteId};
 use crate::syntax::{Call, Clause, Expr, Name, Stmt, Target};
@@ -33,16 +33,6 @@ const HARMLESS_IMPORTS: [&str; 18] = [
     "time",
     "typing",
 ];
-
-#[derive(Default)]
-pub(super) struct Sinker {
-    statements: u32,
-    /// The sink that the next statement may extend, and how far it would go if that statement were the last.
-    open: Option<(Sink, u32)>,
-    /// The globals that hold integers that the statements since the open sink's call computed.
-    integers: HashSet<Name>,
-    foreign_code: bool,
-}
 
 impl Sinker {
     pub fn note_import(&mut self, path: &str) {

@@ -181,7 +181,7 @@ impl Lowering {
                 },
                 E::Subscript(it) => Target::Member { owner: this.expr(&it.value)?, index: Some(this.expr(&it.slice)?) },
                 E::Attribute(it) => Target::Member { owner: this.expr(&it.value)?, index: None },
-                _ => return Err(crate::plan::Unreadable::Syntax),
+                _ => return Err(crate::unreadable::Unreadable::Syntax),
             })
         })
     }

@@ -12,13 +12,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use rustpython_parser::text_size::TextSize;
 use rustpython_parser::{Parse, ast};
 
-use crate::plan::Unreadable;
 use crate::syntax::{Function, Name, Stmt};
+use crate::unreadable::{MAX_NESTING, MAX_STATEMENT, Unreadable};
 
-/// The longest top-level statement that is planned, in bytes.
-pub(crate) const MAX_STATEMENT: usize = 256 << 10;
-/// The deepest nesting of statements and expressions that is planned.
-pub(crate) const MAX_NESTING: usize = 100;
 /// Each loop and function lists the names within it. A statement's lists hold this many for each of its bytes at most.
 const LISTED_PER_BYTE: usize = 4;
 /// The parser builds and drops its tree by recursion, and each byte of source can add a level to it.

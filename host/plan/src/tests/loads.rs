@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pysolate_abi::Value;
 
 use super::{plan, tools};
-use crate::loads::MAX_LOADS;
+use crate::plan::MAX_LOADS;
 use crate::{Load, Loads, Planner};
 
 fn follower() -> Loads {

@@ -5,7 +5,7 @@
 use super::counting::allocated;
 use super::{plan, tools};
 use crate::Planner;
-use crate::plan::Unreadable;
+use crate::unreadable::Unreadable;
 
 /// Plans a byte at a time and explains, on a 2 MiB stack. Gives the bytes allocated, and why planning stopped.
 fn cost(source: String) -> (usize, Option<Unreadable>) {

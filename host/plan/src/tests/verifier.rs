@@ -4,7 +4,8 @@ use pysolate_abi::ToolId;
 
 use super::{plan, tools};
 use crate::plan::{MAX_CHAIN, Node, NodeId, Plan, SiteId, Start, Unordered};
-use crate::verify::{Defect, Verifier};
+use crate::unreadable::Defect;
+use crate::verify::Verifier;
 
 const SOURCE: &str = "a = paid(1)\nput(a)\nx = total(2)\nn = sum(range(9))\n";
 

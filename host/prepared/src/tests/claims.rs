@@ -5,7 +5,7 @@ use std::sync::Barrier;
 
 use super::{Fixture, PATH, PROGRAM, Watched, array, watched};
 use crate::ObjectState::*;
-use crate::{Event, Occurrence, Refusal};
+use crate::{ObjectState, Occurrence, Refusal};
 
 #[test]
 fn a_claim_takes_the_body_once_and_the_object_stays_claimed() {
@@ -17,7 +17,7 @@ fn a_claim_takes_the_body_once_and_the_object_stays_claimed() {
 
     fs::remove_file(&fixture.path).unwrap();
     assert_eq!(claimant.claim(token, &fixture.call, fixture.open()).err(), Some(Refusal::Token));
-    fixture.objects.close(Event::Cancel);
+    fixture.objects.close(ObjectState::Cancelled);
     assert_eq!((fixture.last().state, fixture.last().bytes_copied), (Claimed, 3));
     assert!(claimant.find(2, PATH).is_empty());
 }
@@ -60,7 +60,7 @@ fn of_two_racing_claims_one_wins() {
 fn a_claim_loses_a_race_with_cancellation() {
     let fixture = Fixture::new(b"abc");
     let (claimant, token) = fixture.seal(watched(fixture.open(), |_| ()));
-    let file = watched(fixture.open(), |_| fixture.objects.close(Event::Cancel));
+    let file = watched(fixture.open(), |_| fixture.objects.close(ObjectState::Cancelled));
     assert_eq!(claimant.claim(token, &fixture.call, file).err(), Some(Refusal::Token));
     assert_eq!((fixture.last().state, fixture.is_freed()), (Cancelled, true));
 }
@@ -119,7 +119,7 @@ fn an_unclaimed_body_is_freed_and_a_body_fills_only_its_own_size() {
     let fixture = Fixture::new(b"abc");
     let (claimant, token) = fixture.seal(fixture.open());
     assert!(!fixture.is_freed());
-    fixture.objects.close(Event::Orphan);
+    fixture.objects.close(ObjectState::Orphaned);
     assert_eq!((fixture.last().state, fixture.is_freed()), (Orphaned, true));
     assert_eq!(claimant.claim(token, &fixture.call, fixture.open()).err(), Some(Refusal::Token));
 

@@ -6,24 +6,20 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::{Fixture, PATH, PROGRAM, array, watched};
 use crate::ObjectState::*;
-use crate::{Budget, Event, MAX_OBJECTS, Objects, Prepared, Source, normalise};
+use crate::{Budget, MAX_OBJECTS, ObjectState, Objects, Prepared, Source, normalise};
 
 const LARGE: usize = 9 << 20;
 
 #[test]
-fn every_state_meets_every_event_as_the_lifecycle_says() {
-    let path = [Planned, ReadIssued, SourceVerified, TypedStaging, Sealed, Claimed];
-    let steps = [Event::Issue, Event::Verify, Event::Decode, Event::Seal, Event::Claim];
-    let endings = [(Event::Orphan, Orphaned), (Event::Cancel, Cancelled), (Event::Reject, Rejected)];
-    for (at, state) in path[..5].iter().enumerate() {
-        for (step, event) in steps.into_iter().enumerate() {
-            assert_eq!(state.after(event), (step == at).then_some(path[at + 1]), "{state:?} {event:?}");
-        }
-        endings.into_iter().for_each(|(event, end)| assert_eq!(state.after(event), Some(end)));
+fn every_state_leads_where_the_lifecycle_says() {
+    let (path, endings) =
+        ([Planned, ReadIssued, SourceVerified, TypedStaging, Sealed, Claimed], [Orphaned, Cancelled, Rejected]);
+    let next =
+        |state: ObjectState| path.into_iter().chain(endings).filter(|it| state.may_become(*it)).collect::<Vec<_>>();
+    for pair in path.windows(2) {
+        assert_eq!(next(pair[0]), [&pair[1..], &endings].concat());
     }
-    for state in [Claimed, Orphaned, Cancelled, Rejected] {
-        assert!(steps.into_iter().chain(endings.map(|(event, _)| event)).all(|event| state.after(event).is_none()));
-    }
+    assert!(endings.into_iter().chain([Claimed]).all(|state| next(state).is_empty()));
 }
 
 #[test]
@@ -70,12 +66,12 @@ fn a_file_that_changes_during_the_read_is_rejected() {
 
 #[test]
 fn the_end_of_a_run_stops_a_read_and_frees_it() {
-    for (event, state) in [(Event::Cancel, Cancelled), (Event::Orphan, Orphaned)] {
+    for state in [Cancelled, Orphaned] {
         let (fixture, furthest) = (Fixture::new(&vec![1; LARGE]), Cell::new(0));
         let file = watched(fixture.open(), |position| {
             furthest.set(position);
             if position > 50_000 {
-                fixture.objects.close(event);
+                fixture.objects.close(state);
             }
         });
         fixture.objects.stage(fixture.plan(), |_| file);
@@ -110,7 +106,7 @@ fn runs_and_the_host_are_bounded() {
         let [first, second] = [(); 2].map(|()| Objects::new(2 * size, host.clone(), Instant::now));
         assert_eq!([stage(&first), stage(&first), stage(&second)], [""; 3]);
         assert!(stage(&first).contains("--memory") && stage(&second).contains("the Host has no room"));
-        first.close(Event::Orphan);
+        first.close(ObjectState::Orphaned);
         assert_eq!(stage(&second), "");
     }
     let planned = (0..2 * MAX_OBJECTS).filter_map(|_| fixture.objects.plan(&Prepared::new(PATH).unwrap(), 1, b""));

@@ -12,11 +12,12 @@ from ._errors import ConfigError, Error, StreamError, ToolError
 from ._family import Family
 from ._native import __version__
 from ._packages import import_guest, packages, setup
-from ._result import Event, LimitReached, LogicalCall, PhysicalCall, ProgramError, Proposal, Reloaded, Result
+from ._result import Event, Proposal, Reloaded, Result
 from ._runtime import Runtime
-from ._settings import Limits, Mount
+from ._settings import Mount
 from ._streams import code_from_arguments, code_from_fence
 from ._tools import tool
+from ._types import LimitReached, Limits, LogicalCall, PhysicalCall, ProgramError
 
 __all__ = [
     "ConfigError",

@@ -1,4 +1,4 @@
-"""Serves one run's errands: its tool calls and approvals, and its news for the caller.
+"""Serves one run's messages: its tool calls and approvals, and its news for the caller.
 
 Invariant: whatever a tool or a hook raises, its request is answered, and the program sees no text of the Host's own.
 """
@@ -22,7 +22,7 @@ News = tuple[str, Any, Request | None]
 
 
 class Host:
-    """Its methods are named for the kinds of errand, and are called on the tool threads."""
+    """Its methods are named for the kinds of message, and are called on the tool threads."""
 
     __slots__ = ("context", "hooks", "loop", "tasks", "tell")
 
@@ -57,25 +57,25 @@ class Host:
         except RuntimeError:
             log.debug("a run outlived its event loop")
 
-    def _perform(self, errand: "Errand", work: Callable[[], Any], on_loop: bool) -> None:
-        if errand.request.abandoned:
+    def _perform(self, reply: "Reply", work: Callable[[], Any], on_loop: bool) -> None:
+        if reply.request.abandoned:
             return
         context = self.context.copy()
         try:
             if not on_loop:
                 value = context.run(work)
                 if not (hasattr(type(value), "__await__") and inspect.isawaitable(value)):
-                    return errand.succeed(value)
+                    return reply.succeed(value)
                 work = partial(_itself, value)
             # A result that runs share may be asked for after the first one's loop has closed.
             loop = self.loop if self.loop is not None and not self.loop.is_closed() else own_loop()
-            loop.call_soon_threadsafe(Task, errand, work, self.tasks, context=context)
+            loop.call_soon_threadsafe(Task, reply, work, self.tasks, context=context)
         except BaseException as error:
-            errand.fail(error)
+            reply.fail(error)
 
     def cancel_abandoned(self) -> bool:
         """On the loop, cancels the coroutines that nobody waits for, and says whether there were any."""
-        abandoned = [task for task in list(self.tasks) if task.errand.request.abandoned]
+        abandoned = [task for task in list(self.tasks) if task.reply.request.abandoned]
         for task in abandoned:
             task.cancel()
         return bool(abandoned)
@@ -85,7 +85,7 @@ def _itself(value: Any) -> Any:
     return value
 
 
-class Errand:
+class Reply:
     """A request that needs its answer."""
 
     __slots__ = ("request", "tool")
@@ -100,7 +100,7 @@ class Errand:
         raise NotImplementedError
 
 
-class Call(Errand):
+class Call(Reply):
     """Only a `ToolError` speaks to the program. The text of any other exception may quote a secret."""
 
     __slots__ = ("dump",)
@@ -129,7 +129,7 @@ def _text(error: BaseException) -> str:
         return ""
 
 
-class Approval(Errand):
+class Approval(Reply):
     """Only `True` approves."""
 
     __slots__ = ()
@@ -149,38 +149,38 @@ class Approval(Errand):
 
 
 class Task:
-    """An errand that is a coroutine. It is made on its loop, and is cancelled once, when it is abandoned."""
+    """A request that is a coroutine. It is made on its loop, and is cancelled once, when it is abandoned."""
 
-    def __init__(self, errand: Errand, work: Callable[[], Awaitable[Any]], tasks: "set[Task]") -> None:
-        self.errand, self.tasks, self.loop = errand, tasks, asyncio.get_running_loop()
+    def __init__(self, reply: Reply, work: Callable[[], Awaitable[Any]], tasks: "set[Task]") -> None:
+        self.reply, self.tasks, self.loop = reply, tasks, asyncio.get_running_loop()
         self.cancelled = False
-        self.task = self.loop.create_task(self._run(work), name=f"pysolate {errand.tool}")
+        self.task = self.loop.create_task(self._run(work), name=f"pysolate {reply.tool}")
         self.task.add_done_callback(self._ended)
         tasks.add(self)
-        if not errand.request.on_abandon(self._cancel_soon):
+        if not reply.request.on_abandon(self._cancel_soon):
             self.cancel()
 
     async def _run(self, work: Callable[[], Awaitable[Any]]) -> None:
         try:
-            self.errand.succeed(await work())
+            self.reply.succeed(await work())
         except asyncio.CancelledError:
             raise
         except BaseException as error:
             # Ctrl-C must reach the caller, but nothing may stop the package's own loop.
             if isinstance(error, KeyboardInterrupt) and not is_on_own_loop():
                 raise
-            self.errand.fail(error)
+            self.reply.fail(error)
 
     def _ended(self, task: "asyncio.Task[None]") -> None:
         self.tasks.discard(self)
         # This does nothing if it has been answered.
-        self.errand.fail(asyncio.CancelledError())
+        self.reply.fail(asyncio.CancelledError())
 
     def _cancel_soon(self) -> None:
         try:
             self.loop.call_soon_threadsafe(self.cancel)
         except RuntimeError:
-            self.errand.fail(asyncio.CancelledError())
+            self.reply.fail(asyncio.CancelledError())
 
     def cancel(self) -> None:
         if not self.cancelled:

@@ -1,6 +1,6 @@
 """What a process needs once: the engine, the threads that serve runs, and an event loop for async tools.
 
-Invariant: one thread is always free to take an errand, and none of these threads keeps the interpreter from exiting.
+Invariant: one thread is always free to take a message, and none of these threads keeps the interpreter from exiting.
 """
 
 import asyncio

@@ -4,7 +4,7 @@ import asyncio
 import os
 import threading
 from collections.abc import AsyncIterable, Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 from . import _drive, _native
 from ._errors import ConfigError, Error
@@ -12,15 +12,15 @@ from ._family import Family
 from ._host import Approve, Host
 from ._process import is_on_own_loop, process
 from ._result import Reloaded, Result
-from ._settings import Limits, Mounts, Path, Prepared, limit_keys, mount_list, prepared_tables
+from ._settings import Mounts, Path, Prepared, Table, limit_keys, mount_list, prepared_tables
 from ._streams import Chunk
 from ._tools import Tool, is_async
+from ._types import Limits, Plm
 
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
 Tools = Iterable[Callable[..., Any]]
-Plm = Literal["off", "static", "full"]
 
 
 class Options(TypedDict, total=False):
@@ -53,8 +53,8 @@ class _Given(NamedTuple):
 
     tools: list[Tool]
     mounts: list[tuple[Path, str, str]]
-    limits: tuple[list[str], str]
-    prepared: str
+    limits: Table
+    prepared: list[Table]
 
     def changed(
         self, tools: Tools | None, mounts: Mounts | None, limits: Limits | None, prepared: Prepared | None
@@ -95,7 +95,7 @@ class Runtime:
         prepared: Prepared | None = None,
         approve: Approve | None = None,
     ) -> None:
-        self._given = _Given([], [], ([], ""), "").changed(tools, mounts, limits, prepared)
+        self._given = _Given([], [], {}, []).changed(tools, mounts, limits, prepared)
         settings = self._given.settings(self._file, None)
         self._native = _native.Runtime(process(), settings)
         self._approve = _checked_hook("approve", approve)

@@ -19,7 +19,7 @@ MAX_TEXT = 64 << 20
 
 
 class Joiner:
-    """Mends the characters that were cut in two: UTF-8 sequences in bytes, and surrogate pairs in text."""
+    """Rejoins the characters that were cut in two: UTF-8 sequences in bytes, and surrogate pairs in text."""
 
     def __init__(self) -> None:
         self._bytes = codecs.getincrementaldecoder("utf-8")()

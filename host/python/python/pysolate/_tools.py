@@ -5,13 +5,14 @@ import inspect
 import itertools
 import sys
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from inspect import Parameter
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 
 from . import _native
 from ._errors import ConfigError
-from ._settings import Duration, toml
+from ._settings import Table, table
+from ._types import Keys
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -20,24 +21,6 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 #: Where `tool` leaves a function's keys. Bound methods and well-behaved decorators pass it on.
 KEYS = "__pysolate__"
-
-
-class Keys(TypedDict, total=False):
-    """The keys of a tool's table in the configuration file."""
-
-    name: str
-    description: str
-    timeout: Duration
-    effect: Literal["silent-read", "non-stageable"]
-    temporal: Literal["immutable", "leased", "current", "wallclock"]
-    lease: Duration
-    speculation: Literal["never", "same-path", "budgeted"]
-    failure: Literal["retry", "stable"]
-    authority: Literal["prepare", "linearize", "commit"]
-    footprint: Iterable[str]
-    total: bool
-    share: Literal["none", "run", "tenant"]
-    concurrency: int
 
 
 @overload
@@ -57,8 +40,8 @@ def tool(function: Any = None, /, **keys: Any) -> Any:
         raise TypeError(f"tool() takes a function, not {function!r}; give a name as tool(name=...)")
     keys = {**_keys_of(function), **{key: list(it) if isinstance(it, Iterator) else it for key, it in keys.items()}}
     # The signature is read later, when names that it refers to exist and a method has its `self`.
-    name, table = _name_and_table(function, keys)
-    _native.Tool(0, name if keys.get("name") else "f" if name == "<lambda>" else name, table, [], {}, {})
+    name, given = _name_and_table(function, keys)
+    _native.Tool(0, name if keys.get("name") else "f" if name == "<lambda>" else name, given, [], {}, {})
 
     def call(*args: Any, **kwargs: Any) -> Any:
         return function(*args, **kwargs)
@@ -103,12 +86,12 @@ def _description(function: Any) -> str:
     return inspect.getdoc(_bare(function)) or ""
 
 
-def _name_and_table(function: Any, keys: dict[str, Any]) -> tuple[str, str]:
-    table = {"description": _description(function), **{key: it for key, it in keys.items() if it is not None}}
-    name = table.pop("name", None) or _name_of(function)
+def _name_and_table(function: Any, keys: dict[str, Any]) -> tuple[str, Table]:
+    given = {"description": _description(function), **{key: it for key, it in keys.items() if it is not None}}
+    name = given.pop("name", None) or _name_of(function)
     if not isinstance(name, str):
         raise ConfigError(f"a tool's name cannot be {name!r}; give a string")
-    return name, toml(table)
+    return name, table(given)
 
 
 class Tool:
@@ -121,7 +104,7 @@ class Tool:
         if not callable(function):
             raise ConfigError(f"{function!r} is not a tool; list functions, as in tools=[get_user]")
         self.function, self.is_async = function, is_async(function)
-        self.name, table = _name_and_table(function, _keys_of(function))
+        self.name, given = _name_and_table(function, _keys_of(function))
         if self.name == "<lambda>":
             raise ConfigError("a lambda has no name; give it one, as in tool(lambda: 1, name='one')")
         layers = list(_layers(function))
@@ -143,13 +126,13 @@ class Tool:
             self._parameters = _schema.Parameters(params, scope)
         except _schema.NotPlain as unfit:
             name, kind = unfit.args[0].name, inspect.formatannotation(unfit.args[0].annotation)
-            mend = "take a type that pydantic can make from plain data, or bind it with functools.partial"
-            raise self._refusal(f"a program cannot pass a {kind} for {name!r}; {mend}") from None
+            fix = "take a type that pydantic can make from plain data, or bind it with functools.partial"
+            raise self._refusal(f"a program cannot pass a {kind} for {name!r}; {fix}") from None
         returns, self.dump = _schema.results(signature.return_annotation, scope)
         schema, required = self._parameters.schema, self._parameters.required
         listed = [(it.name, it.name in required, it.kind is Parameter.KEYWORD_ONLY) for it in params]
         number = next(self._numbers)
-        self.native = _native.Tool(number, self.name, table, listed, schema, returns)
+        self.native = _native.Tool(number, self.name, given, listed, schema, returns)
         self.by_number[number] = self
 
     def _refusal(self, problem: str) -> ConfigError:

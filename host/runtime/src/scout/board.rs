@@ -12,7 +12,7 @@ use pysolate_jobs::{Hint, JobId, Jobs};
 const STALE_ALLOWANCE: u64 = 4;
 
 /// A tool, and the digest of its arguments.
-pub(crate) type Key = (ToolId, [u8; 32]);
+pub(super) type Key = (ToolId, [u8; 32]);
 
 /// The run's `nth` call with a key.
 pub(super) struct Want {
@@ -31,7 +31,7 @@ pub(super) struct Findings {
 #[derive(Default)]
 pub(super) struct Board {
     /// For each key, the real run's calls, by their places in the journal.
-    called: HashMap<Key, Vec<Option<usize>>>,
+    called: HashMap<Key, Vec<usize>>,
     wants: VecDeque<Want>,
     ever_wanted: HashSet<(Key, usize)>,
     started: HashMap<JobId, (Key, usize)>,
@@ -66,12 +66,12 @@ impl Board {
     }
 
     /// The real run's calls with a key, by their places in the journal.
-    pub fn places(&self, key: Key) -> &[Option<usize>] {
+    pub fn places(&self, key: Key) -> &[usize] {
         self.called.get(&key).map_or(&[], Vec::as_slice)
     }
 
     /// Notes a call of the real run, and says whether a pass foresaw it.
-    pub fn called(&mut self, key: Key, place: Option<usize>, job: JobId) -> bool {
+    pub fn called(&mut self, key: Key, place: usize, job: JobId) -> bool {
         let id = (key, self.places(key).len());
         self.called.entry(key).or_default().push(place);
         if self.started.remove(&job).is_some() {

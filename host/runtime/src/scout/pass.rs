@@ -1,32 +1,34 @@
 //! The Host's side of one pass: it answers the scout's calls from what is known, and turns the rest into hints.
 //!
-//! Invariant: the scout is as hostile as any guest. Each hint is checked against its tool's signature and contract
-//! here, and against the grant and the budgets by the job table.
+//! Invariant: the scout is as hostile as any guest. Each hint is checked against its tool's contract here, and against
+//! the grant and the budgets by the job table.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use pysolate_abi::ToolId;
 use pysolate_contract::{Arguments, Contract, Effect, Temporal, Toolset};
 use pysolate_jobs::{Hint, JobId, Origin};
-use pysolate_vfs::Access;
+use pysolate_sandbox::{Exit, Guest, Host, Limit, Outcome, Program, Setup, Stop, Usage, Vacancy, file_system};
+use pysolate_vfs::{Access, Mount};
 use tokio::time::Instant;
 
 use super::board::{Findings, Key, Want};
-use super::{Lookout, Mission};
-use crate::journal::{CallOutcome, Tape};
-use crate::lock;
-use crate::source::after;
+use super::state::Scout;
+use crate::context::{Context, after};
+use crate::journal::Tape;
 
+const MAX_MEMORY: u64 = 128 << 20;
+const MAX_DISK: u64 = 64 << 20;
 /// A pass ends once it has found this many calls ahead of the real run, or arguments of this size.
 const MAX_AHEAD: usize = 2048;
 const MAX_AHEAD_BYTES: usize = 1 << 20;
 
-pub(crate) struct Pass {
-    lookout: Arc<Lookout>,
-    pub tape: Arc<Tape>,
-    pub max_argument_bytes: u64,
-    max_calls: u64,
+pub(super) struct Pass {
+    scout: Arc<Scout>,
+    run: Arc<Context>,
+    tape: Arc<Tape>,
     /// A time by which the run has ended. Absent if it can write to the Host's files, which ends any lease.
     deadline: Option<Instant>,
     progress: Mutex<Progress>,
@@ -47,57 +49,82 @@ struct Progress {
     sleeps: u64,
     /// How many sleeps came before the first call with each key.
     first_asked: HashMap<Key, u64>,
-    /// Why the Host ended it: because it had seen enough, or for a fault.
-    halt: Option<Result<(), &'static str>>,
 }
 
 impl Pass {
     /// A pass that starts from files which the real run has already changed is guessing from the first.
-    pub(super) fn new(lookout: Arc<Lookout>, mission: &Mission<'_>) -> Self {
-        let (limits, guessing) = (mission.limits, mission.files.wrote_to_host());
-        let writes = mission.tenant.mounts.iter().any(|mount| mount.access() == Access::ReadWrite);
-        let deadline = (!writes).then(|| after(limits.timeout));
-        let (tape, progress) = (lookout.tape.for_scout(), Progress { guessing, ..Progress::default() }.into());
-        Self { lookout, tape, max_argument_bytes: limits.arguments, max_calls: limits.calls, deadline, progress }
+    pub fn new(scout: Arc<Scout>, run: Arc<Context>) -> Arc<Self> {
+        let guessing = run.files.lock().host_writes() > 0;
+        let writes = run.options.tenant.mounts.iter().any(|mount| mount.access() == Access::ReadWrite);
+        let deadline = (!writes).then(|| after(run.options.limits.timeout));
+        let (tape, progress) = (scout.tape.for_scout(), Progress { guessing, ..Progress::default() }.into());
+        Arc::new(Self { scout, run, tape, deadline, progress })
     }
 
-    pub fn tools(&self) -> &Toolset {
-        self.lookout.jobs.broker().tools()
+    /// Runs the rewritten program, which the first pass makes. If that reaches its end, this says whether there may be
+    /// calls that it could not see.
+    pub async fn run(
+        self: &Arc<Self>,
+        vacancy: Vacancy,
+        usage: &Arc<Usage>,
+        rewritten: &mut Option<Program>,
+    ) -> Result<Option<bool>, &'static str> {
+        const UNSTARTED: &str = "its guest could not start";
+        let ((launch, image), mut limits) =
+            (self.run.launched.get().ok_or(UNSTARTED)?, self.run.options.limits.clone());
+        (limits.memory, limits.disk) = (limits.memory.min(MAX_MEMORY), limits.disk.min(MAX_DISK));
+        let mounts: Vec<_> = self.run.options.tenant.mounts.iter().map(Mount::shadowed).collect();
+        let setup = Setup {
+            host: self.clone(),
+            environment: Some(self.tape.clone()),
+            tools: self.run.tools().clone(),
+            limits: &limits,
+            files: Arc::new(file_system(&mounts, &limits).map_err(|_| UNSTARTED)?.into()),
+            stdin: None,
+            dataset: launch.dataset.clone(),
+            usage: usage.clone(),
+            scheduler: None,
+            legacy: false,
+        };
+        let mut guest = Guest::start(vacancy, image, setup).await.map_err(|_| UNSTARTED)?;
+        let program = match rewritten {
+            Some(program) => program,
+            None => match guest.run("instrument", &launch.program, &[]).await {
+                Exit::Succeeded(Some(code)) => {
+                    rewritten.insert(Program { source: code.into(), ..launch.program.clone() })
+                }
+                _ => return Err("it could not rewrite the program"),
+            },
+        };
+        let exit = tokio::select! {
+            biased;
+            exit = guest.run("scout", program, &[]) => exit,
+            stop = self.tape.halted() => Exit::Stopped(stop),
+        };
+        match exit {
+            _ if guest.ran_out_of_memory() => Err("it used up its memory"),
+            Exit::Succeeded(blind) => Ok(Some(blind.is_some())),
+            Exit::Stopped(_) => Ok(None),
+            Exit::Failed { .. } => Err("it crashed"),
+        }
     }
 
-    pub(super) fn take_findings(&self) -> Findings {
-        std::mem::take(&mut lock(&self.progress).findings)
+    pub fn take_findings(&self) -> Findings {
+        std::mem::take(&mut self.progress.lock().findings)
     }
 
-    pub(super) fn halt(&self) -> Option<Result<(), &'static str>> {
-        lock(&self.progress).halt
+    fn tools(&self) -> &Toolset {
+        self.run.tools()
     }
 
-    /// A call's outcome, if there is one yet. An error ends the pass.
-    pub fn ask(
-        &self,
-        tool: ToolId,
-        args: Arguments,
-        line: u32,
-        same_path: bool,
-    ) -> wasmtime::Result<Option<CallOutcome>> {
-        let progress = &mut *lock(&self.progress);
-        let answer = self.answer(progress, Hint { tool, args, same_path, origin: Origin::Scout, line });
-        progress.left_the_journal |= !matches!(answer, Ok(Some(_)));
-        answer.map_err(|halt| {
-            progress.halt = Some(halt);
-            wasmtime::Error::msg("the pass is over")
-        })
-    }
-
-    fn answer(&self, progress: &mut Progress, mut hint: Hint) -> Result<Option<CallOutcome>, Result<(), &'static str>> {
-        let Lookout { jobs, board, .. } = &*self.lookout;
+    fn answer(&self, progress: &mut Progress, mut hint: Hint) -> Result<Option<Outcome>, Stop> {
+        let (jobs, board) = (&self.run.jobs, &self.scout.board);
         let (key, contract) = ((hint.tool, hint.args.digest()), &self.tools()[hint.tool].contract);
-        if progress.calls as u64 >= self.max_calls
+        if progress.calls as u64 >= self.run.options.limits.calls
             || progress.calls_ahead >= MAX_AHEAD
             || progress.bytes_ahead > MAX_AHEAD_BYTES
         {
-            return Err(Ok(()));
+            return Err(Limit::Calls.into());
         }
         let count = progress.findings.counts.entry(key).or_default();
         let (nth, index) = (*count, progress.calls);
@@ -105,11 +132,11 @@ impl Pass {
 
         let is_repeat = *progress.first_asked.entry(key).or_insert(progress.sleeps) < progress.sleeps;
 
-        let board = &mut *lock(board);
-        let (made, place) = (board.places(key).len(), board.places(key).get(nth).copied().flatten());
+        let board = &mut *board.lock();
+        let (made, place) = (board.places(key).len(), board.places(key).get(nth).copied());
         let (recorded, outcome) = {
             let calls = &self.tape.journal().calls;
-            (calls.len(), place.and_then(|place| calls[place].outcome.clone()))
+            (calls.len(), place.and_then(|place| calls.get(place)?.outcome.clone()))
         };
         // It has strayed from the real run, as when a set of objects is ordered by their addresses.
         progress.guessing |= !progress.left_the_journal && index < recorded && place != Some(index);
@@ -148,20 +175,11 @@ impl Pass {
 
     /// Whether a leased result will still be good whenever the real run asks for it.
     fn outlasts_run(&self, job: JobId) -> bool {
-        self.deadline.is_some_and(|deadline| self.lookout.jobs.is_leased_until(job, deadline))
-    }
-
-    pub fn slept(&self) {
-        lock(&self.progress).sleeps += 1;
-    }
-
-    /// The program may call a tool here, with arguments that the scout does not know.
-    pub fn miss(&self, tool: ToolId) {
-        self.go_past(&mut lock(&self.progress), tool);
+        self.deadline.is_some_and(|deadline| self.run.jobs.is_leased_until(job, deadline))
     }
 
     fn go_past(&self, progress: &mut Progress, tool: ToolId) {
-        let is_effect = self.tools().get(tool).is_some_and(|tool| tool.contract.effect != Effect::SilentRead);
+        let is_effect = self.tools()[tool].contract.effect != Effect::SilentRead;
         if is_effect && !progress.effects.contains(&tool) {
             progress.effects.push(tool);
         }
@@ -172,5 +190,22 @@ impl Pass {
         contract.effect == Effect::SilentRead
             && contract.temporal != Temporal::Immutable
             && progress.effects.iter().any(|tool| self.tools()[*tool].contract.footprint.overlaps(&contract.footprint))
+    }
+}
+
+impl Host for Pass {
+    fn ask(&self, tool: ToolId, args: Arguments, line: u32, same_path: bool) -> Result<Option<Outcome>, Stop> {
+        let progress = &mut *self.progress.lock();
+        let answer = self.answer(progress, Hint { tool, args, same_path, origin: Origin::Scout, line })?;
+        progress.left_the_journal |= answer.is_none();
+        Ok(answer)
+    }
+
+    fn miss(&self, tool: ToolId) {
+        self.go_past(&mut self.progress.lock(), tool);
+    }
+
+    fn slept(&self) {
+        self.progress.lock().sleeps += 1;
     }
 }

@@ -6,8 +6,9 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
 use pysolate_jobs::{Fate, LogicalCall, PhysicalCall};
+use pysolate_prepared::{ObjectState, PreparedObject};
 
-use crate::{ObjectState, PreparedObject, RunResult, ScoutReport};
+use crate::result::{RunResult, ScoutReport};
 
 const MAX_LINE_CHARS: usize = 200;
 /// In a longer program, only the lines near a call are shown.
@@ -109,21 +110,21 @@ impl Timeline<'_> {
             Escaped(text)
         )?;
         if let Some(row) = row {
-            // Requests that overlap in time get lanes of their own.
-            let mut lanes: Vec<Vec<&PhysicalCall>> = Vec::new();
+            // Requests that overlap in time get strips of their own.
+            let mut strips: Vec<Vec<&PhysicalCall>> = Vec::new();
             for work in &row.physical {
-                match lanes.iter_mut().find(|lane| lane.last().is_none_or(|last| last.end_ms <= work.start_ms)) {
-                    Some(lane) => lane.push(work),
-                    None => lanes.push(vec![work]),
+                match strips.iter_mut().find(|strip| strip.last().is_none_or(|last| last.end_ms <= work.start_ms)) {
+                    Some(strip) => strip.push(work),
+                    None => strips.push(vec![work]),
                 }
             }
-            for lane in lanes {
-                f.write_str("<div class=\"lane\">")?;
-                lane.into_iter().try_for_each(|work| self.work(f, work))?;
+            for strip in strips {
+                f.write_str("<div class=\"strip\">")?;
+                strip.into_iter().try_for_each(|work| self.work(f, work))?;
                 f.write_str("</div>")?;
             }
             row.objects.iter().try_for_each(|object| self.object(f, object))?;
-            f.write_str("<div class=\"lane logical\">")?;
+            f.write_str("<div class=\"strip logical\">")?;
             for at in row.objects.iter().filter_map(|object| object.claim_ms) {
                 self.bar(f, "wait", (at, at), "claimed")?;
             }
@@ -147,7 +148,7 @@ impl Timeline<'_> {
         let class = if object.state == ObjectState::Claimed { "early" } else { "waste" };
         let state = format!("{:?}", object.state).to_lowercase();
         let reason = object.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-        f.write_str("<div class=\"lane\">")?;
+        f.write_str("<div class=\"strip\">")?;
         self.bar(f, class, (object.start_ms, object.end_ms), &format!("{}: {state}{reason}", object.path))?;
         f.write_str("</div>")
     }

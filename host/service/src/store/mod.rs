@@ -4,16 +4,17 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use futures::future::{join_all, try_join_all};
+use parking_lot::Mutex;
 use pysolate_config::Quota;
 use redis::aio::MultiplexedConnection;
 use redis::{AsyncConnectionConfig, Client, RedisError, RedisResult, Script};
 
 use crate::refusal::Refusal;
-use crate::{Error, lock, log};
+use crate::{Error, log};
 
 /// A store that takes longer than this to connect or to answer is taken to be lost.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -54,9 +55,9 @@ pub(crate) struct Lease {
 impl Store {
     /// A store that cannot be reached yet is no error: it is tried again for as long as the service runs.
     pub async fn open(url: &str, lease: Duration) -> Result<Arc<Self>, Error> {
-        let mend = "store under [service] is not a valid URL; write one like \"redis://:PASSWORD@127.0.0.1:6379/0\"";
+        let fix = "store under [service] is not a valid URL; write one like \"redis://:PASSWORD@127.0.0.1:6379/0\"";
         let store = Arc::new(Self {
-            client: Client::open(url).map_err(|_| Error::Setting(mend.into()))?,
+            client: Client::open(url).map_err(|_| Error::Setting(fix.into()))?,
             lease_ms: lease.as_millis() as u64,
             take: Script::new(include_str!("take.lua")),
             renew: Script::new(include_str!("renew.lua")),
@@ -72,7 +73,7 @@ impl Store {
     }
 
     pub fn is_up(&self) -> bool {
-        lock(&self.link).recovering == 0
+        self.link.lock().recovering == 0
     }
 
     /// A lease, or none if all of the tenant's slots are in use.
@@ -90,7 +91,7 @@ impl Store {
             Refusal::StoreUnavailable
         })?;
         if answer == 0 {
-            lock(&self.held).entry(lease.key.clone()).or_default().insert(name);
+            self.held.lock().entry(lease.key.clone()).or_default().insert(name);
             return Ok(Some(lease));
         }
         lease.name = None;
@@ -98,11 +99,11 @@ impl Store {
     }
 
     fn connection(&self) -> Option<MultiplexedConnection> {
-        lock(&self.link).connection.clone()
+        self.link.lock().connection.clone()
     }
 
     fn lose(&self, error: &RedisError) {
-        let old = std::mem::replace(&mut *lock(&self.link), Link { connection: None, recovering: BEATS_TO_RECOVER });
+        let old = std::mem::replace(&mut *self.link.lock(), Link { connection: None, recovering: BEATS_TO_RECOVER });
         if old.recovering == 0 {
             log(format_args!("the quota store cannot be used, so new runs are refused until it is back: {error}"));
         }
@@ -112,7 +113,7 @@ impl Store {
         if let Err(error) = self.renew().await {
             return self.lose(&error);
         }
-        let mut link = lock(&self.link);
+        let mut link = self.link.lock();
         let recovered = link.recovering == 1;
         link.recovering = link.recovering.saturating_sub(1);
         drop(link);
@@ -128,15 +129,15 @@ impl Store {
                 let config = AsyncConnectionConfig::new();
                 let config = config.set_connection_timeout(Some(PATIENCE)).set_response_timeout(Some(PATIENCE));
                 let connection = self.client.get_multiplexed_async_connection_with_config(&config).await?;
-                lock(&self.link).connection.insert(connection).clone()
+                self.link.lock().connection.insert(connection).clone()
             }
         };
         // Renewing a lease of the process's own shows that the store takes scripts and writes, which a replica does not.
-        let mut held = lock(&self.held).clone();
+        let mut held = self.held.lock().clone();
         held.insert(format!("pysolate:process:{:x}", self.process), HashSet::from(["alive".into()]));
         let renewals = held.iter().map(|(key, names)| self.renew_some(connection.clone(), key, names));
         try_join_all(renewals).await?;
-        let owed = std::mem::take(&mut *lock(&self.owed));
+        let owed = std::mem::take(&mut *self.owed.lock());
         join_all(owed.into_iter().map(|(key, name)| self.give_back(key, name))).await;
         Ok(())
     }
@@ -147,7 +148,7 @@ impl Store {
         {
             return;
         }
-        lock(&self.owed).push((key, name));
+        self.owed.lock().push((key, name));
     }
 
     async fn renew_some(
@@ -158,7 +159,7 @@ impl Store {
     ) -> RedisResult<()> {
         self.renew.key(key).arg(self.lease_ms).arg(names).invoke_async::<()>(&mut connection).await?;
         // A lease that was given back meanwhile may have just been put back.
-        let ended: Vec<_> = match lock(&self.held).get(key) {
+        let ended: Vec<_> = match self.held.lock().get(key) {
             Some(held) => names.difference(held).cloned().collect(),
             None => names.iter().cloned().collect(),
         };
@@ -187,7 +188,7 @@ impl Lease {
 
     fn end(&mut self) -> Option<tokio::task::JoinHandle<()>> {
         let (name, key) = (self.name.take()?, std::mem::take(&mut self.key));
-        let mut held = lock(&self.store.held);
+        let mut held = self.store.held.lock();
         if held.get_mut(&key).is_some_and(|names| names.remove(&name) && names.is_empty()) {
             held.remove(&key);
         }

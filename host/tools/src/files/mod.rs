@@ -17,7 +17,7 @@ use serde_json::json;
 
 use self::read::{Reader, View};
 use self::write::Writer;
-use crate::common::{Manual, record};
+use crate::common::{Declaration, record};
 
 /// Every folder has this one footprint, since any two may overlap, if only through a hard link.
 const FOOTPRINT: &str = "files";
@@ -50,13 +50,13 @@ impl Folder {
         writing.footprint = reading.footprint.clone();
 
         let path = json!({"type": "string", "description": "Relative to the folder, such as \"notes/today.md\"."});
-        let text = Manual {
+        let text = Declaration {
             doc: "Read a text file. Line endings become \"\\n\". Raises ToolError if there is no such file.".into(),
             params: json!({"path": path}),
             required: 1,
             returns: json!({"type": "string"}),
         };
-        let bytes = Manual {
+        let bytes = Declaration {
             doc: "Read a file's exact bytes.".into(),
             params: json!({"path": path}),
             required: 1,
@@ -68,7 +68,7 @@ impl Folder {
             "kind": {"enum": ["file", "directory", "symlink", "other"]},
             "size": {"type": "integer", "description": "In bytes; 0 unless it is a file."},
         });
-        let list = Manual {
+        let list = Declaration {
             doc: "List a directory of the folder, sorted by path.".into(),
             params: json!({
                 "path": {"type": "string", "default": "."},
@@ -77,7 +77,7 @@ impl Folder {
             required: 0,
             returns: json!({"type": "array", "items": record("FileEntry", entry)}),
         };
-        let write = Manual {
+        let write = Declaration {
             doc: "Create or replace a whole file in one step, with any missing directories. Returns its size in bytes."
                 .into(),
             params: json!({
@@ -88,8 +88,8 @@ impl Folder {
             returns: json!({"type": "integer"}),
         };
 
-        let reader = |manual: Manual, verb, view| {
-            manual.define(name, verb, reading.clone(), Reader { folder: self.dir.clone(), view })
+        let reader = |declaration: Declaration, verb, view| {
+            declaration.define(name, verb, reading.clone(), Reader { folder: self.dir.clone(), view })
         };
         let writer = self.max_written.map(|limit| Writer::new(name, self.dir.clone(), limit));
         let mut tools = vec![reader(text, "read", View::Text), reader(bytes, "read_bytes", View::Bytes)];

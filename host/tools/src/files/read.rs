@@ -14,7 +14,7 @@ use pysolate_contract::{Call, Failure, Hooks, Reply, Tool, Validation};
 use rustix::fs::{Mode, OFlags};
 
 use super::place::{self, End, Place, Problem};
-use crate::common::{self, ENTRY_BYTES, Meter, blocking};
+use crate::common::{self, ENTRY_BYTES, Progress, blocking};
 
 #[derive(Clone, Copy)]
 pub(super) enum View {
@@ -32,13 +32,13 @@ pub(super) struct Reader {
 impl Tool for Reader {
     async fn call(&self, call: &Call) -> Result<Reply, Failure> {
         let (folder, view, call) = (self.folder.clone(), self.view, call.clone());
-        blocking(call.max_result_bytes, move |meter| {
+        blocking(call.max_result_bytes, move |progress| {
             let path = common::text(&call, "path").unwrap_or_default();
             let place = place::find(&folder, path).map_err(|problem| problem.at(path))?;
             let value = match view {
-                View::Text => common::decode(&read(place, path, meter)?, path)?.into(),
-                View::Bytes => Value::Bytes(read(place, path, meter)?),
-                View::Listing => list(place, path, common::flag(&call, "recursive", false), meter)?,
+                View::Text => common::decode(&read(place, path, progress)?, path)?.into(),
+                View::Bytes => Value::Bytes(read(place, path, progress)?),
+                View::Listing => list(place, path, common::flag(&call, "recursive", false), progress)?,
             };
             let version = match &value {
                 Value::List(_) => blake3::hash(value.to_string().as_bytes()),
@@ -61,12 +61,12 @@ impl Tool for Reader {
     }
 }
 
-fn read(place: Place, path: &str, meter: &mut Meter) -> Result<Vec<u8>, Failure> {
+fn read(place: Place, path: &str, progress: &mut Progress) -> Result<Vec<u8>, Failure> {
     const CHUNK: u64 = 1 << 20;
     let (mut file, mut data) = (open(&place).map_err(|problem| problem.at(path))?, Vec::new());
     // The length is not asked for, since the file may be growing.
     while let count @ 1.. = (&mut file).take(CHUNK).read_to_end(&mut data).map_err(|it| Problem::Io(it).at(path))? {
-        meter.add(count as u64)?;
+        progress.add(count as u64)?;
     }
     Ok(data)
 }
@@ -84,7 +84,7 @@ pub(super) fn open(place: &Place) -> Result<File, Problem> {
     if file.metadata()?.is_file() { Ok(file) } else { Err(Problem::Special) }
 }
 
-fn list(place: Place, path: &str, recursive: bool, meter: &mut Meter) -> Result<Value, Failure> {
+fn list(place: Place, path: &str, recursive: bool, progress: &mut Progress) -> Result<Value, Failure> {
     match place.end {
         End::Directory => {}
         End::Entry(..) => return Err(Problem::from(ErrorKind::NotADirectory).at(path)),
@@ -113,7 +113,7 @@ fn list(place: Place, path: &str, recursive: bool, meter: &mut Meter) -> Result<
                 pending.push(format!("{below}{name}/"));
             }
             let path = format!("{base}{below}{name}");
-            meter.add((ENTRY_BYTES + name.len() + path.len()) as u64)?;
+            progress.add((ENTRY_BYTES + name.len() + path.len()) as u64)?;
             found.push((path, name, kind, size as i64));
         }
     }

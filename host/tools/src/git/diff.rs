@@ -12,7 +12,7 @@ use pysolate_contract::Failure;
 
 use super::damaged;
 use super::tree::{self, Item};
-use crate::common::{ENTRY_BYTES, Meter};
+use crate::common::{ENTRY_BYTES, Progress};
 
 /// A larger file is treated as binary.
 const MAX_COMPARED: u64 = 8 << 20;
@@ -24,13 +24,13 @@ pub(super) fn between(
     new: &Commit<'_>,
     path: &str,
     patches: bool,
-    meter: &mut Meter,
+    progress: &mut Progress,
 ) -> Result<Value, Failure> {
     let (repo, path) = (new.repo(), tree::tidy(path)?);
     let sides = [old.map(|old| tree::find(old, &path)).transpose()?.flatten(), tree::find(new, &path)?];
     let (mut pending, mut found) = (vec![(path, sides)], Vec::new());
     while let Some((path, sides)) = pending.pop() {
-        meter.add(0)?;
+        progress.add(0)?;
         let mut names = BTreeMap::<_, [Option<Item>; 2]>::new();
         for (side, item) in sides.into_iter().enumerate() {
             for (name, child) in tree::children(repo, item)? {
@@ -42,7 +42,7 @@ pub(super) fn between(
         }
         let [old, new] = sides.map(|item| item.filter(|item| item.kind != EntryKind::Tree));
         if old != new {
-            let change = describe(repo, &path, [old, new], patches, meter)?;
+            let change = describe(repo, &path, [old, new], patches, progress)?;
             found.push((path, change));
         }
     }
@@ -55,7 +55,7 @@ fn describe(
     path: &str,
     [old, new]: [Option<Item>; 2],
     patches: bool,
-    meter: &mut Meter,
+    progress: &mut Progress,
 ) -> Result<Value, Failure> {
     let change = match (old, new) {
         (None, _) => "added",
@@ -70,7 +70,7 @@ fn describe(
         let hunks = UnifiedDiff::new(&diff, &input, Hunks::default(), ContextSize::default());
         patch = patches.then(|| hunks.consume()).transpose().map_err(damaged)?;
     }
-    meter.add((ENTRY_BYTES + path.len() + patch.as_ref().map_or(0, String::len)) as u64)?;
+    progress.add((ENTRY_BYTES + path.len() + patch.as_ref().map_or(0, String::len)) as u64)?;
     Ok(Value::dict([
         ("path", path.into()),
         ("change", change.into()),

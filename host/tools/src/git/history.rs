@@ -11,10 +11,16 @@ use pysolate_contract::Failure;
 
 use super::revision::Names;
 use super::{damaged, diff, tree};
-use crate::common::{ENTRY_BYTES, Meter, refusal};
+use crate::common::{ENTRY_BYTES, Progress, refusal};
 
-pub(super) fn log(names: &Names<'_>, rev: &str, path: &str, limit: usize, meter: &mut Meter) -> Result<Value, Failure> {
-    let mut id = |rev: &str| names.commit(if rev.is_empty() { "HEAD" } else { rev }, meter).map(|commit| commit.id);
+pub(super) fn log(
+    names: &Names<'_>,
+    rev: &str,
+    path: &str,
+    limit: usize,
+    progress: &mut Progress,
+) -> Result<Value, Failure> {
+    let mut id = |rev: &str| names.commit(if rev.is_empty() { "HEAD" } else { rev }, progress).map(|commit| commit.id);
     let (hidden, tip) = match rev.split_once("..").filter(|(_, new)| !new.starts_with('.')) {
         Some((old, new)) => (Some(id(old)?), id(new)?),
         None => (None, id(rev)?),
@@ -25,15 +31,15 @@ pub(super) fn log(names: &Names<'_>, rev: &str, path: &str, limit: usize, meter:
     if !path.is_empty() {
         let mut range = None;
         if let Some(hidden) = hidden {
-            let ids = walk.map(|step| meter.add(0).and_then(|()| Ok(step.map_err(damaged)?.id)));
+            let ids = walk.map(|step| progress.add(0).and_then(|()| Ok(step.map_err(damaged)?.id)));
             range = Some((hidden, ids.collect::<Result<_, _>>()?));
         }
-        return PathLog { repo: names.repo, path: &path, range }.run(tip, limit, meter);
+        return PathLog { repo: names.repo, path: &path, range }.run(tip, limit, progress);
     }
     while found.len() < limit
         && let Some(step) = walk.next()
     {
-        found.push(Value::dict(describe(&step.map_err(damaged)?.object().map_err(damaged)?, meter)?));
+        found.push(Value::dict(describe(&step.map_err(damaged)?.object().map_err(damaged)?, progress)?));
     }
     Ok(Value::List(found))
 }
@@ -48,13 +54,13 @@ struct PathLog<'a> {
 }
 
 impl PathLog<'_> {
-    fn run(&self, tip: ObjectId, limit: usize, meter: &mut Meter) -> Result<Value, Failure> {
+    fn run(&self, tip: ObjectId, limit: usize, progress: &mut Progress) -> Result<Value, Failure> {
         let cut_off = self.repo.shallow_commits().map_err(damaged)?;
         let (mut pending, mut seen, mut found) = (BinaryHeap::from([(0, Reverse(0), tip)]), HashSet::new(), Vec::new());
         while found.len() < limit
             && let Some((.., id)) = pending.pop()
         {
-            meter.add(0)?;
+            progress.add(0)?;
             if self.range.as_ref().is_some_and(|(_, within)| !within.contains(&id)) {
                 continue;
             }
@@ -63,7 +69,7 @@ impl PathLog<'_> {
             let parents = parents.map(|id| self.repo.find_commit(id).map_err(damaged)).collect::<Result<_, _>>()?;
             let (touches, followed) = self.simplify(&commit, parents)?;
             if touches {
-                found.push(Value::dict(describe(&commit, meter)?));
+                found.push(Value::dict(describe(&commit, progress)?));
             }
             for parent in followed {
                 if seen.insert(parent.id) {
@@ -95,23 +101,23 @@ impl PathLog<'_> {
     }
 }
 
-pub(super) fn show(commit: &Commit<'_>, path: &str, patches: bool, meter: &mut Meter) -> Result<Value, Failure> {
+pub(super) fn show(commit: &Commit<'_>, path: &str, patches: bool, progress: &mut Progress) -> Result<Value, Failure> {
     let parent = commit.parent_ids().next().map(|id| commit.repo().find_commit(id)).transpose().map_err(|_| {
         let problem = "has a parent that this clone lacks, so its changes are unknown; use log, or deepen the clone";
         refusal("bad-revision", format!("commit {} {problem}", commit.id))
     })?;
-    let changes = ("changes", diff::between(parent.as_ref(), commit, path, patches, meter)?);
-    Ok(Value::dict(describe(commit, meter)?.into_iter().chain([changes])))
+    let changes = ("changes", diff::between(parent.as_ref(), commit, path, patches, progress)?);
+    Ok(Value::dict(describe(commit, progress)?.into_iter().chain([changes])))
 }
 
-fn describe(commit: &Commit<'_>, meter: &mut Meter) -> Result<[(&'static str, Value); 7], Failure> {
+fn describe(commit: &Commit<'_>, progress: &mut Progress) -> Result<[(&'static str, Value); 7], Failure> {
     let (fields, author) = (commit.decode().map_err(damaged)?, commit.author().map_err(damaged)?);
     let encoding = fields.encoding.and_then(|label| encoding_rs::Encoding::for_label(label));
     let text = |bytes: &[u8]| encoding.unwrap_or(encoding_rs::UTF_8).decode_with_bom_removal(bytes).0.into_owned();
     let message = text(fields.message).replace("\r\n", "\n");
     let subject: Vec<_> = message.trim().lines().map(str::trim).take_while(|line| !line.is_empty()).collect();
     let date = author.time().unwrap_or_default().format_or_unix(gix::date::time::format::ISO8601_STRICT);
-    meter.add((2 * ENTRY_BYTES + author.size() + message.len() + 40 * fields.parents.len()) as u64)?;
+    progress.add((2 * ENTRY_BYTES + author.size() + message.len() + 40 * fields.parents.len()) as u64)?;
     Ok([
         ("id", commit.id.to_string().into()),
         ("parents", fields.parents.iter().map(ToString::to_string).collect()),

@@ -3,13 +3,13 @@
 //! Invariant: only objects and references are read. Nothing is written, and no hook, filter, driver or other program
 //! runs, whatever the repository's configuration says. No error names a Host path.
 
+mod declaration;
 mod diff;
 mod history;
-mod manual;
 mod revision;
 mod tree;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -17,7 +17,7 @@ use pysolate_abi::Value;
 use pysolate_contract::{Call, Contract, Failure, FailureKind, Footprint, Hooks, Reply, Temporal, Tool, ToolDef};
 
 use self::revision::Names;
-use crate::common::{self, Meter, blocking};
+use crate::common::{self, Progress, blocking};
 
 /// Keeps one object, or the base of its delta, from taking the Host's memory.
 const ALLOCATION_LIMIT: &str = "gitoxide.objects.allocLimit=256m";
@@ -28,17 +28,6 @@ const OBJECT_CACHE: usize = 4 << 20;
 pub struct Repository {
     git_dir: Arc<Path>,
     snapshot_group: Arc<str>,
-}
-
-/// Why a repository cannot be opened.
-#[derive(Debug, thiserror::Error)]
-#[error("{path:?} cannot be read as a Git repository: {problem}")]
-#[non_exhaustive]
-pub struct OpenError {
-    /// The path, as it was given.
-    pub path: PathBuf,
-    /// The cause and the mend.
-    pub problem: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,15 +52,18 @@ struct Reader {
 
 impl Repository {
     /// Checks that `path` is a checkout's top folder, its `.git`, or a bare repository. Parents are not searched.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self, OpenError> {
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, pysolate_contract::Problem> {
         let path = path.as_ref();
-        let refuse = |problem| OpenError { path: path.to_owned(), problem };
-        let error =
-            |cause: &dyn std::fmt::Display| refuse(format!("{cause}; name the top of a checkout, or a bare one"));
+        let refuse = |cause: &dyn std::fmt::Display, fix: &str| {
+            (format!("{path:?} cannot be read as a Git repository: {cause}"), fix).into()
+        };
+        let error = |cause: &dyn std::fmt::Display| -> pysolate_contract::Problem {
+            refuse(cause, "name the top of a checkout, or a bare one")
+        };
         let repo = open(&path.canonicalize().map_err(|it| error(&it))?).map_err(|it| error(&it))?;
         let git_dir = repo.git_dir().canonicalize().map_err(|it| error(&it))?;
         if git_dir.join("reftable").is_dir() {
-            return Err(refuse("it uses reftable; convert it with git refs migrate --ref-format=files".into()));
+            return Err(refuse(&"it uses reftable", "convert it with git refs migrate --ref-format=files"));
         }
         Ok(Self { snapshot_group: format!("git {git_dir:?}").into(), git_dir: git_dir.into() })
     }
@@ -87,9 +79,9 @@ impl Repository {
             let mut contract = Contract::read(if pinned { Temporal::Immutable } else { Temporal::Snapshot }).budgeted();
             contract.footprint = Footprint::Only(vec!["git".into()]);
             let reader = Reader { repository: self.clone(), verb, pinned };
-            manual::of(verb, pinned).define(name, verb_name, contract, reader)
+            declaration::of(verb, pinned).define(name, verb_name, contract, reader)
         };
-        manual::TOOLS.iter().map(define).collect()
+        declaration::TOOLS.iter().map(define).collect()
     }
 
     /// Opens it for one call, so that nothing cached can be out of date.
@@ -117,12 +109,13 @@ fn damaged<E>(_: E) -> Failure {
 impl Tool for Reader {
     async fn call(&self, call: &Call) -> Result<Reply, Failure> {
         let (repository, verb, pinned, call) = (self.repository.clone(), self.verb, self.pinned, call.clone());
-        blocking(call.max_result_bytes, move |meter| {
+        blocking(call.max_result_bytes, move |progress| {
             let repo = repository.reopen()?;
             // An operator may have given the tool a contract with no snapshot.
-            let fresh = (!pinned && call.snapshot.is_none()).then(|| revision::snapshot(&repo, meter)).transpose()?;
+            let fresh =
+                (!pinned && call.snapshot.is_none()).then(|| revision::snapshot(&repo, progress)).transpose()?;
             let snapshot = fresh.as_deref().or(call.snapshot.as_deref()).filter(|_| !pinned);
-            answer(verb, &Names { repo: &repo, snapshot }, &call, meter).map(Reply::new)
+            answer(verb, &Names { repo: &repo, snapshot }, &call, progress).map(Reply::new)
         })
         .await
     }
@@ -135,7 +128,7 @@ impl Tool for Reader {
 
     async fn snapshot(&self) -> Result<String, Failure> {
         let repository = self.repository.clone();
-        blocking(0, move |meter| revision::snapshot(&repository.reopen()?, meter)).await
+        blocking(0, move |progress| revision::snapshot(&repository.reopen()?, progress)).await
     }
 
     fn snapshot_group(&self) -> Option<&str> {
@@ -143,29 +136,29 @@ impl Tool for Reader {
     }
 }
 
-fn answer(verb: Verb, names: &Names<'_>, call: &Call, meter: &mut Meter) -> Result<Value, Failure> {
+fn answer(verb: Verb, names: &Names<'_>, call: &Call, progress: &mut Progress) -> Result<Value, Failure> {
     let text = |name| common::text(call, name);
     let (rev, path) = (text("commit").or(text("rev")).unwrap_or("HEAD"), text("path").unwrap_or_default());
     let patches = common::flag(call, "patch", true);
     match verb {
-        Verb::Read => Ok(common::decode(&tree::read(&names.commit(rev, meter)?, path, meter)?, path)?.into()),
-        Verb::ReadBytes => tree::read(&names.commit(rev, meter)?, path, meter).map(Value::Bytes),
-        Verb::List => tree::list(&names.commit(rev, meter)?, path, common::flag(call, "recursive", false), meter),
-        Verb::Show => history::show(&names.commit(rev, meter)?, path, patches, meter),
+        Verb::Read => Ok(common::decode(&tree::read(&names.commit(rev, progress)?, path, progress)?, path)?.into()),
+        Verb::ReadBytes => tree::read(&names.commit(rev, progress)?, path, progress).map(Value::Bytes),
+        Verb::List => tree::list(&names.commit(rev, progress)?, path, common::flag(call, "recursive", false), progress),
+        Verb::Show => history::show(&names.commit(rev, progress)?, path, patches, progress),
         Verb::Diff => {
-            let old = names.commit(text("old").unwrap_or_default(), meter)?;
-            diff::between(Some(&old), &names.commit(text("new").unwrap_or("HEAD"), meter)?, path, patches, meter)
+            let old = names.commit(text("old").unwrap_or_default(), progress)?;
+            diff::between(Some(&old), &names.commit(text("new").unwrap_or("HEAD"), progress)?, path, patches, progress)
         }
         Verb::Log => {
             let limit = match call.args.get("limit") {
                 Some(Value::Int(limit)) => *limit as usize,
                 Some(Value::Float(limit)) => *limit as usize,
-                _ => manual::LOG_LIMIT,
+                _ => declaration::LOG_LIMIT,
             };
-            history::log(names, rev, path, limit, meter)
+            history::log(names, rev, path, limit, progress)
         }
-        Verb::Resolve => Ok(names.commit(rev, meter)?.id.to_string().into()),
-        Verb::Branches => names.under(&["refs/heads/", "refs/remotes/"], meter),
-        Verb::Tags => names.under(&["refs/tags/"], meter),
+        Verb::Resolve => Ok(names.commit(rev, progress)?.id.to_string().into()),
+        Verb::Branches => names.under(&["refs/heads/", "refs/remotes/"], progress),
+        Verb::Tags => names.under(&["refs/tags/"], progress),
     }
 }

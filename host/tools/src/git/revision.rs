@@ -7,7 +7,7 @@ use pysolate_abi::Value;
 use pysolate_contract::Failure;
 
 use super::damaged;
-use crate::common::{Meter, quoted, refusal};
+use crate::common::{Progress, quoted, refusal};
 
 /// What programs see. Stashes, notes and a server's private references are left out.
 const VISIBLE: [&str; 3] = ["refs/heads/", "refs/remotes/", "refs/tags/"];
@@ -15,12 +15,12 @@ const MAX_REFERENCES: usize = 100_000;
 const SHORTEST_ID: usize = 7;
 
 /// One line of `NAME ID` for each reference, and for `HEAD` unless it is unborn.
-pub(super) fn snapshot(repo: &gix::Repository, meter: &mut Meter) -> Result<String, Failure> {
+pub(super) fn snapshot(repo: &gix::Repository, progress: &mut Progress) -> Result<String, Failure> {
     let (references, mut lines) = (repo.references().map_err(damaged)?, Vec::new());
     for prefix in VISIBLE {
         // Like Git, this skips a reference that is broken.
         for mut reference in references.prefixed(prefix).map_err(damaged)?.flatten() {
-            meter.add(0)?;
+            progress.add(0)?;
             if lines.len() >= MAX_REFERENCES {
                 let message = format!("the repository has over {MAX_REFERENCES} references; use the tools named *_at");
                 return Err(refusal("limit", message));
@@ -54,7 +54,7 @@ pub(super) struct Names<'a> {
 }
 
 impl<'a> Names<'a> {
-    pub fn commit(&self, rev: &str, meter: &mut Meter) -> Result<Commit<'a>, Failure> {
+    pub fn commit(&self, rev: &str, progress: &mut Progress) -> Result<Commit<'a>, Failure> {
         let missing = |problem: &str| refusal("bad-revision", format!("{} {problem}", quoted(rev)));
         let unknown = || missing("names no commit; give a branch, a tag or a commit id, with any ~N or ^N after it");
         if rev.contains("..") {
@@ -73,7 +73,7 @@ impl<'a> Names<'a> {
             let number: usize = if digits.is_empty() { 1 } else { digits.parse().map_err(|_| unknown())? };
             let (times, parent) = if steps.starts_with('~') { (number, 0) } else { (number.min(1), number.max(1) - 1) };
             for _ in 0..times {
-                meter.add(0)?;
+                progress.add(0)?;
                 let id = commit.parent_ids().nth(parent);
                 let parent = id.map(|id| self.peel(id.detach())).transpose()?.flatten();
                 commit = parent.ok_or_else(|| missing("goes back further than the history does; log shows that"))?;
@@ -84,11 +84,11 @@ impl<'a> Names<'a> {
     }
 
     /// A dict of the commits that the references under these prefixes name.
-    pub fn under(&self, prefixes: &[&str], meter: &mut Meter) -> Result<Value, Failure> {
+    pub fn under(&self, prefixes: &[&str], progress: &mut Progress) -> Result<Value, Failure> {
         let mut found = Vec::new();
         for (name, id) in entries(self.snapshot.unwrap_or_default()) {
             let Some(name) = prefixes.iter().find_map(|prefix| name.strip_prefix(prefix)) else { continue };
-            meter.add((name.len() + id.len()) as u64)?;
+            progress.add((name.len() + id.len()) as u64)?;
             let commit = self.full_id(id).map(|id| self.peel(id)).transpose()?.flatten();
             found.extend(commit.map(|commit| (name, commit.id.to_string().into())));
         }

@@ -7,7 +7,7 @@ use pysolate_abi::Value;
 use pysolate_contract::Failure;
 
 use super::damaged;
-use crate::common::{ENTRY_BYTES, Meter, listing, quoted, refusal};
+use crate::common::{ENTRY_BYTES, Progress, listing, quoted, refusal};
 
 const MAX_PATH: usize = 4096;
 
@@ -64,7 +64,7 @@ pub(super) fn size(repo: &gix::Repository, item: Item) -> Result<u64, Failure> {
     }
 }
 
-pub(super) fn read(commit: &Commit<'_>, path: &str, meter: &mut Meter) -> Result<Vec<u8>, Failure> {
+pub(super) fn read(commit: &Commit<'_>, path: &str, progress: &mut Progress) -> Result<Vec<u8>, Failure> {
     let item = existing(commit, path)?;
     let refuse = |reason, problem| Err(refusal(reason, format!("{} {problem}", quoted(path))));
     match item.kind {
@@ -73,13 +73,18 @@ pub(super) fn read(commit: &Commit<'_>, path: &str, meter: &mut Meter) -> Result
             refuse("special", "is a submodule, whose files are in another repository; read those there")
         }
         _ => {
-            meter.add(size(commit.repo(), item)?)?;
+            progress.add(size(commit.repo(), item)?)?;
             Ok(commit.repo().find_blob(item.id).map_err(damaged)?.take_data())
         }
     }
 }
 
-pub(super) fn list(commit: &Commit<'_>, path: &str, recursive: bool, meter: &mut Meter) -> Result<Value, Failure> {
+pub(super) fn list(
+    commit: &Commit<'_>,
+    path: &str,
+    recursive: bool,
+    progress: &mut Progress,
+) -> Result<Value, Failure> {
     let top = existing(commit, path)?;
     if top.kind != EntryKind::Tree {
         return Err(refusal("not-directory", format!("{} is not a directory; use read for a file", quoted(path))));
@@ -88,7 +93,7 @@ pub(super) fn list(commit: &Commit<'_>, path: &str, recursive: bool, meter: &mut
     while let Some((at, dir)) = pending.pop() {
         for (name, item) in children(commit.repo(), Some(dir))? {
             let path = join(&at, &name)?;
-            meter.add((ENTRY_BYTES + name.len() + path.len()) as u64)?;
+            progress.add((ENTRY_BYTES + name.len() + path.len()) as u64)?;
             let kind = match item.kind {
                 EntryKind::Tree => "directory",
                 EntryKind::Blob | EntryKind::BlobExecutable => "file",

@@ -6,7 +6,7 @@
 use std::error::Error;
 use std::io;
 use std::pin::Pin;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
@@ -45,11 +45,8 @@ pub(super) enum ConnectError {
 impl ConnectError {
     fn of(error: &(dyn Error + 'static)) -> Self {
         if let Some(tls) = error.downcast_ref::<rustls::Error>() {
-            return if matches!(tls, rustls::Error::InvalidCertificate(_)) {
-                Self::Certificate
-            } else {
-                Self::Handshake
-            };
+            let is_untrusted = matches!(tls, rustls::Error::InvalidCertificate(_));
+            return if is_untrusted { Self::Certificate } else { Self::Handshake };
         }
         let cause = match error.downcast_ref::<io::Error>() {
             Some(error) if error.kind() == io::ErrorKind::ConnectionRefused => return Self::Refused,
@@ -97,22 +94,6 @@ impl Trust {
     }
 }
 
-/// Counts something for as long as it lives.
-pub(super) struct Counted(Arc<AtomicUsize>);
-
-impl Counted {
-    pub(super) fn new(count: &Arc<AtomicUsize>) -> Self {
-        count.fetch_add(1, Relaxed);
-        Self(count.clone())
-    }
-}
-
-impl Drop for Counted {
-    fn drop(&mut self) {
-        self.0.fetch_sub(1, Relaxed);
-    }
-}
-
 /// A connection's past. The pool attaches it to each request and response that the connection carries.
 pub(super) struct History {
     pub opened: Instant,
@@ -125,12 +106,12 @@ pub(super) struct Wire {
     /// What `is_alive` read, which the protocol has yet to see.
     unread: Vec<u8>,
     history: Arc<History>,
-    _open: Counted,
+    _open: Arc<()>,
 }
 
 impl Wire {
-    /// Connects to `origin`. `open` counts the connection until it closes.
-    pub(super) async fn open(origin: Uri, trust: &Trust, open: &Arc<AtomicUsize>) -> Result<Self, ConnectError> {
+    /// Connects to `origin`. The connection holds a clone of `open` until it closes.
+    pub(super) async fn open(origin: Uri, trust: &Trust, open: &Arc<()>) -> Result<Self, ConnectError> {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
@@ -146,7 +127,7 @@ impl Wire {
         };
         let stream = tokio::time::timeout(CONNECT_TIMEOUT, connect).await.map_err(|_| ConnectError::TimedOut)??;
         let history = Arc::new(History { opened: Instant::now(), answered: false.into() });
-        Ok(Self { stream, unread: Vec::new(), history, _open: Counted::new(open) })
+        Ok(Self { stream, unread: Vec::new(), history, _open: open.clone() })
     }
 
     pub(super) fn is_multiplexed(&self) -> bool {

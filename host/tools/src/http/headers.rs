@@ -6,10 +6,12 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT as BASE64;
 use http::header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, COOKIE, USER_AGENT};
 use http::{HeaderMap, HeaderName, HeaderValue};
+use pysolate_contract::Problem;
 
 use super::secrets::{Secrets, names_a_credential};
-use super::variables::{self, Piece};
-use super::{EndpointError, Env, Field};
+use super::{EndpointError, Field};
+use crate::variables::Env;
+use crate::variables::{self, Piece};
 
 /// These frame the message or steer the connection, so only the client may set them.
 const RESERVED: [&str; 5] = ["connection", "content-length", "keep-alive", "transfer-encoding", "upgrade"];
@@ -27,7 +29,7 @@ pub(super) fn build(
     }
     if let Some(login) = login {
         if headers.contains_key(AUTHORIZATION) {
-            return Err(Field::Request.error("both the URL and an Authorization header give a login; remove one"));
+            return Err(Field::Request.error(("both the URL and an Authorization header give a login", "remove one")));
         }
         let basic = format!("Basic {}", BASE64.encode(login));
         add(&mut headers, "authorization", &basic, env, secrets).map_err(|problem| Field::Request.error(problem))?;
@@ -43,20 +45,20 @@ pub(super) fn build(
     Ok(headers)
 }
 
-fn add(headers: &mut HeaderMap, name: &str, value: &str, env: Env<'_>, secrets: &Secrets) -> Result<(), String> {
+fn add(headers: &mut HeaderMap, name: &str, value: &str, env: Env<'_>, secrets: &Secrets) -> Result<(), Problem> {
     let name = HeaderName::try_from(name.trim())
-        .map_err(|_| "a header's name is not valid; use letters, digits and hyphens, with no colon or space")?;
+        .map_err(|_| ("a header's name is not valid", "use letters, digits and hyphens, with no colon or space"))?;
     if RESERVED.contains(&name.as_str()) {
-        return Err(format!("Pysolate sets the header {name} itself; remove it"));
+        return Err((format!("Pysolate sets the header {name} itself"), "remove it").into());
     }
     if headers.contains_key(&name) {
-        return Err(format!("the header {name} is given twice; remove one"));
+        return Err((format!("the header {name} is given twice"), "remove one").into());
     }
 
     // Sent as it stands, it would only earn a 401 whose echo of it is redacted.
     let is_variable = |word: &str| variables::is_name(word) && !word.contains(char::is_lowercase);
     if value.split([' ', '=']).filter_map(|word| word.strip_prefix('$')).any(is_variable) {
-        return Err(format!("the header {name} has a variable with no braces; write ${{NAME}}"));
+        return Err((format!("the header {name} has a variable with no braces"), "write ${NAME}").into());
     }
 
     let credential = names_a_credential(name.as_str());
@@ -74,7 +76,7 @@ fn add(headers: &mut HeaderMap, name: &str, value: &str, env: Env<'_>, secrets: 
         }
     }
     let mut value = HeaderValue::try_from(&text)
-        .map_err(|_| format!("the header {name} holds a line break or a control character; remove that"))?;
+        .map_err(|_| (format!("the header {name} holds a line break or a control character"), "remove that"))?;
     value.set_sensitive(sensitive);
     if credential {
         protect(&name, &text, secrets);

@@ -15,14 +15,12 @@ mod template;
 #[cfg(test)]
 mod tests;
 mod tool;
-pub(crate) mod variables;
 
 use std::collections::HashMap;
-use std::fmt;
 use std::sync::Arc;
 
 use http::Method;
-use pysolate_contract::{Contract, Effect, ToolDef};
+use pysolate_contract::{Contract, Effect, Problem, ToolDef};
 
 use self::connect::Trust;
 use self::origin::Origin;
@@ -30,10 +28,7 @@ use self::request::Format;
 use self::secrets::Secrets;
 use self::template::Template;
 use self::tool::HttpTool;
-pub use self::variables::expand;
-
-/// Looks a variable up in the Host's environment.
-pub type Env<'a> = &'a dyn Fn(&str) -> Option<String>;
+use crate::variables::Env;
 
 /// An HTTP tool as its operator describes it. It has no `Debug`, since its text may hold secrets.
 #[derive(Clone, Default)]
@@ -65,8 +60,8 @@ impl<'a> Endpoint<'a> {
 pub struct EndpointError {
     /// The field at fault.
     pub field: Field,
-    /// The cause and the mend.
-    pub problem: String,
+    /// The cause and the fix.
+    pub problem: Problem,
 }
 
 /// A field of an [`Endpoint`].
@@ -83,7 +78,7 @@ pub enum Field {
 }
 
 impl Field {
-    fn error(self, problem: impl Into<String>) -> EndpointError {
+    fn error(self, problem: impl Into<Problem>) -> EndpointError {
         EndpointError { field: self, problem: problem.into() }
     }
 }
@@ -110,10 +105,11 @@ impl HttpTools {
         };
         let format = Format::of(&headers).or((!has_body).then_some(Format::Json)).ok_or_else(|| {
             let at = endpoint.headers.iter().position(|(name, _)| name.trim().eq_ignore_ascii_case("content-type"));
-            Field::Header(at.unwrap_or(0)).error(
-                "the body would not follow this Content-Type; give a JSON type or application/x-www-form-urlencoded, \
+            Field::Header(at.unwrap_or(0)).error((
+                "the body would not follow this Content-Type",
+                "give a JSON type or application/x-www-form-urlencoded, \
                  in UTF-8, or remove the header",
-            )
+            ))
         })?;
         let origin = self.origin(address.origin);
         let silent = endpoint.contract.effect == Effect::SilentRead;
@@ -133,11 +129,5 @@ impl HttpTools {
 
     fn origin(&mut self, uri: http::Uri) -> Arc<Origin> {
         self.origins.entry(uri.to_string()).or_insert_with(|| Arc::new(Origin::new(uri, self.trust.clone()))).clone()
-    }
-}
-
-impl fmt::Debug for HttpTools {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("HttpTools").finish_non_exhaustive()
     }
 }

@@ -4,8 +4,8 @@
 
 use std::error::Error;
 use std::pin::Pin;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
@@ -16,10 +16,11 @@ use hyper::body::Incoming;
 use hyper_util::client::legacy::connect::capture_connection;
 use hyper_util::client::legacy::{self, Client};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
+use parking_lot::Mutex;
 use pysolate_contract::{Failure, FailureKind};
 use tokio::sync::oneshot;
 
-use super::connect::{ConnectError, Counted, History, Trust, Wire};
+use super::connect::{ConnectError, History, Trust, Wire};
 use super::request::Request;
 
 const IDLE_CONNECTIONS: usize = 64;
@@ -35,8 +36,8 @@ type Claim = oneshot::Sender<oneshot::Sender<Result<Wire, ConnectError>>>;
 pub(super) struct Origin {
     dialer: Arc<Dialer>,
     pool: OnceLock<Client<Connector, Full<Bytes>>>,
-    /// Calls in flight.
-    busy: Arc<AtomicUsize>,
+    /// Each call in flight holds a clone.
+    busy: Arc<()>,
 }
 
 /// Makes new connections. The pool holds it, so it cannot hold the pool.
@@ -44,7 +45,7 @@ struct Dialer {
     uri: Uri,
     trust: Trust,
     spare: Mutex<Option<Claim>>,
-    open: Arc<AtomicUsize>,
+    open: Arc<()>,
     /// The server speaks HTTP/2, so one connection serves every call.
     multiplexed: AtomicBool,
 }
@@ -60,8 +61,8 @@ impl Origin {
     }
 
     /// Notes that a call occupies a connection, until the result is dropped.
-    pub(super) fn occupy(&self) -> Counted {
-        Counted::new(&self.busy)
+    pub(super) fn occupy(&self) -> Arc<()> {
+        self.busy.clone()
     }
 
     /// Sends a request. If it is `repeatable` and an old connection breaks under it, it goes again on a new one.
@@ -104,8 +105,8 @@ impl Origin {
     pub(super) async fn warm(&self) {
         let (claim, claimed) = oneshot::channel();
         {
-            let (mut spare, open) = (self.dialer.spare(), self.dialer.open.load(Relaxed));
-            let taken = if self.dialer.multiplexed.load(Relaxed) { 0 } else { self.busy.load(Relaxed) };
+            let (mut spare, open) = (self.dialer.spare.lock(), Arc::strong_count(&self.dialer.open) - 1);
+            let taken = if self.dialer.multiplexed.load(Relaxed) { 0 } else { Arc::strong_count(&self.busy) - 1 };
             if open > taken || spare.as_ref().is_some_and(|claim| !claim.is_closed()) {
                 return;
             }
@@ -156,7 +157,7 @@ impl Dialer {
 
     async fn claim_or_dial(&self) -> Result<Wire, ConnectError> {
         let (taker, handed) = oneshot::channel();
-        let claim = self.spare().take();
+        let claim = self.spare.lock().take();
         if claim.is_some_and(|claim| claim.send(taker).is_ok())
             && let Ok(wire) = handed.await
         {
@@ -166,10 +167,6 @@ impl Dialer {
             }
         }
         self.dial().await
-    }
-
-    fn spare(&self) -> MutexGuard<'_, Option<Claim>> {
-        self.spare.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -206,11 +203,19 @@ fn was_not_processed(error: &legacy::Error) -> bool {
     })
 }
 
+/// Says so of a failure of [`Origin::send`] if the request never reached the service.
+pub(crate) fn noting_unsent(mut failure: Failure) -> Failure {
+    if failure.kind == FailureKind::Transient {
+        failure.message += "; nothing was sent";
+    }
+    failure
+}
+
 fn failure(error: &legacy::Error) -> Failure {
     let source = error.source();
     if error.is_connect() {
         let cause = source.and_then(|source| source.downcast_ref()).unwrap_or(&ConnectError::Unreachable);
-        Failure::new(FailureKind::Transient, format!("cannot connect to the service: {cause}; nothing was sent"))
+        Failure::new(FailureKind::Transient, format!("cannot connect to the service: {cause}"))
     } else if was_not_processed(error) {
         Failure::new(FailureKind::Transient, "the service turned the request away unread")
     } else if source.and_then(|source| source.downcast_ref()).is_some_and(hyper::Error::is_parse) {

@@ -14,7 +14,8 @@ use super::origin::Origin;
 use super::request::Request;
 use super::secrets::Secrets;
 use super::template::{Part, Template};
-use super::{EndpointError, Env, Field, HttpTools, headers, redirect, response};
+use super::{EndpointError, Field, HttpTools, headers, redirect, response};
+use crate::variables::Env;
 
 pub(crate) struct Remote {
     origin: Arc<Origin>,
@@ -32,14 +33,14 @@ impl Remote {
     ) -> Result<Self, EndpointError> {
         let secrets = shared.secrets.clone();
         if url.trim().is_empty() {
-            return Err(Field::Request.error("the URL is empty; write one like \"https://example.com/mcp\""));
+            return Err(Field::Request.error(("the URL is empty", "write one like \"https://example.com/mcp\"")));
         }
         let (template, address) =
             Template::parse(&format!("POST {url}"), env, &secrets).map_err(|problem| Field::Request.error(problem))?;
         let target = fixed_target(&template).ok_or_else(|| {
-            Field::Request.error("this URL takes no placeholders; write ${NAME} for an environment variable")
+            Field::Request.error(("this URL takes no placeholders", "write ${NAME} for an environment variable"))
         })?;
-        let target = target.parse().map_err(|_| Field::Request.error("the URL is too long; shorten it"))?;
+        let target = target.parse().map_err(|_| Field::Request.error(("the URL is too long", "shorten it")))?;
         let headers = headers::build(headers, address.login.as_deref(), env, &secrets)?;
         Ok(Self { origin: shared.origin(address.origin), target, headers, secrets })
     }
@@ -64,11 +65,8 @@ impl Remote {
 
     /// The failure for a status that is no success.
     pub(crate) fn refusal(&self, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Failure {
-        response::with_pause(
-            response::failure(status, "", &String::from_utf8_lossy(body), &self.secrets),
-            status,
-            headers,
-        )
+        let failure = response::failure(status, "", &String::from_utf8_lossy(body), &self.secrets);
+        response::with_pause(failure, status, headers)
     }
 }
 

@@ -110,17 +110,17 @@ impl Query {
         let items = if let Value::List(items) = value { items } else { std::slice::from_ref(value) };
         let place = if self.is_url { "a URL's query" } else { "a form" };
         if *value != Value::None && items.iter().all(|item| *item == Value::None) {
-            let mend = "skip the call, or pass None to leave the key out";
+            let fix = "skip the call, or pass None to leave the key out";
             return Err(refuse(
                 name,
-                &format!("goes in {place}, where an empty list would be no filter at all; {mend}"),
+                &format!("goes in {place}, where an empty list would be no filter at all; {fix}"),
             ));
         }
         for item in items.iter().filter(|item| **item != Value::None) {
             let text = spell(item).ok_or_else(|| {
                 let verb = if matches!(value, Value::List(_)) { "hold" } else { "be" };
-                let mend = "pass a str, a number, a bool, None, or a flat list of those";
-                refuse(name, &format!("goes in {place}, so it cannot {verb} {}; {mend}", describe(item)))
+                let fix = "pass a str, a number, a bool, None, or a flat list of those";
+                refuse(name, &format!("goes in {place}, so it cannot {verb} {}; {fix}", describe(item)))
             })?;
             let encoded = if self.is_url { encode(&text)? } else { utf8_percent_encode(&text, COMPONENT).into() };
             self.push(&[key, "=", &encoded.replace("%20", "+")]);

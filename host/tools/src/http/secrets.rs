@@ -4,8 +4,8 @@
 //! echoed and time the search, so past a secret's first `SHORTEST` bytes a comparison takes constant time.
 
 use std::ops::Range;
-use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 
+use parking_lot::RwLock;
 use pysolate_abi::Value;
 use pysolate_contract::Failure;
 
@@ -72,7 +72,7 @@ impl Secrets {
         }
         let as_latin1: String = value.bytes().map(char::from).collect();
         let spellings = [value.to_owned(), value.replace(' ', "+"), value.replace('+', " "), as_latin1];
-        let mut known = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.0.write();
         // Peeling an echo also peels whatever looks like an escape in the secret itself.
         for form in spellings.map(String::into_bytes).into_iter().chain(escapes::peel(value.as_bytes())) {
             if form.len() >= SHORTEST && !known.contains(&form) {
@@ -82,12 +82,12 @@ impl Secrets {
     }
 
     pub(super) fn occur_in(&self, text: &str) -> bool {
-        !find(&self.known(), text.as_bytes(), LAYERS).is_empty()
+        !find(&self.0.read(), text.as_bytes(), LAYERS).is_empty()
     }
 
     /// Masks the secrets in a result, in place. Bytes cannot be masked without damage that nobody would see.
     pub(crate) fn redact(&self, value: &mut Value) -> Result<(), Failure> {
-        let known = self.known();
+        let known = self.0.read();
         let numeric = known.iter().any(|secret| secret.iter().all(u8::is_ascii_digit));
         let withheld = "the result is binary, and holds one of the Host's credentials; ask the operator";
         if known.is_empty() || redact(&known, numeric, value) { Ok(()) } else { Err(Failure::definite(withheld)) }
@@ -96,12 +96,8 @@ impl Secrets {
     /// The first `limit` bytes of `text`, with secrets masked, including one that lies across the cut.
     pub(crate) fn excerpt(&self, text: &str, limit: usize) -> String {
         let end = text.floor_char_boundary(limit);
-        let spans = find(&self.known(), text.as_bytes(), LAYERS);
+        let spans = find(&self.0.read(), text.as_bytes(), LAYERS);
         String::from_utf8_lossy(&mask(&text.as_bytes()[..end], &spans)).into_owned()
-    }
-
-    fn known(&self) -> RwLockReadGuard<'_, Vec<Vec<u8>>> {
-        self.0.read().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

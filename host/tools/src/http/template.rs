@@ -5,11 +5,13 @@
 
 use http::{Method, Uri};
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use pysolate_contract::Problem;
 use url::Url;
 
 use super::secrets::{Secrets, looks_random, names_a_credential};
-use super::variables::{self, Piece, is_name};
-use super::{EndpointError, Env, Field};
+use super::{EndpointError, Field};
+use crate::variables::Env;
+use crate::variables::{self, Piece, is_name};
 
 /// All that Python's `quote(text, safe="")` encodes.
 pub(super) const COMPONENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -53,12 +55,13 @@ impl Part {
 }
 
 impl Template {
-    pub(super) fn parse(request: &str, env: Env<'_>, secrets: &Secrets) -> Result<(Self, Address), String> {
+    pub(super) fn parse(request: &str, env: Env<'_>, secrets: &Secrets) -> Result<(Self, Address), Problem> {
         let (method, url) = request.trim().split_once(char::is_whitespace).unwrap_or_default();
-        let method = METHODS.into_iter().find(|known| known.as_str().eq_ignore_ascii_case(method)).ok_or(
-            "this is not a method and a URL; write GET, HEAD, POST, PUT, PATCH, DELETE or OPTIONS, \
+        let method = METHODS.into_iter().find(|known| known.as_str().eq_ignore_ascii_case(method)).ok_or((
+            "this is not a method and a URL",
+            "write GET, HEAD, POST, PUT, PATCH, DELETE or OPTIONS, \
              then a space and the URL",
-        )?;
+        ))?;
         let url = expand(url.trim_start(), env, secrets)?;
         let (base, target) = split_base(&url);
         let address = address(base)?;
@@ -84,22 +87,25 @@ impl Template {
             }
         }
         if let Some(hole) = self.holes().find(|hole| !params.contains(hole)) {
-            return Err(Field::Params.error(format!("the URL's placeholder {{{hole}}} is not in params; add {hole:?}")));
+            return Err(Field::Params
+                .error((format!("the URL's placeholder {{{hole}}} is not in params"), format!("add {hole:?}"))));
         }
 
         let mixed = self.query.iter().filter_map(|pair| pair.value.as_ref()).filter(|parts| parts.len() > 1);
         let mut needed = self.segments.iter().chain(mixed).flatten().filter_map(Part::hole);
         if let Some(hole) = needed.find(|hole| optional.contains(hole)) {
-            return Err(Field::Optional.error(format!(
-                "the URL is incomplete without {{{hole}}}; make it required, or the whole value of a query key"
+            return Err(Field::Optional.error((
+                format!("the URL is incomplete without {{{hole}}}"),
+                "make it required, or the whole value of a query key",
             )));
         }
 
         let mut free = params.iter().filter(|&&name| self.holes().all(|hole| hole != name));
         if let Some(name) = free.find(|name| self.query.iter().any(|pair| same_key(&pair.key, name))) {
             let field = if optional.contains(name) { Field::Optional } else { Field::Params };
-            return Err(field.error(format!(
-                "the parameter {name:?} would override a query key that the URL fixes; remove one of them"
+            return Err(field.error((
+                format!("the parameter {name:?} would override a query key that the URL fixes"),
+                "remove one of them",
             )));
         }
         Ok(params.into_iter().map(str::to_owned).collect())
@@ -121,13 +127,13 @@ fn split_base(url: &str) -> (&str, &str) {
 }
 
 /// Puts each variable's value in, encoded for the place where it stands, and notes the secrets among them.
-fn expand(template: &str, env: Env<'_>, secrets: &Secrets) -> Result<String, String> {
+fn expand(template: &str, env: Env<'_>, secrets: &Secrets) -> Result<String, Problem> {
     let pieces = variables::split(template, env)?;
     let (mut url, mut in_hole) = (String::new(), false);
     for (index, piece) in pieces.iter().enumerate() {
         let (name, value) = match piece {
             Piece::Text(text) if text.contains('#') => {
-                return Err("the URL has a fragment, which is never sent; remove it, or write # as %23".into());
+                return Err(("the URL has a fragment, which is never sent", "remove it, or write # as %23").into());
             }
             Piece::Text(text) => {
                 in_hole = text.rfind(['{', '}']).map_or(in_hole, |at| text[at..].starts_with('{'));
@@ -135,10 +141,13 @@ fn expand(template: &str, env: Env<'_>, secrets: &Secrets) -> Result<String, Str
                 continue;
             }
             Piece::Variable { name, .. } if in_hole => {
-                return Err(format!(
-                    "${{{name}}} stands in a placeholder, where programs would see its value as a parameter's name; \
-                     write {{name}} for an argument or ${{NAME}} for a variable"
-                ));
+                return Err((
+                    format!(
+                        "${{{name}}} stands in a placeholder, where programs would see its value as a parameter's name"
+                    ),
+                    "write {name} for an argument or ${NAME} for a variable",
+                )
+                    .into());
             }
             Piece::Variable { name, value } => (name, value),
         };
@@ -180,15 +189,16 @@ fn protect_base(name: &str, value: &str, target: &str, secrets: &Secrets) {
     }
 }
 
-fn address(base: &str) -> Result<Address, &'static str> {
-    const INVALID: &str = "the URL's host or port is not valid; check them, and percent-encode any password";
+fn address(base: &str) -> Result<Address, Problem> {
+    const INVALID: (&str, &str) =
+        ("the URL's host or port is not valid", "check them, and percent-encode any password");
     if base.contains(['{', '}']) {
-        return Err("a placeholder stands before the path, where an argument could choose the server; \
-                    move it to the path or query, or write ${NAME} for an environment variable");
+        let cause = "a placeholder stands before the path, where an argument could choose the server";
+        return Err((cause, "move it to the path or query, or write ${NAME} for an environment variable").into());
     }
     let scheme = base.split_once("://").map_or("", |(scheme, _)| scheme);
     if !["http", "https"].iter().any(|known| known.eq_ignore_ascii_case(scheme)) {
-        return Err("the URL does not start with http:// or https://; give it in full");
+        return Err(("the URL does not start with http:// or https://", "give it in full").into());
     }
     let url = Url::parse(base).ok().filter(|url| url.path() == "/").ok_or(INVALID)?;
     let login = (!url.username().is_empty() || url.password().is_some())
@@ -196,10 +206,11 @@ fn address(base: &str) -> Result<Address, &'static str> {
     Ok(Address { origin: url.origin().ascii_serialization().parse().map_err(|_| INVALID)?, login })
 }
 
-fn pair(text: &str, secrets: &Secrets) -> Result<Pair, &'static str> {
+fn pair(text: &str, secrets: &Secrets) -> Result<Pair, Problem> {
     let (key, value) = text.split_once('=').map_or((text, None), |(key, value)| (key, Some(value)));
     if key.contains(['{', '}']) {
-        return Err("a placeholder stands in a query key, where an argument could choose the key; write key={name}");
+        let cause = "a placeholder stands in a query key, where an argument could choose the key";
+        return Err((cause, "write key={name}").into());
     }
     if let Some(value) = value.filter(|value| names_a_credential(key) && looks_random(value, 8) && !value.contains('{'))
     {
@@ -208,7 +219,7 @@ fn pair(text: &str, secrets: &Secrets) -> Result<Pair, &'static str> {
     Ok(Pair { key: literal(key)?, value: value.map(parts).transpose()? })
 }
 
-fn parts(mut text: &str) -> Result<Vec<Part>, &'static str> {
+fn parts(mut text: &str) -> Result<Vec<Part>, Problem> {
     let mut parts = Vec::new();
     while !text.is_empty() {
         if let Some((name, rest)) = text.strip_prefix('{').and_then(|text| text.split_once('}'))
@@ -220,8 +231,10 @@ fn parts(mut text: &str) -> Result<Vec<Part>, &'static str> {
         }
         let (before, rest) = text.split_at(text.find(['{', '}']).unwrap_or(text.len()));
         if before.is_empty() {
-            return Err("a brace in the URL does not enclose a parameter's name; \
-                        write {name} in letters, digits and _, or %7B and %7D for the braces themselves");
+            let cause = "a brace in the URL does not enclose a parameter's name";
+            return Err(
+                (cause, "write {name} in letters, digits and _, or %7B and %7D for the braces themselves").into()
+            );
         }
         parts.push(Part::Text(literal(before)?));
         text = rest;
@@ -230,9 +243,9 @@ fn parts(mut text: &str) -> Result<Vec<Part>, &'static str> {
 }
 
 /// Encodes what needs it. That includes a stray `%`, which an argument could otherwise complete into an escape.
-fn literal(text: &str) -> Result<String, &'static str> {
+fn literal(text: &str) -> Result<String, Problem> {
     if text.contains(char::is_whitespace) {
-        return Err("the URL holds a space; remove it, or write it as %20");
+        return Err(("the URL holds a space", "remove it, or write it as %20").into());
     }
     let mut encoded = String::with_capacity(text.len());
     for (index, piece) in text.split('%').enumerate() {

@@ -78,8 +78,8 @@ impl HttpTool {
             let etag = version.and_then(|version| HeaderValue::from_str(version.strip_suffix(&place)?).ok());
             let conditional = etag.is_some();
             let repeatable = self.silent && matches!(request.method, Method::GET | Method::HEAD);
-            let response = self.origin.send(&request, self.headers_for(&request, etag), repeatable).await?;
-
+            let sent = self.origin.send(&request, self.headers_for(&request, etag), repeatable).await;
+            let response = sent.map_err(super::origin::noting_unsent)?;
             let (status, headers) = (response.status(), response.headers());
             *acted |= !self.silent && status.as_u16() <= 303;
             if status == StatusCode::NOT_MODIFIED && conditional {

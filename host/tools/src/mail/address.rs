@@ -8,7 +8,7 @@ use std::fmt;
 use lettre::Address;
 use lettre::message::{Mailbox, Mailboxes};
 
-use super::AccountError;
+use crate::common::KeyError;
 
 pub(super) const MAX_RECIPIENTS: usize = 100;
 const MAX_ADDRESS: usize = 254;
@@ -42,18 +42,16 @@ fn is_plain(address: &Address) -> bool {
 pub(super) struct AllowList(Vec<String>);
 
 impl AllowList {
-    pub fn new(patterns: &[String]) -> Result<Self, AccountError> {
-        const MEND: &str = "list addresses, \"*@example.com\" for a domain, or \"*\" for anyone";
+    pub fn new(patterns: &[String]) -> Result<Self, KeyError> {
+        const FIX: &str = "list addresses, \"*@example.com\" for a domain, or \"*\" for anyone";
         let patterns: Vec<_> = patterns.iter().map(|pattern| pattern.trim().to_ascii_lowercase()).collect();
         let valid = |pattern: &String| {
             let example = pattern.strip_prefix("*@").map_or(pattern.clone(), |domain| format!("anyone@{domain}"));
             pattern == "*" || example.parse().is_ok_and(|address| is_plain(&address))
         };
         match patterns.iter().position(|pattern| !valid(pattern)) {
-            _ if patterns.is_empty() => Err(AccountError::new("allow", format!("\"allow\" is empty; {MEND}"))),
-            Some(index) => {
-                Err(AccountError::new("allow", format!("item {} of \"allow\" is unusable; {MEND}", index + 1)))
-            }
+            _ if patterns.is_empty() => Err(KeyError::new("allow", ("\"allow\" is empty", FIX))),
+            Some(index) => Err(KeyError::new("allow", (format!("item {} of \"allow\" is unusable", index + 1), FIX))),
             None => Ok(Self(patterns)),
         }
     }

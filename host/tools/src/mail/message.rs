@@ -22,14 +22,14 @@ const MAX_FILE_NAME: usize = 255;
 const MAX_ATTACHMENTS: usize = 100;
 
 /// A whole message but for its date.
-pub(super) struct Letter {
+pub(super) struct Email {
     pub id: String,
     pub from: Address,
     pub recipients: Vec<Address>,
     undated: Vec<u8>,
 }
 
-impl Letter {
+impl Email {
     pub fn new(call: &Call, from: &Mailbox, allow: &AllowList) -> Result<Self, Failure> {
         let [to, cc, bcc] = [people(call, "to", allow)?, people(call, "cc", allow)?, people(call, "bcc", allow)?];
         let everyone = || to.iter().chain(&cc).chain(&bcc).map(|mailbox| mailbox.email.clone());
@@ -90,8 +90,8 @@ fn people(call: &Call, field: &str, allow: &AllowList) -> Result<Vec<Mailbox>, F
     let mut people = Vec::new();
     for text in texts.iter().filter_map(Value::as_str).filter(|text| !text.trim().is_empty()) {
         people.extend(address::several(text).ok_or_else(|| {
-            let mend = "write an ASCII one like ada@example.com or Ada <ada@example.com>, on one line";
-            bad(format!("{field}: {} is not a usable address; {mend}", quoted(text)))
+            let fix = "write an ASCII one like ada@example.com or Ada <ada@example.com>, on one line";
+            bad(format!("{field}: {} is not a usable address; {fix}", quoted(text)))
         })?);
     }
     match people.iter().find(|mailbox| !allow.admits(&mailbox.email)) {
@@ -152,8 +152,8 @@ fn attachments(call: &Call) -> Result<Vec<SinglePart>, Failure> {
         let name = name.as_str().unwrap_or_default();
         let marked = name.contains(|it: char| it.is_control() || "/\\\"".contains(it)) || name.contains("=?");
         if marked || !(1..=MAX_FILE_NAME).contains(&name.len()) {
-            let mend = format!("use up to {MAX_FILE_NAME} bytes on one line, with no slash or quote");
-            return Err(bad(format!("{} cannot name an attachment; {mend}", quoted(name))));
+            let fix = format!("use up to {MAX_FILE_NAME} bytes on one line, with no slash or quote");
+            return Err(bad(format!("{} cannot name an attachment; {fix}", quoted(name))));
         }
         let data = common::bytes(content).to_vec();
         let body = Body::new_with_encoding(data, ContentTransferEncoding::Base64).map_err(unbuilt)?;

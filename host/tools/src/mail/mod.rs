@@ -16,8 +16,8 @@ use serde_json::json;
 use self::address::{AllowList, MAX_RECIPIENTS};
 use self::server::Server;
 use self::tool::{SendTool, Sender};
-use crate::common::{Manual, record};
-use crate::http::{Env, expand};
+use crate::common::{Declaration, KeyError, record};
+use crate::variables::{Env, expand};
 
 /// How the connection is protected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,23 +49,6 @@ pub struct Account<'a> {
     pub max_messages: u64,
 }
 
-/// Why an account cannot be used. It quotes no value.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{problem}")]
-#[non_exhaustive]
-pub struct AccountError {
-    /// The configuration key at fault.
-    pub key: &'static str,
-    /// The cause and the mend.
-    pub problem: String,
-}
-
-impl AccountError {
-    fn new(key: &'static str, problem: impl Into<String>) -> Self {
-        Self { key, problem: problem.into() }
-    }
-}
-
 impl<'a> Account<'a> {
     /// An account with no login.
     pub fn new(server: &'a str, from: &'a str, allow: Vec<&'a str>) -> Self {
@@ -73,14 +56,14 @@ impl<'a> Account<'a> {
     }
 
     /// The tool `NAME.send`. Defining it makes no connection.
-    pub fn tool(&self, name: &str, env: Env<'_>) -> Result<ToolDef, AccountError> {
-        let read = |key, text| expand(text, env).map_err(|problem| AccountError::new(key, problem));
+    pub fn tool(&self, name: &str, env: Env<'_>) -> Result<ToolDef, KeyError> {
+        let read = |key, text| expand(text, env).map_err(|problem| KeyError::new(key, problem));
         let login = match self.login {
             Some((username, password)) => Some((read("username", username)?, read("password", password)?)),
             None => None,
         };
         let from = address::one(&read("from", self.from)?).ok_or_else(|| {
-            AccountError::new("from", "\"from\" is not one address; write one like \"Reports <reports@example.com>\"")
+            KeyError::new("from", ("\"from\" is not one address", "write one like \"Reports <reports@example.com>\""))
         })?;
         let server = Server::new(read("server", self.server)?.trim(), self.security, login, from.email.domain())?;
         let allow = self.allow.iter().map(|pattern| read("allow", pattern)).collect::<Result<Vec<_>, _>>()?;
@@ -89,13 +72,13 @@ impl<'a> Account<'a> {
         let mut contract = Contract::default();
         (contract.effect, contract.authority) = (Effect::PrepareCommit, Authority::Commit);
         (contract.footprint, contract.concurrency) = (Footprint::Only(vec!["mail".into()]), 4);
-        let manual = manual(&format!("Send one email, from {}. It may go only to: {allow}.", from.email));
+        let declaration = declaration(&format!("Send one email, from {}. It may go only to: {allow}.", from.email));
         let sender = Sender::new(name, server, from, allow, self.max_messages);
-        Ok(manual.define(name, "send", contract, SendTool(Arc::new(sender))))
+        Ok(declaration.define(name, "send", contract, SendTool(Arc::new(sender))))
     }
 }
 
-fn manual(summary: &str) -> Manual {
+fn declaration(summary: &str) -> Declaration {
     let people = json!({"type": ["string", "array"], "items": {"type": "string"}, "maxItems": MAX_RECIPIENTS});
     let mut to = people.clone();
     to["description"] = "Such as \"ada@example.com\" or \"Ada <ada@example.com>\", or a list of them.".into();
@@ -103,7 +86,7 @@ fn manual(summary: &str) -> Manual {
         "message_id": {"type": "string"},
         "recipients": {"type": "array", "items": {"type": "string"}},
     });
-    Manual {
+    Declaration {
         doc: format!(
             "{summary}\n\nIt goes to all of its recipients or to none. After a ToolError that does not say \
              \"nothing was sent\", it may have gone, so do not send it again."

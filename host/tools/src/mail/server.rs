@@ -14,9 +14,9 @@ use pysolate_contract::{Failure, FailureKind};
 use tokio::net::TcpStream;
 use tokio::sync::OnceCell;
 
+use super::Security;
 use super::stream::LineByLine;
-use super::{AccountError, Security};
-use crate::common::{blocking, quoted};
+use crate::common::{KeyError, blocking, quoted};
 
 /// For the connection, the greeting, TLS and the login together.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -39,29 +39,23 @@ impl Server {
         security: Option<Security>,
         login: Option<(String, String)>,
         domain: &str,
-    ) -> Result<Self, AccountError> {
+    ) -> Result<Self, KeyError> {
         let (host, port) = split(address).ok_or_else(|| {
-            AccountError::new("server", "\"server\" is not HOST or HOST:PORT; write one like \"smtp.example.com:587\"")
+            KeyError::new("server", ("\"server\" is not HOST or HOST:PORT", "write one like \"smtp.example.com:587\""))
         })?;
         let security = security.unwrap_or(if port == Some(465) { Security::Tls } else { Security::StartTls });
         let local = host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
         if security == Security::Plain && !local {
-            let problem = "mail may go unprotected only to this machine; use security = \"starttls\" or \"tls\"";
-            return Err(AccountError::new("security", problem));
+            let problem = ("mail may go unprotected only to this machine", "use security = \"starttls\" or \"tls\"");
+            return Err(KeyError::new("security", problem));
         }
         let port = port.unwrap_or(match security {
             Security::Tls => 465,
             Security::StartTls => 587,
             Security::Plain => 25,
         });
-        Ok(Self {
-            host: host.to_owned(),
-            port,
-            security,
-            greeting: ClientId::Domain(domain.into()),
-            login,
-            tls: OnceCell::new(),
-        })
+        let greeting = ClientId::Domain(domain.into());
+        Ok(Self { host: host.to_owned(), port, security, greeting, login, tls: OnceCell::new() })
     }
 
     /// A connection that is ready for `MAIL`.
@@ -87,7 +81,7 @@ impl Server {
         let (address, name) = ((&*self.host, self.port), &self.greeting);
         let unusable = |error: Error| match error.status() {
             Some(_) => self.refusal("the connection", &error),
-            None if error.to_string().contains("certificate") => {
+            None if is_untrusted(&error) => {
                 unsent("the mail server's certificate is not trusted; ask the operator to check it")
             }
             None => unsent("the mail server cannot be reached; try later, or ask the operator to check its settings"),
@@ -132,15 +126,21 @@ impl Server {
         if let Some((_, password)) = self.login.as_ref().filter(|(_, password)| !password.is_empty()) {
             words = words.replace(password, "[redacted]");
         }
-        let (kind, mend) = match error.is_permanent() {
+        let (kind, fix) = match error.is_permanent() {
             true => (FailureKind::Definite, "change the message"),
             false => (FailureKind::Transient, "try later"),
         };
-        let message =
-            format!("nothing was sent: the mail server refused {what} with {code} {}; {mend}", quoted(&words));
+        let message = format!("nothing was sent: the mail server refused {what} with {code} {}; {fix}", quoted(&words));
         let detail = [("reason", "refused".into()), ("code", i64::from(u16::from(code)).into())];
         Failure::new(kind, message).with_detail(Value::dict(detail))
     }
+}
+
+fn is_untrusted(error: &(dyn std::error::Error + 'static)) -> bool {
+    // An I/O error leaves what it wraps out of its sources.
+    let wrapped = error.downcast_ref().and_then(std::io::Error::get_ref).map(|inner| inner as _);
+    matches!(error.downcast_ref(), Some(rustls::Error::InvalidCertificate(_)))
+        || wrapped.or(error.source()).is_some_and(is_untrusted)
 }
 
 fn unsent(problem: impl std::fmt::Display) -> Failure {

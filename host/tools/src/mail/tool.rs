@@ -15,7 +15,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
 use super::address::AllowList;
-use super::message::Letter;
+use super::message::Email;
 use super::server::Server;
 use crate::common::blocking;
 
@@ -38,7 +38,7 @@ pub(super) struct SendTool(pub Arc<Sender>);
 
 struct Pending {
     sender: Arc<Sender>,
-    letter: Letter,
+    mail: Email,
     tally: Tally,
     early: Option<(AsyncSmtpConnection, OwnedSemaphorePermit)>,
 }
@@ -50,8 +50,8 @@ impl Sender {
     }
 
     /// A connection on which the server has accepted the sender.
-    async fn begin(&self, letter: &Letter, early: Option<AsyncSmtpConnection>) -> Result<AsyncSmtpConnection, Failure> {
-        let mail = || Mail::new(Some(letter.from.clone()), Vec::new());
+    async fn begin(&self, mail: &Email, early: Option<AsyncSmtpConnection>) -> Result<AsyncSmtpConnection, Failure> {
+        let mail = || Mail::new(Some(mail.from.clone()), Vec::new());
         if let Some(mut connection) = early
             && let Ok(Ok(_)) = timeout(STALE_AFTER, connection.command(mail())).await
         {
@@ -62,9 +62,9 @@ impl Sender {
         Ok(connection)
     }
 
-    async fn deliver(&self, letter: &Letter, early: Option<AsyncSmtpConnection>) -> Result<(), Failure> {
-        let mut connection = self.begin(letter, early).await?;
-        for recipient in &letter.recipients {
+    async fn deliver(&self, mail: &Email, early: Option<AsyncSmtpConnection>) -> Result<(), Failure> {
+        let mut connection = self.begin(mail, early).await?;
+        for recipient in &mail.recipients {
             let accepted = connection.command(Rcpt::new(recipient.clone(), Vec::new())).await;
             accepted.map_err(|error| self.server.refusal(recipient.as_ref(), &error))?;
         }
@@ -76,12 +76,12 @@ impl Sender {
                 "nothing was sent: the mail server is out of step; try again",
             ));
         }
-        match connection.message(&letter.dated()).await {
+        match connection.message(&mail.dated()).await {
             Ok(_) => drop(tokio::spawn(async move { timeout(STALE_AFTER, connection.quit()).await.is_ok() })),
             Err(error) if error.status().is_some() => return Err(self.server.refusal("the message", &error)),
             Err(_) => {
                 let message = "the connection broke before the mail server confirmed the message";
-                let detail = Value::dict([("reason", "unknown".into()), ("message_id", letter.id.as_str().into())]);
+                let detail = Value::dict([("reason", "unknown".into()), ("message_id", mail.id.as_str().into())]);
                 return Err(Failure::new(FailureKind::Unknown, message).with_detail(detail));
             }
         }
@@ -93,8 +93,8 @@ impl SendTool {
     async fn compose(&self, call: &Call) -> Result<Box<Pending>, Failure> {
         let (sender, call) = (self.0.clone(), call.clone());
         blocking(0, move |_| {
-            let letter = Letter::new(&call, &sender.from, &sender.allow)?;
-            Ok(Box::new(Pending { sender, letter, tally: call.tally, early: None }))
+            let mail = Email::new(&call, &sender.from, &sender.allow)?;
+            Ok(Box::new(Pending { sender, mail, tally: call.tally, early: None }))
         })
         .await
     }
@@ -127,18 +127,18 @@ impl Tool for SendTool {
 #[async_trait]
 impl Staged for Pending {
     async fn commit(self: Box<Self>) -> Result<Reply, Failure> {
-        let Self { sender, letter, tally, early } = *self;
+        let Self { sender, mail, tally, early } = *self;
         let (early, limit) = (early.map(|(connection, _place)| connection), sender.max_messages);
         if !tally.charge(&sender.counter, 1, limit) {
             let message =
                 format!("nothing was sent: a run may send {limit} messages; send fewer, or raise max_messages");
             return Err(Failure::over_limit(message));
         }
-        if let Err(failure) = sender.deliver(&letter, early).await {
+        if let Err(failure) = sender.deliver(&mail, early).await {
             tally.refund(&sender.counter, u64::from(failure.kind != FailureKind::Unknown));
             return Err(failure);
         }
-        let recipients = letter.recipients.iter().map(ToString::to_string).collect();
-        Ok(Reply::new(Value::dict([("message_id", letter.id.into()), ("recipients", recipients)])))
+        let recipients = mail.recipients.iter().map(ToString::to_string).collect();
+        Ok(Reply::new(Value::dict([("message_id", mail.id.into()), ("recipients", recipients)])))
     }
 }

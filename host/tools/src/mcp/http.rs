@@ -2,214 +2,230 @@
 //!
 //! Invariant: no body or event is kept past the limit, and no failure names the server's address.
 
-use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use bytes::Bytes;
-use futures::StreamExt;
-use futures::stream::{self, BoxStream};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use futures::{StreamExt, future};
 use http::header::{ACCEPT, CONTENT_TYPE};
-use http::{HeaderMap, HeaderName, HeaderValue, Method, Response, StatusCode};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Response};
 use http_body_util::BodyExt;
 use hyper::body::Incoming as Body;
+use parking_lot::Mutex;
+use pysolate_abi::Value;
 use pysolate_contract::{Failure, FailureKind};
-use rmcp::model::ClientJsonRpcMessage;
-use rmcp::transport::streamable_http_client::{
-    StreamableHttpClient, StreamableHttpClientTransport, StreamableHttpClientTransportConfig, StreamableHttpError,
-    StreamableHttpPostResponse as Posted,
-};
-use serde_json::Value as Json;
-use sse_stream::{Sse, SseStream};
+use sse_stream::SseStream;
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
 
-use super::codec::{self, Incoming};
-use super::slots::Slots;
+use super::rpc::{self, Incoming, Message, Miss, Transport};
 use crate::http::remote::Remote;
 use crate::http::response;
 
 const SESSION: HeaderName = HeaderName::from_static("mcp-session-id");
-const RESUME: HeaderName = HeaderName::from_static("last-event-id");
-const EVENTS: &str = "text/event-stream";
-/// How long a stream has to end after its answer.
-const DRAIN: Duration = Duration::from_secs(1);
+/// How long a stream has to end after its answer, and a session to be deleted.
+const PATIENCE: Duration = Duration::from_secs(1);
 /// How often a stream is asked for in the face of faults that may pass, with pauses that double.
 const STREAM_ATTEMPTS: u32 = 8;
 const FIRST_PAUSE: Duration = Duration::from_millis(125);
 
-pub(super) type Error = StreamableHttpError<Failure>;
-type Headers = HashMap<HeaderName, HeaderValue>;
-type Events = BoxStream<'static, Result<Sse, sse_stream::Error>>;
-
-#[derive(Clone)]
+/// Dropping it ends the session.
 pub(super) struct Client {
-    remote: Arc<Remote>,
-    limit: u64,
-    slots: Slots,
-    /// Set when the server seems to have forgotten the session.
-    spoiled: Arc<AtomicBool>,
+    link: Arc<Link>,
+    /// Reads the standing stream, on which the server's pings come.
+    listener: Mutex<JoinSet<()>>,
+    executor: tokio::runtime::Handle,
 }
 
-pub(super) fn transport(
+struct Link {
     remote: Arc<Remote>,
     limit: u64,
-    spoiled: Arc<AtomicBool>,
-) -> StreamableHttpClientTransport<Client> {
-    // The address stays with `remote`, and each tool's contract bounds its own calls.
-    let config = StreamableHttpClientTransportConfig::with_uri("").max_concurrent_requests(usize::MAX);
-    StreamableHttpClientTransport::with_client(Client { remote, limit, slots: Slots::default(), spoiled }, config)
+    /// The session's id and the protocol's version, once a handshake has given them.
+    headers: Mutex<HeaderMap>,
+    /// Set when the server seems to have forgotten the session.
+    spoiled: AtomicBool,
+}
+
+/// How far a stream of events has come.
+#[derive(Default)]
+struct Position {
+    last_event: Option<String>,
+    retry: Option<Duration>,
 }
 
 impl Client {
-    async fn send(
-        &self,
-        method: Method,
-        session: Option<&str>,
-        headers: Headers,
-        body: Bytes,
-    ) -> Result<Response<Body>, Failure> {
-        let mut headers: HeaderMap = headers.into_iter().collect();
-        headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-        headers.extend(session.and_then(|id| HeaderValue::from_str(id).ok()).map(|id| (SESSION, id)));
-        if method == Method::POST {
-            headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        }
-        self.remote.send(method, headers, body).await
-    }
-
-    /// The events in a body, in the form that rmcp is shown. `id` is the request that they answer, if it is known.
-    /// A `standing` stream goes on after an answer.
-    fn events(&self, body: Body, id: Option<Json>, standing: bool) -> Events {
-        let (limit, slots, pending) = (self.limit, self.slots.clone(), Arc::new(AtomicU64::new(0)));
-        let counted = pending.clone();
-        let chunks = body.into_data_stream().map(move |chunk| {
-            let chunk = chunk.map_err(io::Error::other)?;
-            let fits = counted.fetch_add(chunk.len() as u64, Relaxed) <= limit;
-            if fits { Ok(chunk) } else { Err(io::Error::from(io::ErrorKind::FileTooLarge)) }
-        });
-        let events = stream::unfold(Some(SseStream::from_bytes_stream(chunks).boxed()), move |events| {
-            let (slots, pending, id) = (slots.clone(), pending.clone(), id.clone());
-            async move {
-                let mut events = events?;
-                let next = events.next().await?;
-                let read = pending.swap(0, Relaxed);
-                let size = next.as_ref().map_or(read, |event| event.data.as_ref().map_or(0, String::len) as u64);
-                if size > limit {
-                    return Some((Ok(Sse::default().data(codec::oversized(id?, limit).to_string())), None));
-                }
-                let mut event = next.ok()?;
-                let Some(Incoming::Message(message)) =
-                    event.data.take().map(|data| codec::decode(data.as_bytes(), &slots))
-                else {
-                    return Some((Ok(event), Some(events)));
-                };
-                event.data = Some(message.to_string());
-                if message.get("method").is_some() || standing {
-                    return Some((Ok(event), Some(events)));
-                }
-                // rmcp drops the stream at its answer, but only a drained connection returns to the pool.
-                let drain = async move { while let Some(Ok(_)) = events.next().await {} };
-                tokio::spawn(tokio::time::timeout(DRAIN, drain));
-                Some((Ok(event), None))
-            }
-        });
-        events.boxed()
-    }
-
-    /// The response in `body`, if it answers request `id`.
-    fn answer(&self, body: &[u8], id: Option<&Json>) -> Option<Json> {
-        let Incoming::Message(message) = codec::decode(body, &self.slots) else { return None };
-        let matches = message["id"] == *id? || message["id"].as_str() == Some(&id?.to_string());
-        (matches && message.get("method").is_none()).then_some(message)
+    pub(super) fn new(remote: Arc<Remote>, limit: u64) -> Self {
+        let link = Arc::new(Link { remote, limit, headers: Mutex::default(), spoiled: false.into() });
+        Self { link, listener: Mutex::default(), executor: tokio::runtime::Handle::current() }
     }
 }
 
-impl StreamableHttpClient for Client {
-    type Error = Failure;
-
-    async fn post_message(
-        &self,
-        _uri: Arc<str>,
-        message: ClientJsonRpcMessage,
-        session: Option<Arc<str>>,
-        _auth: Option<String>,
-        headers: Headers,
-    ) -> Result<Posted, Error> {
-        let id = match &message {
-            ClientJsonRpcMessage::Request(request) => serde_json::to_value(&request.id).ok(),
+#[async_trait::async_trait]
+impl Transport for Client {
+    async fn send(&self, message: &Message<'_>) -> Result<Value, Miss> {
+        let link = &self.link;
+        let in_session = link.headers.lock().contains_key(SESSION);
+        let routing = message.routing.iter().map(|(name, value)| (&**name, header_safe(value)));
+        let response =
+            link.send(Method::POST, routing, message.to_json()).await.map_err(|failure| match failure.kind {
+                FailureKind::Transient => Miss::Unsent(failure.message),
+                _ => Miss::Failed(failure),
+            })?;
+        let (streamed, (head, body)) = (is_streamed(&response), response.into_parts());
+        let answer = |body: &[u8]| match rpc::decode(body) {
+            Incoming::Answer(id, answer) if Some(id) == message.id => Some(answer),
             _ => None,
         };
-        let body = codec::encode(message, &self.slots).map_err(Error::Client)?.into();
-        let response = self.send(Method::POST, session.as_deref(), headers, body).await.map_err(Error::Client)?;
-        let (status, streamed) = (response.status(), is_streamed(&response));
-        let issued = response.headers().get(SESSION).and_then(|id| id.to_str().ok()).map(str::to_owned);
-        let (head, body) = response.into_parts();
+        if !head.status.is_success() {
+            // The protocol has a 404 for a session that is gone, and many servers say the same with a 400.
+            let is_rejected = matches!(head.status.as_u16(), 400 | 404);
+            link.spoiled.fetch_or(in_session && is_rejected, Relaxed);
+            let body = response::skim(body).await;
+            return Err(match answer(&body) {
+                _ if in_session && head.status == 404 => Miss::Expired,
+                Some(Err(refusal @ Miss::Refused(..))) if is_rejected => refusal,
+                _ => Miss::Failed(link.remote.refusal(head.status, &head.headers, &body)),
+            });
+        }
+        if let ("initialize", Some(session)) = (message.method, head.headers.get(SESSION)) {
+            link.headers.lock().insert(SESSION, session.clone());
+        }
+        let Some(id) = message.id else { return Ok(Value::None) };
+        if streamed {
+            return link.follow(body, Some(id)).await;
+        }
+        match response::read(body, link.limit).await.map_err(Miss::Failed)? {
+            body if body.len() as u64 > link.limit => Err(Miss::oversized(link.limit)),
+            body => answer(&body).unwrap_or(Err(Miss::unreadable("the server's answer is not an MCP response"))),
+        }
+    }
 
-        if !status.is_success() {
-            match status {
-                // The request was not carried out, so rmcp may send it again in a new session.
-                StatusCode::NOT_FOUND if session.is_some() => return Err(Error::SessionExpired),
-                // Many servers say the same with this status.
-                StatusCode::BAD_REQUEST if session.is_some() => self.spoiled.store(true, Relaxed),
+    fn initialized(&self, version: &str) {
+        let link = self.link.clone();
+        link.headers.lock().extend(header(("mcp-protocol-version", version.into())));
+        self.listener.lock().spawn(async move {
+            while let Some(body) = link.open_stream(None).await {
+                let _ = link.follow(body, None).await;
+                sleep(PATIENCE).await;
+            }
+        });
+    }
+
+    fn is_usable(&self) -> bool {
+        !self.link.spoiled.load(Relaxed)
+    }
+
+    async fn close(&self) {
+        self.link.clone().end_session().await;
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        self.executor.spawn(self.link.clone().end_session());
+    }
+}
+
+impl Link {
+    async fn send(
+        &self,
+        method: Method,
+        more: impl IntoIterator<Item = (&str, String)>,
+        body: String,
+    ) -> Result<Response<Body>, Failure> {
+        let mut headers = self.headers.lock().clone();
+        headers.extend(more.into_iter().filter_map(header));
+        headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
+        if method == Method::POST {
+            headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        }
+        self.remote.send(method, headers, body.into()).await
+    }
+
+    /// Reads a stream up to the answer to request `id`, and resumes it when it breaks off, if its events have ids.
+    async fn follow(self: &Arc<Self>, mut body: Body, id: Option<i64>) -> Result<Value, Miss> {
+        let mut position = Position::default();
+        loop {
+            if let Some(answer) = self.read(body, id, &mut position).await {
+                return answer;
+            }
+            let last_event = position.last_event.clone().ok_or(Miss::HungUp)?;
+            sleep(position.retry.unwrap_or(PATIENCE)).await;
+            body = self.open_stream(Some(last_event)).await.ok_or(Miss::HungUp)?;
+        }
+    }
+
+    async fn read(
+        self: &Arc<Self>,
+        body: Body,
+        id: Option<i64>,
+        position: &mut Position,
+    ) -> Option<Result<Value, Miss>> {
+        let (limit, unread) = (self.limit, Arc::new(AtomicU64::new(0)));
+        let counted = unread.clone();
+        let chunks = body.into_data_stream().map(move |chunk| {
+            let fits = |chunk: &bytes::Bytes| counted.fetch_add(chunk.len() as u64, Relaxed) <= limit;
+            chunk.ok().filter(fits).ok_or(io::Error::from(io::ErrorKind::InvalidData))
+        });
+        let mut events = SseStream::from_bytes_stream(chunks).boxed();
+        loop {
+            let (event, read) = (events.next().await?, unread.swap(0, Relaxed));
+            if event.as_ref().map_or(read, |event| event.data.as_ref().map_or(0, String::len) as u64) > limit {
+                return Some(Err(Miss::oversized(limit)));
+            }
+            let event = event.ok()?;
+            position.last_event = event.id.or(position.last_event.take());
+            position.retry = event.retry.map(Duration::from_millis).or(position.retry);
+            match rpc::decode(event.data.unwrap_or_default().as_bytes()) {
+                Incoming::Answer(answered, answer) if Some(answered) == id => {
+                    // Only a connection that has been drained returns to the pool.
+                    tokio::spawn(timeout(PATIENCE, events.take_while(|event| future::ready(event.is_ok())).count()));
+                    return Some(answer);
+                }
+                Incoming::Request(reply) => drop(self.send(Method::POST, [], reply).await),
                 _ => {}
             }
-            let body = response::skim(body).await;
-            let error = self.answer(&body, id.as_ref()).filter(|answer| answer.get("error").is_some());
-            return match error.filter(|_| matches!(status.as_u16(), 400 | 404)) {
-                Some(error) => Ok(Posted::Json(serde_json::from_value(error)?, None)),
-                None => Err(Error::Client(self.remote.refusal(status, &head.headers, &body))),
-            };
         }
-        let Some(id) = id else { return Ok(Posted::Accepted) };
-        if streamed {
-            return Ok(Posted::Sse(self.events(body, Some(id), false), issued));
-        }
-        let body = response::read(body, self.limit).await.map_err(Error::Client)?;
-        let fits = body.len() as u64 <= self.limit;
-        let answer = if fits { self.answer(&body, Some(&id)) } else { Some(codec::oversized(id, self.limit)) };
-        let foreign =
-            || Error::Client(Failure::new(FailureKind::Unknown, "the server's answer is not an MCP response"));
-        Ok(Posted::Json(serde_json::from_value(answer.ok_or_else(foreign)?)?, issued))
     }
 
-    async fn delete_session(
-        &self,
-        _uri: Arc<str>,
-        session: Arc<str>,
-        _auth: Option<String>,
-        headers: Headers,
-    ) -> Result<(), Error> {
-        self.send(Method::DELETE, Some(&session), headers, Bytes::new()).await.map(drop).map_err(Error::Client)
-    }
-
-    /// Opens the standing stream, on which the server's pings come, or resumes a stream that broke off.
-    async fn get_stream(
-        &self,
-        _uri: Arc<str>,
-        session: Option<Arc<str>>,
-        last_event: Option<String>,
-        _auth: Option<String>,
-        mut headers: Headers,
-    ) -> Result<Events, Error> {
-        headers.extend(last_event.and_then(|id| HeaderValue::try_from(id).ok()).map(|id| (RESUME, id)));
+    async fn open_stream(&self, last_event: Option<String>) -> Option<Body> {
         let mut pauses = (0..STREAM_ATTEMPTS - 1).map(|failures| FIRST_PAUSE * (1 << failures));
         loop {
-            let passing = match self.send(Method::GET, session.as_deref(), headers.clone(), Bytes::new()).await {
+            let resume = last_event.clone().map(|id| ("last-event-id", id));
+            let may_pass = match self.send(Method::GET, resume, String::new()).await {
                 Ok(response) if response.status().is_success() && is_streamed(&response) => {
-                    return Ok(self.events(response.into_body(), None, !headers.contains_key(&RESUME)));
+                    return Some(response.into_body());
                 }
                 // With a 409, the server has yet to notice that the old stream broke.
                 Ok(response) => matches!(response.status().as_u16(), 408 | 409 | 429 | 500 | 502..=504),
                 Err(failure) => failure.kind != FailureKind::Definite,
             };
-            // This is the error after which rmcp stops trying.
-            tokio::time::sleep(pauses.next().filter(|_| passing).ok_or(Error::ServerDoesNotSupportSse)?).await;
+            sleep(pauses.next().filter(|_| may_pass)?).await;
+        }
+    }
+
+    async fn end_session(self: Arc<Self>) {
+        if !self.spoiled.swap(true, Relaxed) && self.headers.lock().contains_key(SESSION) {
+            let _ = timeout(PATIENCE, self.send(Method::DELETE, [], String::new())).await;
         }
     }
 }
 
+fn header((name, value): (&str, String)) -> Option<(HeaderName, HeaderValue)> {
+    name.parse().ok().zip(value.try_into().ok())
+}
+
+/// A value as the protocol spells it in a header.
+fn header_safe(value: &str) -> String {
+    let is_plain = value.bytes().all(|byte| matches!(byte, b' '..=b'~')) && value.trim() == value;
+    let looks_encoded = value.starts_with("=?base64?") && value.ends_with("?=");
+    if is_plain && !looks_encoded { value.into() } else { format!("=?base64?{}?=", BASE64.encode(value)) }
+}
+
 fn is_streamed(response: &Response<Body>) -> bool {
     let media = response.headers().get(CONTENT_TYPE).and_then(|media| media.to_str().ok());
-    media.is_some_and(|media| media.to_ascii_lowercase().starts_with(EVENTS))
+    media.is_some_and(|media| media.to_ascii_lowercase().starts_with("text/event-stream"))
 }

@@ -3,17 +3,16 @@
 //! Invariant: nothing that a server says gives a tool a contract, and a call that may have reached it is never sent
 //! again. Defining a server does no I/O.
 
-mod codec;
-mod handshake;
 mod http;
 mod listing;
+mod peer;
 mod process;
 mod program;
 mod results;
+mod rpc;
 mod server;
 mod session;
 mod shape;
-mod slots;
 mod sniff;
 mod stdio;
 mod tool;
@@ -22,6 +21,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use pysolate_contract::Problem;
 use tokio::runtime::{Builder, Runtime};
 
 pub use self::server::Server;
@@ -30,25 +30,12 @@ pub use self::tool::Offer;
 /// Where a server is, as its operator describes it. Every value may hold `${NAME}` variables.
 /// It has no `Debug`, since its text may hold secrets.
 #[derive(Clone)]
+#[expect(missing_docs, reason = "they are the keys of `[mcp.NAME]`")]
 pub enum Address<'a> {
-    /// A program that the Host starts.
-    Command {
-        /// The program and its arguments. No shell reads them.
-        words: Vec<&'a str>,
-        /// Its environment, beyond the few variables that it inherits.
-        env: Vec<(&'a str, &'a str)>,
-        /// Its working directory, if that is not `folder`.
-        cwd: Option<&'a str>,
-        /// Where relative paths start.
-        folder: &'a Path,
-    },
+    /// A program that the Host starts, with no shell. Relative paths start at `folder`.
+    Command { words: Vec<&'a str>, env: Vec<(&'a str, &'a str)>, cwd: Option<&'a str>, folder: &'a Path },
     /// A streamable HTTP endpoint.
-    Url {
-        /// The endpoint.
-        url: &'a str,
-        /// Sent with every request.
-        headers: Vec<(&'a str, &'a str)>,
-    },
+    Url { url: &'a str, headers: Vec<(&'a str, &'a str)> },
 }
 
 /// How to talk to a server.
@@ -81,30 +68,18 @@ pub enum Protocol {
     Initialize,
 }
 
-/// Why an [`Address`] cannot be used. It never quotes a value.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{problem}")]
-#[non_exhaustive]
-pub struct AddressError {
-    /// The configuration key at fault.
-    pub key: &'static str,
-    /// The cause and the mend.
-    pub problem: String,
-}
-
-/// Why a server's tools cannot be had. Its text is for the operator, and may quote the server's log.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{cause}; {mend}{log}")]
+/// Why a server's tools cannot be had. It is for the operator: a program may see only the cause.
+#[derive(Clone, Debug)]
 pub struct StartError {
-    /// The only part that a program may see.
-    cause: String,
-    mend: &'static str,
-    log: String,
+    /// The cause and the fix.
+    pub problem: Problem,
+    /// The last lines that the server wrote, redacted.
+    pub log: Vec<String>,
 }
 
 impl StartError {
-    fn new(cause: impl Into<String>, mend: &'static str) -> Self {
-        Self { cause: cause.into(), mend, log: String::new() }
+    fn new(cause: impl Into<String>, fix: &str) -> Self {
+        Self { problem: (cause, fix).into(), log: Vec::new() }
     }
 }
 

@@ -1,15 +1,16 @@
 //! A server's process, from its start to its end.
 //!
 //! Invariant: no process in the server's group outlives the Host, however the Host ends. The group's leader is a
-//! *warden*: a shell that waits on a pipe which only the Host holds, and kills the group when that pipe closes.
+//! *watchdog*: a shell that waits on a pipe which only the Host holds, and kills the group when that pipe closes.
 
 use std::collections::VecDeque;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Stdio};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
@@ -20,7 +21,7 @@ use super::StartError;
 use super::program::Program;
 use crate::http::secrets::Secrets;
 
-const WARDEN: &str = "trap '' HUP INT TERM; read -r _; kill -s KILL 0";
+const WATCHDOG: &str = "trap '' HUP INT TERM; read -r _; kill -s KILL 0";
 /// How long a server has to exit after its input closes, and then again after SIGTERM.
 pub(super) const GRACE: Duration = Duration::from_secs(1);
 /// Far more than is shown, so that a secret across the cut is seen whole.
@@ -28,7 +29,7 @@ const LOG_KEPT: usize = 64 << 10;
 const LOG_SHOWN: usize = 2000;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Wish {
+enum Order {
     Run,
     Stop,
     Kill,
@@ -36,7 +37,7 @@ enum Wish {
 
 /// Dropping it stops the process.
 pub(super) struct Process {
-    wish: watch::Sender<Wish>,
+    order: watch::Sender<Order>,
     pub ending: Ending,
     pub log: Log,
 }
@@ -52,13 +53,13 @@ pub(super) struct Log(Arc<Mutex<VecDeque<u8>>>);
 impl Process {
     /// Call it on a thread that lasts as long as the Host.
     pub(super) fn start(program: &Program) -> Result<(Self, ChildStdin, ChildStdout), StartError> {
-        let mut warden = Command::new("/bin/sh");
-        warden.args(["-c", WARDEN]).env_clear().current_dir("/").process_group(0);
-        let warden = warden.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok();
+        let mut watchdog = Command::new("/bin/sh");
+        watchdog.args(["-c", WATCHDOG]).env_clear().current_dir("/").process_group(0);
+        let watchdog = watchdog.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok();
 
         // In a group of its own, the server is also spared a Ctrl-C, and so lives to hear of the cancellation.
         let mut command = program.command();
-        command.process_group(warden.as_ref().and_then(pid).map_or(0, Pid::as_raw_pid));
+        command.process_group(watchdog.as_ref().and_then(pid).map_or(0, Pid::as_raw_pid));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         // This covers a server that leaves the group, and a machine with no shell.
         #[cfg(target_os = "linux")]
@@ -72,24 +73,24 @@ impl Process {
             unreachable!("all three streams are piped");
         };
 
-        let ((wish, wishes), (end, ending), log) = (watch::channel(Wish::Run), watch::channel(None), Log::default());
+        let ((order, orders), (end, ending), log) = (watch::channel(Order::Run), watch::channel(None), Log::default());
         let mut draining = tokio::spawn(log.clone().drain(stderr));
         tokio::spawn(async move {
-            let status = supervise(child, warden, wishes).await;
+            let status = supervise(child, watchdog, orders).await;
             let _ = timeout(GRACE, &mut draining).await;
             draining.abort();
             end.send_replace(Some(describe(status)));
         });
-        Ok((Self { wish, ending: Ending(ending), log }, stdin, stdout))
+        Ok((Self { order, ending: Ending(ending), log }, stdin, stdout))
     }
 
     /// Lets it exit by itself, and insists if it does not.
     pub(super) fn stop(&self) {
-        self.wish.send_replace(Wish::Stop);
+        self.order.send_replace(Order::Stop);
     }
 
     pub(super) fn kill(&self) {
-        self.wish.send_replace(Wish::Kill);
+        self.order.send_replace(Order::Kill);
     }
 }
 
@@ -101,19 +102,18 @@ impl Ending {
 
 impl Log {
     pub(super) fn add(&self, bytes: &[u8]) {
-        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = self.0.lock();
         kept.extend(&bytes[bytes.len().saturating_sub(LOG_KEPT)..]);
         let excess = kept.len().saturating_sub(LOG_KEPT);
         kept.drain(..excess);
     }
 
-    /// The last lines, redacted and indented, to follow an error.
-    pub(super) fn tail(&self, secrets: &Secrets) -> String {
-        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+    /// The last lines, redacted.
+    pub(super) fn tail(&self, secrets: &Secrets) -> Vec<String> {
+        let mut kept = self.0.lock();
         let text = secrets.excerpt(&String::from_utf8_lossy(kept.make_contiguous()), usize::MAX);
         let shown = text[text.floor_char_boundary(text.len().saturating_sub(LOG_SHOWN))..].trim();
-        let lines = shown.lines().map(|line| format!("\n  | {}", line.replace(char::is_control, " ")));
-        if shown.is_empty() { String::new() } else { format!(". It last wrote:{}", lines.collect::<String>()) }
+        shown.lines().map(|line| line.replace(char::is_control, " ")).collect()
     }
 
     async fn drain(self, mut stderr: ChildStderr) {
@@ -125,25 +125,29 @@ impl Log {
 }
 
 /// Waits for the server to end, or ends it. Then it ends the rest of the group.
-async fn supervise(mut child: Child, warden: Option<Child>, mut wishes: watch::Receiver<Wish>) -> Option<ExitStatus> {
+async fn supervise(
+    mut child: Child,
+    watchdog: Option<Child>,
+    mut orders: watch::Receiver<Order>,
+) -> Option<ExitStatus> {
     // Neither id can have been reused: `pid` gives none for a child that has been waited for.
     let signal = |child: &Child, signal| {
-        let group = warden.as_ref().and_then(pid);
+        let group = watchdog.as_ref().and_then(pid);
         if group.is_none_or(|group| kill_process_group(group, signal).is_err()) || signal == Signal::KILL {
             let _ = pid(child).map(|child| kill_process(child, signal));
         }
     };
-    let wish = tokio::select! {
-        _ = child.wait() => Wish::Kill,
-        wish = wishes.wait_for(|wish| *wish != Wish::Run) => wish.map_or(Wish::Stop, |wish| *wish),
+    let order = tokio::select! {
+        _ = child.wait() => Order::Kill,
+        order = orders.wait_for(|order| *order != Order::Run) => order.map_or(Order::Stop, |order| *order),
     };
-    if wish == Wish::Stop && timeout(GRACE, child.wait()).await.is_err() {
+    if order == Order::Stop && timeout(GRACE, child.wait()).await.is_err() {
         signal(&child, Signal::TERM);
         let _ = timeout(GRACE, child.wait()).await;
     }
     signal(&child, Signal::KILL);
-    if let Some(mut warden) = warden {
-        let _ = warden.wait().await;
+    if let Some(mut watchdog) = watchdog {
+        let _ = watchdog.wait().await;
     }
     child.wait().await.ok()
 }

@@ -5,12 +5,13 @@
 
 use std::path::{self, Path, PathBuf};
 
+use pysolate_contract::Problem;
 use tokio::process::Command;
 
-use super::AddressError;
-use crate::http::Env;
+use crate::common::KeyError;
 use crate::http::secrets::{Secrets, names_a_credential};
-use crate::http::variables::{self, Piece};
+use crate::variables::Env;
+use crate::variables::{self, Piece};
 
 const INHERITED: [&str; 11] =
     ["HOME", "LANG", "LC_ALL", "LC_CTYPE", "LOGNAME", "PATH", "SHELL", "TERM", "TMPDIR", "TZ", "USER"];
@@ -30,14 +31,16 @@ impl Program {
         folder: &Path,
         env: Env<'_>,
         secrets: &Secrets,
-    ) -> Result<Self, AddressError> {
-        let error = |key, problem: &str| AddressError { key, problem: problem.into() };
-        let fill = |key, text, credential| expand(text, credential, env, secrets).map_err(|cause| error(key, &cause));
-        let folder = path::absolute(folder.join("."))
-            .map_err(|_| error("command", "the working directory is gone; start Pysolate in one that exists"))?;
+    ) -> Result<Self, KeyError> {
+        let fill =
+            |key, text, credential| expand(text, credential, env, secrets).map_err(|cause| KeyError::new(key, cause));
+        let folder = path::absolute(folder.join(".")).map_err(|_| {
+            KeyError::new("command", ("the working directory is gone", "start Pysolate in one that exists"))
+        })?;
 
         let Some((file, rest)) = words.split_first().filter(|(file, _)| !file.trim().is_empty()) else {
-            return Err(error("command", "the command is empty; write one like [\"python3\", \"server.py\"]"));
+            let problem = ("the command is empty", "write one like [\"python3\", \"server.py\"]");
+            return Err(KeyError::new("command", problem));
         };
         let file = fill("command", file.trim(), false)?;
         let file = if file.contains('/') { folder.join(file) } else { file.into() };
@@ -54,14 +57,15 @@ impl Program {
         let mut variables: Vec<_> = INHERITED.iter().filter_map(|&name| Some((name.to_owned(), env(name)?))).collect();
         for (name, value) in given {
             if name.is_empty() || name.contains(['=', '\0']) {
-                return Err(error("env", "a variable's name is not valid; write env = { NAME = \"value\" }"));
+                let problem = ("a variable's name is not valid", "write env = { NAME = \"value\" }");
+                return Err(KeyError::new("env", problem));
             }
             variables.push((name.to_string(), fill("env", value, names_a_credential(name))?));
         }
 
         let cwd = folder.join(fill("cwd", cwd.unwrap_or("."), false)?);
         if !cwd.is_dir() {
-            return Err(error("cwd", "there is no such folder; name one, relative to this file"));
+            return Err(KeyError::new("cwd", ("there is no such folder", "name one, relative to this file")));
         }
         Ok(Self { file, arguments, variables, cwd })
     }
@@ -74,7 +78,7 @@ impl Program {
 }
 
 /// Puts each variable's value in, and notes the secrets. `credential` says that the whole text is one.
-fn expand(text: &str, credential: bool, env: Env<'_>, secrets: &Secrets) -> Result<String, String> {
+fn expand(text: &str, credential: bool, env: Env<'_>, secrets: &Secrets) -> Result<String, Problem> {
     // Results are full of the paths that a server was given, and a program has to pass them back.
     let is_path = |value: &str| value.starts_with('/') && Path::new(value).exists();
     let mut expanded = String::new();
@@ -90,7 +94,7 @@ fn expand(text: &str, credential: bool, env: Env<'_>, secrets: &Secrets) -> Resu
         }
     }
     if expanded.contains('\0') {
-        return Err("a value holds a NUL character; remove it".into());
+        return Err(("a value holds a NUL character", "remove it").into());
     }
     // A short literal under such a name is a switch, as in `USE_AUTH = "true"`.
     if credential && !is_path(&expanded) {

@@ -2,24 +2,26 @@
 //!
 //! Invariant: at most one session is being opened at a time, and only because a caller needs one.
 
-use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
+use parking_lot::Mutex;
 use pysolate_abi::Value;
 use pysolate_contract::{Failure, FailureKind};
 use tokio::sync::{oneshot, watch};
 
-use super::codec::ToolCall;
 use super::process::GRACE;
 use super::program::Program;
-use super::session::Session;
-use super::{Address, AddressError, Offer, Options, StartError, executor};
+use super::rpc::Miss;
+use super::session::{Route, Session, ToolCall};
+use super::{Address, Offer, Options, StartError, executor};
+use crate::common::KeyError;
 use crate::http::remote::Remote;
 use crate::http::secrets::Secrets;
-use crate::http::{Env, Field, HttpTools};
+use crate::http::{Field, HttpTools};
+use crate::variables::Env;
 
 type Opening = Shared<BoxFuture<'static, Result<Arc<Session>, StartError>>>;
 
@@ -33,45 +35,13 @@ struct State {
     secrets: Arc<Secrets>,
     session: Mutex<Option<Opening>>,
     /// The calls that the server has yet to answer, or to hear the cancellation of.
-    busy: watch::Sender<usize>,
+    busy: watch::Sender<()>,
     closed: watch::Sender<bool>,
-}
-
-pub(super) enum Route {
-    Program(Program),
-    Remote(Arc<Remote>),
-}
-
-/// Counts something for as long as it lives.
-pub(super) struct Busy(watch::Sender<usize>);
-
-impl Busy {
-    pub(super) fn new(count: &watch::Sender<usize>) -> Self {
-        count.send_modify(|count| *count += 1);
-        Self(count.clone())
-    }
-}
-
-impl Clone for Busy {
-    fn clone(&self) -> Self {
-        Self::new(&self.0)
-    }
-}
-
-impl Drop for Busy {
-    fn drop(&mut self) {
-        self.0.send_modify(|count| *count -= 1);
-    }
 }
 
 impl Server {
     /// Describes a server, reading its variables from `env` now. It and the `shared` tools redact each other's secrets.
-    pub fn new(
-        address: Address<'_>,
-        options: Options,
-        shared: &mut HttpTools,
-        env: Env<'_>,
-    ) -> Result<Self, AddressError> {
+    pub fn new(address: Address<'_>, options: Options, shared: &mut HttpTools, env: Env<'_>) -> Result<Self, KeyError> {
         let secrets = shared.secrets().clone();
         let route = match address {
             Address::Command { words, env: given, cwd, folder } => {
@@ -80,7 +50,7 @@ impl Server {
             Address::Url { url, headers } => {
                 Route::Remote(Arc::new(Remote::new(url, &headers, shared, env).map_err(|error| {
                     let key = if error.field == Field::Request { "url" } else { "headers" };
-                    AddressError { key, problem: error.problem }
+                    KeyError { key, problem: error.problem }
                 })?))
             }
         };
@@ -97,10 +67,10 @@ impl Server {
     /// Any executor can await it, and it takes at most a few seconds.
     pub async fn close(&self) {
         self.0.closed.send_replace(true);
-        let (Some(opening), Ok(executor)) = (self.slot().clone(), executor()) else { return };
-        let mut busy = self.0.busy.subscribe();
+        let (Some(opening), Ok(executor)) = (self.0.session.lock().clone(), executor()) else { return };
+        let busy = self.0.busy.clone();
         let closing = async move {
-            let _ = tokio::time::timeout(GRACE, busy.wait_for(|calls| *calls == 0)).await;
+            let _ = tokio::time::timeout(GRACE, busy.closed()).await;
             if let Ok(session) = opening.await {
                 session.close().await;
             }
@@ -123,32 +93,30 @@ impl Server {
         limit: Duration,
         finish: impl FnOnce(Result<Value, Failure>, &Secrets) -> Result<Value, Failure> + Send + 'static,
     ) -> Result<Value, Failure> {
-        let unavailable = |error: StartError| {
-            Failure::new(
-                FailureKind::Transient,
-                format!("the server is unavailable: {}; nothing was sent", error.cause),
-            )
-        };
-        let (server, busy, (mut answer, answered)) = (self.clone(), Busy::new(&self.0.busy), oneshot::channel());
-        executor().map_err(unavailable)?.spawn(async move {
-            let session = tokio::select! {
-                biased;
-                () = answer.closed() => return,
-                session = server.session() => session,
+        let unavailable =
+            |error: StartError| Miss::Unsent(format!("the server is unavailable: {}", error.problem.cause));
+        let (server, busy, (mut answer, answered)) = (self.clone(), self.0.busy.subscribe(), oneshot::channel());
+        executor().map_err(|error| unavailable(error).into_failure())?.spawn(async move {
+            let mut attempt = async || {
+                let session = tokio::select! {
+                    biased;
+                    () = answer.closed() => return Err(Miss::HungUp),
+                    session = server.session() => session.map_err(unavailable)?,
+                };
+                let abandoned = async {
+                    tokio::select! {
+                        () = answer.closed() => {}
+                        () = closing(server.0.closed.subscribe()) => {}
+                    }
+                };
+                session.call(&call, limit, abandoned, &busy).await
             };
-            let outcome = match session {
-                Ok(session) => {
-                    let abandoned = async {
-                        tokio::select! {
-                            () = answer.closed() => {}
-                            () = closing(server.0.closed.subscribe()) => {}
-                        }
-                    };
-                    session.call(call, limit, abandoned, busy).await
-                }
-                Err(error) => Err(unavailable(error)),
+            let outcome = match attempt().await {
+                Err(Miss::Expired) => attempt().await,
+                outcome => outcome,
             };
-            let _ = answer.send(finish(outcome, server.secrets()));
+            drop(busy);
+            let _ = answer.send(finish(outcome.map_err(Miss::into_failure), server.secrets()));
         });
         answered.await.unwrap_or_else(|_| Err(Failure::new(FailureKind::Unknown, "the server's answer was lost")))
     }
@@ -162,7 +130,7 @@ impl Server {
 
     fn opening(&self) -> Result<Opening, StartError> {
         let closed = || StartError::new("it has been disconnected", "load the configuration again");
-        let mut slot = self.slot();
+        let mut slot = self.0.session.lock();
         if *self.0.closed.borrow() {
             return Err(closed());
         }
@@ -184,19 +152,9 @@ impl Server {
         });
         Ok(slot.insert(task.map(move |outcome| outcome.unwrap_or_else(|_| Err(closed()))).boxed().shared()).clone())
     }
-
-    fn slot(&self) -> MutexGuard<'_, Option<Opening>> {
-        self.0.session.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 /// Completes when the server is closed or dropped.
 async fn closing(mut closed: watch::Receiver<bool>) {
     let _ = closed.wait_for(|closed| *closed).await;
-}
-
-impl fmt::Debug for Server {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Server").finish_non_exhaustive()
-    }
 }

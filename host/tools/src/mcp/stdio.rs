@@ -2,20 +2,18 @@
 //!
 //! Invariant: lines are written whole and in order, output is always being read, and no line is kept past the limit.
 
+use std::collections::HashMap;
 use std::mem;
 use std::sync::Arc;
 
-use pysolate_contract::{Failure, FailureKind};
-use rmcp::RoleClient;
-use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
-use rmcp::transport::Transport;
+use parking_lot::Mutex;
+use pysolate_abi::Value;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
-use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
-use super::codec::{self, Incoming};
 use super::process::{GRACE, Log, Process};
-use super::slots::Slots;
+use super::rpc::{self, Incoming, Message, Miss, Transport};
 use super::sniff::Sniffer;
 
 /// How many messages may wait for a server that does not read, and how many bytes. They outlive the runs that sent them.
@@ -23,42 +21,45 @@ const BACKLOG: usize = 4096;
 const BACKLOG_BYTES: usize = 256 << 20;
 
 /// A line, who waits for it to be written, and its share of the backlog.
-type Letter = (String, oneshot::Sender<()>, OwnedSemaphorePermit);
+type Line = (String, oneshot::Sender<()>, OwnedSemaphorePermit);
 
-#[derive(Clone)]
 struct Outbox {
-    letters: mpsc::Sender<Letter>,
+    lines: mpsc::Sender<Line>,
     room: Arc<Semaphore>,
 }
 
 impl Outbox {
-    fn new() -> (Self, mpsc::Receiver<Letter>) {
-        let (letters, receiver) = mpsc::channel(BACKLOG);
-        (Self { letters, room: Semaphore::new(BACKLOG_BYTES).into() }, receiver)
+    fn new() -> (Self, mpsc::Receiver<Line>) {
+        let (lines, receiver) = mpsc::channel(BACKLOG);
+        (Self { lines, room: Semaphore::new(BACKLOG_BYTES).into() }, receiver)
     }
 
     /// A line that finds no room is dropped, and `done` with it.
     fn post(&self, line: String, done: oneshot::Sender<()>) {
         if let Ok(share) = self.room.clone().try_acquire_many_owned(line.len().min(BACKLOG_BYTES) as u32) {
-            let _ = self.letters.try_send((line, done, share));
+            let _ = self.lines.try_send((line, done, share));
         }
     }
 }
 
-/// The server's input closes with the last clone.
-#[derive(Clone)]
-pub(super) struct Pipes {
-    outbox: Option<Outbox>,
-    inbox: Arc<Mutex<mpsc::Receiver<ServerJsonRpcMessage>>>,
-    slots: Slots,
+/// The server's input closes when this is dropped.
+pub(super) struct Pipes(Arc<Shared>);
+
+/// Absent once either pipe has closed.
+type Shared = Mutex<Option<Open>>;
+
+struct Open {
+    outbox: Outbox,
+    /// Only its caller keeps an answer alive, so a server cannot fill the Host with ones that nobody wants.
+    waiting: HashMap<i64, oneshot::Sender<Result<Value, Miss>>>,
 }
 
 impl Pipes {
     pub(super) fn new(process: &Process, stdin: ChildStdin, stdout: ChildStdout, limit: u64) -> Self {
-        let ((outbox, letters), (received, inbox)) = (Outbox::new(), mpsc::channel(1));
-        tokio::spawn(write(stdin, letters));
-        let (ending, slots) = (process.ending.clone(), Slots::default());
-        let reading = read(stdout, received, slots.clone(), process.log.clone(), limit);
+        let (outbox, lines) = Outbox::new();
+        let shared = Arc::new(Mutex::new(Some(Open { outbox, waiting: HashMap::new() })));
+        let (pipes, ending, log) = (Self(shared.clone()), process.ending.clone(), process.log.clone());
+        tokio::spawn(write(stdin, lines));
         tokio::spawn(async move {
             // A descendant that left the group may hold the pipe open for ever.
             let orphaned = async {
@@ -66,40 +67,48 @@ impl Pipes {
                 tokio::time::sleep(GRACE).await;
             };
             tokio::select! {
-                () = reading => {}
+                () = read(stdout, &shared, log, limit) => {}
                 () = orphaned => {}
             }
+            shared.lock().take();
         });
-        Self { outbox: Some(outbox), inbox: Arc::new(inbox.into()), slots }
+        pipes
     }
 }
 
-impl Transport<RoleClient> for Pipes {
-    type Error = Failure;
-
-    fn send(&mut self, message: ClientJsonRpcMessage) -> impl Future<Output = Result<(), Failure>> + Send + 'static {
-        let (done, written) = oneshot::channel();
-        let queued =
-            codec::encode(message, &self.slots).map(|line| self.outbox.as_ref().map(|outbox| outbox.post(line, done)));
-        async move {
-            queued?;
-            let unsent = |_| Failure::new(FailureKind::Transient, "the server is not reading; nothing was sent");
-            written.await.map_err(unsent)
+#[async_trait::async_trait]
+impl Transport for Pipes {
+    async fn send(&self, message: &Message<'_>) -> Result<Value, Miss> {
+        let ((done, written), (answer, answered), line) = (oneshot::channel(), oneshot::channel(), message.to_json());
+        match &mut *self.0.lock() {
+            Some(Open { outbox, waiting }) => {
+                waiting.retain(|_, answer| !answer.is_closed());
+                waiting.extend(message.id.map(|id| (id, answer)));
+                outbox.post(line, done);
+            }
+            None => return Err(Miss::Unsent("the server has stopped".into())),
         }
+        written.await.map_err(|_| Miss::Unsent("the server is not reading".into()))?;
+        if message.id.is_some() { answered.await.unwrap_or(Err(Miss::HungUp)) } else { Ok(Value::None) }
     }
 
-    async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
-        self.inbox.lock().await.recv().await
+    fn is_usable(&self) -> bool {
+        self.0.lock().as_ref().is_some_and(|open| !open.outbox.lines.is_closed())
     }
 
-    async fn close(&mut self) -> Result<(), Failure> {
-        self.outbox = None;
-        Ok(())
+    async fn close(&self) {
+        self.0.lock().take();
     }
 }
 
-async fn write(mut stdin: ChildStdin, mut letters: mpsc::Receiver<Letter>) {
-    while let Some((line, done, _share)) = letters.recv().await {
+impl Drop for Pipes {
+    fn drop(&mut self) {
+        self.0.lock().take();
+    }
+}
+
+async fn write(mut stdin: ChildStdin, mut lines: mpsc::Receiver<Line>) {
+    while let Some((line, done, _share)) = lines.recv().await {
         if stdin.write_all((line + "\n").as_bytes()).await.is_err() {
             return;
         }
@@ -107,7 +116,8 @@ async fn write(mut stdin: ChildStdin, mut letters: mpsc::Receiver<Letter>) {
     }
 }
 
-async fn read(stdout: ChildStdout, received: mpsc::Sender<ServerJsonRpcMessage>, slots: Slots, log: Log, limit: u64) {
+/// Reading goes on with no listener, or a server that is shutting down could block on its output.
+async fn read(stdout: ChildStdout, shared: &Shared, log: Log, limit: u64) {
     let mut stdout = BufReader::with_capacity(64 << 10, stdout);
     // A line past the limit is only searched for its id, so that just the call that it answers fails.
     let (mut line, mut oversized) = (Vec::new(), None::<Sniffer>);
@@ -123,20 +133,17 @@ async fn read(stdout: ChildStdout, received: mpsc::Sender<ServerJsonRpcMessage>,
             continue;
         }
         let line = mem::take(&mut line);
-        let message = match oversized.take() {
-            Some(sniffer) => sniffer.id().map(|id| codec::oversized(id.into(), limit)),
-            None => match codec::decode(&line, &slots) {
-                Incoming::Message(message) => Some(message),
-                Incoming::Notification => None,
-                Incoming::Noise => {
-                    log.add(&line);
-                    None
-                }
-            },
+        let incoming = match oversized.take() {
+            Some(sniffer) => {
+                sniffer.id().map_or(Incoming::Noise, |id| Incoming::Answer(id, Err(Miss::oversized(limit))))
+            }
+            None => rpc::decode(&line),
         };
-        if let Some(message) = message.and_then(|message| serde_json::from_value(message).ok()) {
-            // Reading goes on with no listener, or a server that is shutting down could block on its output.
-            let _ = received.send(message).await;
+        match (incoming, &mut *shared.lock()) {
+            (Incoming::Answer(id, answer), Some(open)) => drop(open.waiting.remove(&id).map(|it| it.send(answer))),
+            (Incoming::Request(reply), Some(open)) => open.outbox.post(reply, oneshot::channel().0),
+            (Incoming::Noise, _) => log.add(&line),
+            _ => {}
         }
     }
     log.add(&line);
@@ -148,14 +155,14 @@ mod tests {
 
     #[test]
     fn lines_for_a_server_that_does_not_read_are_bounded_in_bytes() {
-        let (outbox, mut letters) = Outbox::new();
+        let (outbox, mut lines) = Outbox::new();
         let is_queued = |bytes: usize| {
             let (done, mut written) = oneshot::channel();
             outbox.post(String::from_utf8(vec![0; bytes]).unwrap(), done);
             written.try_recv() == Err(oneshot::error::TryRecvError::Empty)
         };
         assert!(is_queued(BACKLOG_BYTES - 10) && !is_queued(11) && is_queued(10));
-        drop(letters.try_recv().unwrap());
+        drop(lines.try_recv().unwrap());
         assert!(is_queued(11));
     }
 }

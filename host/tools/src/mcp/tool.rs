@@ -10,13 +10,13 @@ use async_trait::async_trait;
 use pysolate_abi::Value;
 use pysolate_contract::{Call, Failure, Reply, Tool, ToolDef};
 
-use super::codec::ToolCall;
+use super::session::ToolCall;
 use super::shape::Shape;
-use super::{Server, codec, results};
+use super::{Server, results};
 use crate::common::json_object;
 
 /// A tool that a server lists.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Offer {
     server: Server,
     definition: Value,
@@ -25,7 +25,8 @@ pub struct Offer {
 struct McpTool {
     server: Server,
     name: Arc<str>,
-    mirrored: bool,
+    /// Each header that repeats an argument, and the path to that.
+    mirrored: Vec<(String, Vec<String>)>,
     as_task: bool,
     shape: Arc<Shape>,
     timeout: Duration,
@@ -54,7 +55,7 @@ impl Offer {
         let mut definition = self.definition.clone();
         self.server.secrets().redact(&mut definition).expect("JSON holds no bytes");
         let schema = definition.get("inputSchema").cloned().unwrap_or_default();
-        let mirrored = schema.to_string().contains(codec::MIRRORED);
+        let mirrored = mirrored(&schema);
         let as_task = definition.get("execution").and_then(|how| how.get("taskSupport")?.as_str()) == Some("required");
         let output = definition.get("outputSchema").filter(|schema| **schema != Value::None);
         let (shape, returns) = Shape::of(self.name(), output, returns);
@@ -68,6 +69,16 @@ impl Offer {
         tool.advice = separate_params(&mut tool);
         tool
     }
+}
+
+fn mirrored(schema: &Value) -> Vec<(String, Vec<String>)> {
+    let Some(Value::Dict(properties)) = schema.get("properties") else { return Vec::new() };
+    let within = |(name, schema): &(Value, Value)| {
+        let own = schema.get("x-mcp-header").and_then(Value::as_str).map(|it| (format!("mcp-param-{it}"), Vec::new()));
+        let name = name.as_str().unwrap_or_default().to_owned();
+        own.into_iter().chain(mirrored(schema)).map(move |(header, path)| (header, [vec![name.clone()], path].concat()))
+    };
+    properties.iter().flat_map(within).collect()
 }
 
 /// Adds underscores to parameters that Python would take for another, and says which those are.
@@ -91,7 +102,13 @@ fn separate_params(tool: &mut ToolDef) -> Option<String> {
 impl Tool for McpTool {
     async fn call(&self, call: &Call) -> Result<Reply, Failure> {
         let (name, arguments) = (self.name.clone(), json_object(call.args.iter())?);
-        let request = ToolCall { name, arguments, mirrored: self.mirrored, as_task: self.as_task };
+        let header = |(header, path): &(String, Vec<String>)| {
+            let value = path[1..].iter().try_fold(call.args.get(&path[0])?, |value, key| value.get(key))?;
+            let is_scalar = *value != Value::None && !value.is_container();
+            Some((header.clone(), value.as_str().map(Into::into).or(value.to_json().ok()).filter(|_| is_scalar)?))
+        };
+        let mirrored = self.mirrored.iter().filter_map(header).collect();
+        let request = ToolCall { name, arguments, mirrored, as_task: self.as_task };
         let (shape, limit) = (self.shape.clone(), call.max_result_bytes);
         let deliver = move |outcome, secrets: &_| results::deliver(outcome, &shape, limit, secrets);
         self.server.call(request, self.timeout, deliver).await.map(Reply::new)

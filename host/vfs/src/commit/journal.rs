@@ -59,27 +59,29 @@ impl Mark {
 
 /// Why a commit that had begun to change a folder is not whole. Paths are within that folder.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
+#[error("{}", self.problem())]
+#[expect(missing_docs, reason = "`problem` spells each out")]
 pub enum Unfinished {
-    /// A step failed. The others were made, apart from removals, and the journal is gone.
-    #[error(
-        "a commit to it was interrupted, and could not be finished at {path:?}: {cause}; check that path{}, and go on",
-        super::list(kept)
-    )]
-    Step {
-        /// The first such step's path.
-        path: String,
-        /// What the system said. `Exist` stands for an entry that somebody else has made or changed.
-        cause: Errno,
-        /// The temporary paths of the files that could not take their names.
-        kept: Vec<String>,
-    },
+    /// The other steps were made, apart from removals, and the journal is gone. `kept` has the drafts that are left.
+    Step { path: String, cause: Errno, kept: Vec<String> },
     /// The journal cannot be acted on.
-    #[error(
-        "its {JOURNAL} tells of an interrupted commit, but cannot be used: {0}; use the folder once as the user who \
-         made that commit, or check the folder and delete the file"
-    )]
     Journal(Errno),
+}
+
+impl Unfinished {
+    pub(crate) fn problem(&self) -> pysolate_contract::Problem {
+        match self {
+            Self::Step { path, cause, kept } => (
+                format!("a commit to it was interrupted, and could not be finished at {path:?}: {cause}"),
+                format!("check that path{}, and go on", super::list(kept)),
+            ),
+            Self::Journal(cause) => (
+                format!("its {JOURNAL} tells of an interrupted commit, but cannot be used: {cause}"),
+                "use the folder once as the user who made that commit, or check the folder and delete the file".into(),
+            ),
+        }
+        .into()
+    }
 }
 
 /// A journal that is being written. Dropping it undoes the commit, unless it is ready.

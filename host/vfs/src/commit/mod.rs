@@ -32,43 +32,18 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 /// Why overlays were not committed. Paths are the guest's. Only after `Partial` has any folder changed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
+#[expect(missing_docs, reason = "the messages say it")]
 pub enum CommitError {
-    /// Somebody else changed, made or removed an entry that the run changed too.
     #[error("nothing was committed: {path:?} was changed outside this run; run the program again")]
-    Conflict {
-        /// The first such entry.
-        path: String,
-    },
-    /// A change is one that a commit never makes.
+    Conflict { path: String },
     #[error("nothing was committed: {path:?} {problem}")]
-    Refused {
-        /// Where the change is.
-        path: String,
-        /// The cause and the mend.
-        problem: &'static str,
-    },
-    /// A change could not be staged.
+    Refused { path: String, problem: &'static str },
     #[error(
         "nothing was committed: {path:?} cannot be changed: {cause}; check the folder's permissions and free space"
     )]
-    Unstaged {
-        /// Where the change is.
-        path: String,
-        /// What the system said.
-        cause: Errno,
-    },
-    /// The system refused a change that had been staged.
+    Unstaged { path: String, cause: Errno },
     #[error("the commit stopped at {path:?}: {cause}; compare the folder with the run's changes{}", list(kept))]
-    Partial {
-        /// Where the change is.
-        path: String,
-        /// What the system said.
-        cause: Errno,
-        /// The temporary paths of the files that could not take their names.
-        kept: Vec<String>,
-    },
-    /// [`Vfs::prepare_to_commit`] was not called.
+    Partial { path: String, cause: Errno, kept: Vec<String> },
     #[error("nothing was committed: conflicts were not watched for; call prepare_to_commit before the run")]
     Unprepared,
 }
@@ -111,17 +86,10 @@ impl Vfs {
 
         let changes: Vec<_> = written.map(|(volume, mount)| (volume, mount, self.changes_of(volume))).collect();
         let batches = changes.iter().map(|(volume, mount, changes)| {
-            let mut batch = Batch {
-                volume: *volume,
-                folder: &mount.dir,
-                mount: mount.guest_path(),
-                changes,
-                stamps,
-                created: HashSet::new(),
-            };
+            let (volume, folder, mount) = (*volume, &mount.dir, mount.guest_path());
             let created = changes.iter().filter(|change| change.change == ChangeKind::Created);
-            batch.created = created.map(|change| batch.path(change)).collect();
-            batch
+            let created = created.map(|change| &change.path[mount.len() + 1..]).collect();
+            Batch { volume, folder, mount, changes, stamps, created }
         });
         let batches: Vec<_> = batches.collect();
 
@@ -136,10 +104,8 @@ impl Vfs {
             let steps = here.map(|(batch, drafts)| batch.steps(drafts)).collect::<Result<Vec<_>, _>>()?;
             let steps: Vec<_> = steps.into_iter().flatten().collect();
             if !steps.is_empty() {
-                journals.push((
-                    mount.guest_path(),
-                    Journal::begin(&mount.dir, steps).map_err(unstaged(mount.guest_path()))?,
-                ));
+                let path = mount.guest_path();
+                journals.push((path, Journal::begin(&mount.dir, steps).map_err(unstaged(path))?));
             }
         }
         batches.iter().zip(&drafts).try_for_each(|(batch, drafts)| batch.write(drafts))?;

@@ -10,6 +10,7 @@ from wit_world.imports import hints
 
 from _pysolate import tools
 from _pysolate.awaiting import awaitable
+from _pysolate.program import Program
 from _pysolate.scout import calls, flow, operators, tasks
 from _pysolate.scout.statements import Statements
 from _pysolate.scout.unknown import Alias, Blocked, Unknown, holds_unknown, state
@@ -37,16 +38,23 @@ HELPERS: dict[str, Any] = {
 }
 
 
-def instrument(source: bytes, filename: str, tool_names: str) -> bytes:
-    """The program, rewritten and compiled."""
-    tree = ast.parse(source, filename)
-    Statements(tool_names.split()).module(tree)
-    return marshal.dumps(compile(tree, filename, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True))
+def instrument(
+    source: bytes, filename: str, argv: list[str], directory: str, inputs: bytes, names: str
+) -> bytes | None:
+    """The program, rewritten and compiled, unless it cannot be."""
+    try:
+        tree = ast.parse(Program(source, filename).source, filename)
+        Statements(names.split()).module(tree)
+        return marshal.dumps(compile(tree, filename, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True))
+    except (SyntaxError, ValueError, RecursionError):
+        return None
 
 
-def run(code: bytes, filename: str, namespace: dict[str, Any]) -> bool:
-    """Runs rewritten code, and says whether there may be calls that it could not see."""
-    state.filename = filename
+def scout(code: bytes, filename: str, argv: list[str], directory: str, inputs: bytes, names: str) -> bytes | None:
+    """Runs rewritten code. It has a value only if there may be calls that it could not see."""
+    program = Program(b"", filename)
+    program.enter(argv, directory, inputs, names)
+    state.filename, namespace = filename, program.globals
     namespace.update(HELPERS)
     tools.Tool.__call__ = _ask  # type: ignore[method-assign]
     tools.begin, tools.collect = _begin_call, _collect_call
@@ -57,8 +65,11 @@ def run(code: bytes, filename: str, namespace: dict[str, Any]) -> bool:
             loop.run_module(awaiting, filename)
         turns.finish()
     except BaseException:
-        return state.blind or not state.sure
-    return state.blind
+        state.blind |= not state.sure
+    return b"T" if state.blind else None
+
+
+ENTRIES = {"instrument": instrument, "scout": scout}
 
 
 def _ask(tool: tools.Tool, /, *args: Any, **kwargs: Any) -> Any:

@@ -35,7 +35,7 @@ def scheduled(function: Callable[..., Any]) -> Callable[..., Any]:
 def _interleaves() -> bool:
     global _interleaving
     if _interleaving is None:
-        _interleaving = not process.replays_version_one()
+        _interleaving = not process.is_legacy()
         native.sleep_through(id(_sleep_for_sqlite))
     return _interleaving
 

@@ -1,4 +1,4 @@
-//! Constants move into the accesses that use them, and the collector's fault is mended.
+//! Constants move into the accesses that use them, and the collector's fault is fixed.
 
 use crate::support::{body, merged};
 

@@ -35,7 +35,7 @@ pub fn stepped_body(text: &str, name: &str) -> String {
     let counter = items(text, "global").len() - 1;
     let step = format!(
         "global.get {counter}, i32.const 1, i32.sub, global.set {counter}, global.get {counter}, i32.eqz, \
-         (@metadata.code.branch_hint \"\\00\"), if, call $refill, end"
+         if, call $refill, end"
     );
     code.join(", ").replace(&step, "step")
 }

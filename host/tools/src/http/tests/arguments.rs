@@ -81,7 +81,7 @@ async fn no_argument_reshapes_the_path() {
 }
 
 #[tokio::test]
-async fn a_value_with_no_form_is_refused_with_a_mend() {
+async fn a_value_with_no_form_is_refused_with_a_fix() {
     let (bytes, list) = (Value::Bytes(vec![1]), |item| Value::List(vec![item]));
     let cases = [
         ("GET ${URL}/{a}", &[][..], Value::None, "cannot be None; pass"),
@@ -128,13 +128,13 @@ async fn an_endpoint_that_gives_arguments_too_much_is_refused() {
     ];
     for (request, words) in requests {
         let error = server.define(Endpoint::new(request)).unwrap_err();
-        assert!(error.field == Field::Request && error.problem.contains(words), "{request}: {error}");
+        assert!(error.field == Field::Request && error.problem.to_string().contains(words), "{request}: {error}");
     }
     let roles = ["role=user", "ROLE=user", "r%6Fle[]=user", "role={other}"].map(|query| (query, "role"));
     for (query, name) in roles.into_iter().chain([("a.b=1", "a.b"), ("a[b]=1", "a[b]"), ("a=1", "a[]")]) {
         let request = format!("GET ${{URL}}/{{other}}?{query}");
         let error = server.define(Endpoint { params: Some(vec!["other", name]), ..Endpoint::new(&request) });
-        assert!(error.unwrap_err().problem.contains("override"), "{query}");
+        assert!(error.unwrap_err().problem.to_string().contains("override"), "{query}");
     }
 }
 
@@ -143,7 +143,7 @@ async fn a_headers_variable_needs_its_braces() {
     let mut server = Server::start().await;
     let mut define = |value| server.define(Endpoint { headers: vec![("x-key", value)], ..Endpoint::new("GET ${URL}") });
     for value in ["Bearer $TOKEN", "$API_KEY2", "session=$TOKEN"] {
-        assert!(define(value).unwrap_err().problem.contains("write ${NAME}"), "{value}");
+        assert!(define(value).unwrap_err().problem.to_string().contains("write ${NAME}"), "{value}");
     }
     for value in ["Bearer ${TOKEN}", "$${TOKEN}", "$2b$12$AB", "$filter", "US$ 5", "$"] {
         assert!(define(value).is_ok(), "{value}");

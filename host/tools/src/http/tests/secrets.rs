@@ -68,7 +68,7 @@ async fn no_part_of_any_tools_answer_holds_a_secret() {
     bodies.extend([192, 4088].map(|padding| format!("{}{TOKEN}", "x".repeat(padding)).into_bytes()));
     for body in bodies {
         for (status, headers) in [("200 OK", &*json), ("200 OK", ""), ("401 No", &json)] {
-            let shown = format!("{:?}", (server.exchange(&tool, status, headers, &body).await, &other, &server.tools));
+            let shown = format!("{:?}", (server.exchange(&tool, status, headers, &body).await, &other));
             assert!(shown.contains("[redacted]") && !shown.contains("tok") && !shown.contains("9Zq"), "{shown}");
         }
     }

@@ -1,0 +1,72 @@
+//! What runs are given, from the tables of a file.
+
+use pysolate_contract::{Limits, ToolDef};
+use pysolate_prepared::Prepared;
+use pysolate_tools::Env;
+use pysolate_vfs::Mount;
+
+use crate::error::{ConfigError, Fault};
+use crate::kinds::{self, Shared};
+use crate::mcp::Servers;
+use crate::sections::Sections;
+use crate::source::File;
+use crate::{adjust, limits, mounts, prepared};
+
+/// What runs are given. The default has no mounts and no tools.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Config {
+    /// The resources that one run may use.
+    pub limits: Limits,
+    /// The folders that a program sees.
+    pub mounts: Vec<Mount>,
+    /// The tools that it may call, in the file's order.
+    pub tools: Vec<ToolDef>,
+    /// The MCP servers that the file names.
+    pub servers: Servers,
+    /// The NPY files that the Host may read before `np.load` asks for them.
+    pub prepared: Vec<Prepared>,
+}
+
+impl Config {
+    /// Starts or reaches all the MCP servers at once, and adds their tools. A runtime refuses a configuration that
+    /// still needs this. Any executor can await it.
+    pub async fn connect(mut self) -> Result<Self, ConfigError> {
+        self.tools.extend(self.servers.connect().await?);
+        Ok(self)
+    }
+
+    /// Takes over the MCP servers of `previous` whose sections and variables are unchanged, so that they need not start
+    /// again for a reload. Call it before [`connect`](Self::connect).
+    #[must_use]
+    pub fn reusing(mut self, previous: &Self) -> Self {
+        self.servers.reuse(&previous.servers);
+        self
+    }
+
+    pub(crate) fn read(file: &File<'_>) -> Result<Self, Fault> {
+        let sections = Sections::read(&file.root)?;
+        Self::without_tools(file)?.with_tools(sections, file, file.env)
+    }
+
+    pub(crate) fn without_tools(file @ File { root, .. }: &File<'_>) -> Result<Self, Fault> {
+        Ok(Self {
+            limits: root.read("limits", |entry| limits::read(entry, Limits::default()))?.unwrap_or_default(),
+            mounts: root.read("mounts", |entry| mounts::read(entry, file.folder()))?.unwrap_or_default(),
+            prepared: root.read("prepared", prepared::read)?.unwrap_or_default(),
+            ..Self::default()
+        })
+    }
+
+    /// Defines the tools of these sections, which then share connections with each other and with no others.
+    pub(crate) fn with_tools(self, sections: Sections<'_>, file: &File<'_>, env: Env<'_>) -> Result<Self, Fault> {
+        let (Sections { http, groups }, mut shared, mut tools) =
+            (sections, Shared::new(file.folder(), env), Vec::new());
+        #[cfg(feature = "http")]
+        for (name, table) in http {
+            tools.push(crate::http::read(&name, table, &mut shared.http, env)?);
+        }
+        tools.extend(adjust::builtins(kinds::read(&groups, &mut shared)?, &groups)?);
+        Ok(Self { tools, servers: Servers::read(&groups, file, &mut shared)?, ..self })
+    }
+}

@@ -1,0 +1,78 @@
+//! Runs the recipe in `python-wasi/packages`, from the copy of it that is embedded.
+
+use std::env;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader};
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use pysolate_runtime::{Error, Package};
+
+use crate::stored::Store;
+
+const RECIPE: &str = "python-wasi/packages/build.py";
+
+pub(crate) fn component(store: &Store, package: Package, progress: &mut impl FnMut(&str)) -> Result<Vec<u8>, Error> {
+    let failed = |cause: &str, fix: &str| Error::Setup((format!("cannot set up {package}: {cause}"), fix).into());
+    let found = python().args(["-c", "import sys; sys.exit(sys.version_info < (3, 10))"]).output();
+    if !found.is_ok_and(|found| found.status.success()) {
+        let fix = "put python3 on PATH or name one in PYSOLATE_PYTHON, or import a guest from another machine";
+        return Err(failed("it needs Python 3.10 or later, with pip", fix));
+    }
+
+    let (sources, log) = (store.folder.join("sources"), store.folder.join("build.log"));
+    let linked = link(store, package, &sources, &log, progress);
+    // What cannot be removed only takes up space.
+    let _ = fs::remove_dir_all(&sources);
+    match linked {
+        Ok(Some(linked)) => Ok(linked),
+        Ok(None) => {
+            let text = fs::read(&log).unwrap_or_default();
+            let text = String::from_utf8_lossy(&text);
+            let cause = text.lines().last().unwrap_or("the build was stopped");
+            Err(failed(cause, &format!("the log is {}, and the next set-up carries on from here", log.display())))
+        }
+        Err(error) => {
+            Err(failed(&error.to_string(), &format!("check that {} is writable and has room", store.folder.display())))
+        }
+    }
+}
+
+fn python() -> Command {
+    let mut command = Command::new(env::var_os("PYSOLATE_PYTHON").unwrap_or_else(|| "python3".into()));
+    command.env_remove("PYTHONSAFEPATH").env("PYTHONUTF8", "1");
+    command
+}
+
+/// Gives nothing if the recipe failed.
+fn link(
+    store: &Store,
+    package: Package,
+    sources: &Path,
+    log: &Path,
+    progress: &mut impl FnMut(&str),
+) -> io::Result<Option<Vec<u8>>> {
+    if sources.exists() {
+        fs::remove_dir_all(sources)?;
+    }
+    for (name, contents) in pysolate_guest::SOURCES {
+        let path = sources.join(name);
+        fs::create_dir_all(path.parent().unwrap_or(sources))?;
+        fs::write(path, contents)?;
+    }
+    let output = sources.join("linked.wasm");
+    let mut recipe = python()
+        .arg(sources.join(RECIPE))
+        .arg(store.folder.join("build"))
+        .arg(package.name())
+        .arg(&output)
+        // Should this process be killed, the build holds the lock for as long as it lives on.
+        .stdin(store.lock.try_clone()?)
+        .stdout(Stdio::piped())
+        .stderr(File::create(log)?)
+        .spawn()?;
+    if let Some(steps) = recipe.stdout.take() {
+        BufReader::new(steps).lines().map_while(Result::ok).for_each(|step| progress(&step));
+    }
+    recipe.wait()?.success().then(|| fs::read(output)).transpose()
+}

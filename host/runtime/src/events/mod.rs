@@ -1,0 +1,116 @@
+//! Passes a run's output and events on as they happen.
+
+mod backlog;
+mod event;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared};
+use pysolate_jobs::{Delivery, JobId, Served};
+use pysolate_sandbox::{Stop, Stream};
+use tokio::io::AsyncWrite;
+use tokio::sync::mpsc;
+
+use self::backlog::{Backlog, Piece, Readers};
+pub use self::event::Event;
+use crate::context::{Context, Launch, after};
+use crate::extension::{Attached, Call, Extension};
+use crate::result::RunResult;
+use crate::run::Run;
+
+/// How long a stopped run waits for a slow reader to take the rest of its output.
+const DRAIN_GRACE: Duration = Duration::from_secs(2);
+
+impl Run {
+    /// Receives the program's standard output as it is written.
+    pub fn stdout(mut self, writer: impl AsyncWrite + Send + 'static) -> Self {
+        self.request(|readers: &mut Readers| readers.writers[0] = Some(Box::pin(writer)));
+        self
+    }
+
+    /// Receives the program's standard error as it is written.
+    pub fn stderr(mut self, writer: impl AsyncWrite + Send + 'static) -> Self {
+        self.request(|readers: &mut Readers| readers.writers[1] = Some(Box::pin(writer)));
+        self
+    }
+
+    /// Receives the run's events as they happen. Poll the receiver while awaiting the run: the run waits for a slow
+    /// one. After the program's end it waits as long as its time limit again, and then drops the events that are left.
+    /// Dropping the receiver does not stop the run.
+    pub fn events(mut self, sender: mpsc::Sender<Event>) -> Self {
+        self.request(|readers: &mut Readers| readers.events = Some(sender));
+        self
+    }
+}
+
+pub(crate) fn attach(run: &mut Run) -> Attached {
+    Ok(run.take_request().map(|readers: Readers| {
+        let (backlog, wants_events) = (Arc::<Backlog>::default(), readers.events.is_some());
+        let (wants_output, shared) =
+            (readers.writers.each_ref().map(|it| wants_events || it.is_some()), backlog.clone());
+        let forwarding = async move { shared.forward(readers).await }.boxed().shared();
+        Box::new(Forwarder { backlog, wants_events, wants_output, forwarding }) as _
+    }))
+}
+
+struct Forwarder {
+    backlog: Arc<Backlog>,
+    wants_events: bool,
+    wants_output: [bool; 2],
+    forwarding: Shared<BoxFuture<'static, ()>>,
+}
+
+impl Forwarder {
+    fn tell(&self, event: impl FnOnce() -> Event) {
+        if self.wants_events {
+            self.backlog.add(Piece::Event(event()));
+        }
+    }
+}
+
+#[async_trait::async_trait]
+impl Extension for Forwarder {
+    async fn accompany(&self, _: &Arc<Context>) -> Stop {
+        self.forwarding.clone().await;
+        unreachable!("the backlog ends only after the run")
+    }
+
+    async fn sealed(&self, _: &Context, _: &mut Launch) {
+        self.tell(|| Event::Sealed);
+    }
+
+    fn linearized(&self, run: &Context, &Call { index, tool, ref args, line }: &Call, _: JobId) -> Result<(), Stop> {
+        self.tell(|| Event::Call { index, tool: run.tools()[tool].name.clone(), args: args.to_dict(), line });
+        Ok(())
+    }
+
+    fn materialized(&self, run: &Context, &Call { index, tool, .. }: &Call, _: Result<&Delivery, &[u8]>) {
+        self.tell(|| {
+            let (served, error) = run.jobs.outcome_of(index).unwrap_or((Served::Direct, None));
+            Event::Return { index, tool: run.tools()[tool].name.clone(), served, error }
+        });
+    }
+
+    fn wrote(&self, stream: Stream, bytes: &[u8]) {
+        if self.wants_output[stream as usize] && !bytes.is_empty() {
+            self.backlog.add(Piece::Written(stream as usize, bytes.into()));
+        }
+    }
+
+    fn is_closed(&self, stream: Stream) -> bool {
+        self.backlog.is_broken(stream as usize)
+    }
+
+    fn backlog(&self) -> Option<BoxFuture<'_, ()>> {
+        self.backlog.wait().map(FutureExt::boxed)
+    }
+
+    async fn ended(&self, run: &Context, result: &RunResult) {
+        self.backlog.add(Piece::End);
+        let events_only = self.wants_events.then_some(run.options.limits.timeout).unwrap_or(Duration::MAX);
+        let patience = if result.is_stopped() { DRAIN_GRACE } else { events_only };
+        let _ = tokio::time::timeout_at(after(patience), self.forwarding.clone()).await;
+    }
+}

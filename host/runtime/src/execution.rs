@@ -1,0 +1,53 @@
+//! A run under way: its context, its extensions, and what its guest has done so far.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use pysolate_jobs::{Handles, JobId};
+
+use crate::context::{Context, Planning};
+use crate::extension::{Call, Extension};
+
+pub(crate) struct Execution {
+    pub run: Arc<Context>,
+    pub extensions: Vec<Box<dyn Extension>>,
+    pub calls: Mutex<Calls>,
+    pub output: Mutex<Output>,
+}
+
+#[derive(Default)]
+pub(crate) struct Calls {
+    pub made: usize,
+    /// Those that are linearized and not yet materialized, and the memory that their arguments take.
+    pub open: Handles<(Call, JobId)>,
+    pub open_weight: u64,
+}
+
+#[derive(Default)]
+pub(crate) struct Output {
+    pub written: u64,
+    /// Standard output, and standard error.
+    pub captured: [Vec<u8>; 2],
+}
+
+impl Execution {
+    pub fn each(&self, mut tell: impl FnMut(&dyn Extension)) {
+        self.extensions.iter().for_each(|extension| tell(&**extension));
+    }
+
+    pub fn wants_plan(&self, source: Option<&[u8]>) -> bool {
+        self.extensions.iter().any(|extension| extension.wants_plan(&self.run, source))
+    }
+
+    /// Waits for the sealed program's plan, if it is to have one, and gives that to the extensions once.
+    pub async fn await_plan(&self) {
+        let is_due = || !matches!(*self.run.planning.lock(), Planning::Complete(_));
+        let Some((launch, _)) = self.run.launched.get() else { return };
+        let Some(plan) = launch.plan.as_ref().filter(|_| is_due()) else { return };
+        let plan = plan.clone().await;
+        if is_due() {
+            *self.run.planning.lock() = Planning::Complete(plan);
+            self.each(|extension| extension.planned(&self.run, &launch.program.source));
+        }
+    }
+}

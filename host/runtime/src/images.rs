@@ -1,0 +1,34 @@
+//! Where a run's guest comes from.
+
+use std::str::FromStr;
+
+use pysolate_sandbox::{Engine, Image};
+
+use crate::error::Error;
+use crate::package::Package;
+
+/// An engine, and the guests that have been set up for it.
+#[async_trait::async_trait]
+pub trait Images: Send + Sync {
+    /// The engine.
+    fn engine(&self) -> &Engine;
+
+    /// The guest for a program, by the largest package in it. Modules of its own can only be in a mount.
+    fn choose(&self, source: &[u8], has_mounts: bool) -> Option<Package>;
+
+    /// The smallest guest that has `wanted`, or else the largest.
+    fn nearest(&self, wanted: Package) -> Option<Package>;
+
+    /// A guest's image. The first use of a package's loads it.
+    async fn get(&self, package: Option<Package>) -> Result<Image, Error>;
+}
+
+impl FromStr for Package {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let unknown =
+            || Error::Setup((format!("no guest has a package named {name:?}"), "choose numpy or pandas").into());
+        Self::ALL.into_iter().find(|package| package.name() == name).ok_or_else(unknown)
+    }
+}

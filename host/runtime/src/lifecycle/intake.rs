@@ -1,0 +1,100 @@
+//! Takes a program's source up to its seal, and plans it on the way.
+//!
+//! Invariant: no guest exists yet, so no Python and no effect can run. Only silent work starts.
+
+use std::io;
+use std::sync::Arc;
+
+use futures::future::ready;
+use futures::stream::BoxStream;
+use futures::{FutureExt, StreamExt};
+use pysolate_plan::Planner;
+use pysolate_sandbox::{Limit, Program, working_directory};
+use tokio::time::{Instant, sleep_until};
+
+use crate::context::{Launch, Planning, after};
+use crate::execution::Execution;
+use crate::result::Ending;
+use crate::run::Source;
+
+/// A stream may take this many times the run's timeout in all.
+const STREAM_TIMEOUTS: u32 = 10;
+/// Other tasks get a turn after this many bytes of one chunk.
+const PLANNED_AT_ONCE: usize = 16 << 10;
+
+pub(super) async fn intake(execution: &Execution, source: Source) -> Result<Launch, Ending> {
+    let (run, options) = (&execution.run, &execution.run.options);
+    let source = Arc::new(match source {
+        Source::Whole(text) if text.len() as u64 > options.limits.source => return Err(Limit::Source.into()),
+        Source::Whole(text) => text,
+        Source::Stream(chunks) => receive(execution, chunks).await?,
+    });
+    let (tenant, planning) = (&options.tenant, std::mem::take(&mut *run.planning.lock()));
+    let plan = execution.wants_plan(Some(&source)).then(|| {
+        let streamed = if let Planning::Growing(planner) = planning { Some(Arc::new(planner.seal())) } else { None };
+        match streamed.or_else(|| tenant.plans.cached(&source)) {
+            Some(plan) => ready(plan).boxed().shared(),
+            // The guest takes longer to compile a program than this takes to plan it, so the two overlap.
+            None => {
+                let (tenant, source) = (tenant.clone(), source.clone());
+                let planning = tokio::task::spawn_blocking(move || tenant.plans.plan(&source));
+                planning.map(Result::unwrap_or_default).boxed().shared()
+            }
+        }
+    });
+
+    let filename = options.filename.clone().unwrap_or_else(|| "main.py".into());
+    let script = if filename == "<stdin>" { "-" } else { &filename };
+    let argv = [script.to_owned()].into_iter().chain(options.args.iter().cloned()).collect();
+    let (inputs, tools) = (run.encoded_inputs.clone(), tenant.tool_names.clone());
+    let package = tenant.images.choose(&source, !tenant.mounts.is_empty());
+    let program =
+        Program { source, filename, argv, directory: working_directory(&tenant.mounts).into(), inputs, tools };
+    let mut launch = Launch { program, package, plan, sinks: Vec::new(), environment: None, dataset: None };
+    for extension in &execution.extensions {
+        extension.sealed(run, &mut launch).await;
+    }
+    Ok(launch)
+}
+
+async fn receive(
+    execution: &Execution,
+    mut chunks: BoxStream<'static, io::Result<Vec<u8>>>,
+) -> Result<Vec<u8>, Ending> {
+    let (run, limits, mut text) = (&execution.run, &execution.run.options.limits, Vec::new());
+    if execution.wants_plan(None) {
+        *run.planning.lock() = Planning::Growing(Planner::new(run.tools().clone()).into());
+    }
+    let give_up = after(limits.timeout.saturating_mul(STREAM_TIMEOUTS));
+    let mut stall = std::pin::pin!(sleep_until(after(limits.timeout)));
+    loop {
+        let chunk = tokio::select! {
+            biased;
+            () = &mut stall => return Err(Limit::SlowSource.into()),
+            chunk = chunks.next() => chunk.transpose().map_err(Ending::BrokenStream)?,
+        };
+        let Some(chunk) = chunk else { return Ok(text) };
+        if text.is_empty() {
+            *run.began.lock() = Instant::now();
+        }
+        if (text.len() + chunk.len()) as u64 > limits.source {
+            return Err(Limit::Source.into());
+        }
+        text.extend_from_slice(&chunk);
+        stall.as_mut().reset(after(limits.timeout).min(give_up));
+        let mut closed = false;
+        for (index, piece) in chunk.chunks(PLANNED_AT_ONCE).enumerate() {
+            if index > 0 {
+                tokio::task::yield_now().await;
+            }
+            if let Planning::Growing(planner) = &mut *run.planning.lock() {
+                closed |= planner.feed(piece);
+            }
+        }
+        if closed {
+            execution.each(|extension| extension.planned(run, &text));
+        }
+        // A source that is always ready must not keep its own early calls from running.
+        tokio::task::consume_budget().await;
+    }
+}

@@ -1,0 +1,174 @@
+//! Compiled guests, and the pool that instantiates them. It holds no authority and no run's state.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::mpsc::{self, SyncSender};
+use std::thread;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use wasmtime::component::{Component, Linker};
+use wasmtime::{Enabled, InstanceAllocationStrategy, PoolingAllocationConfig};
+
+use crate::bindings::GuestPre;
+use crate::stacks::{MAX_STACKS, Stacks, WASM_STACK};
+use crate::state::{State, Store};
+use crate::{cache, imports, signals, wasi};
+
+const HOST_STACK: usize = 2 << 20;
+/// Above the size of the guest's image, or instances would copy it in place of mapping it.
+const DENSE_IMAGE: u64 = 256 << 20;
+/// A finished guest's dirty pages are reset in place up to this size, which is cheaper than faulting them in again.
+const KEEP_RESIDENT: usize = 4 << 20;
+/// The same for its stack. Without a reset, a slot would keep all that its deepest recursion had touched.
+const STACK_KEEP_RESIDENT: usize = 64 << 10;
+
+/// The stacks for all guests' threads together.
+fn spare_stacks(guests: u32) -> u32 {
+    guests.saturating_mul(MAX_STACKS as u32).min(4096)
+}
+
+/// Why a guest cannot be loaded or started.
+#[derive(Debug, thiserror::Error)]
+#[error("{0:#}")]
+pub struct Error(wasmtime::Error);
+
+impl From<wasmtime::Error> for Error {
+    fn from(error: wasmtime::Error) -> Self {
+        Self(error)
+    }
+}
+
+/// What a process needs once.
+pub struct Engine {
+    /// The guest that has the standard library alone.
+    pub plain: Image,
+    /// Where native code is kept, best first.
+    pub cache_folders: Vec<PathBuf>,
+    linker: Linker<State>,
+    pool: Arc<Pool>,
+}
+
+/// Compiled code, and the state of the memory that a guest starts with.
+#[derive(Clone)]
+pub struct Image(pub(crate) GuestPre<State>);
+
+/// Room for one guest.
+pub struct Vacancy(OwnedSemaphorePermit, Arc<Pool>);
+
+struct Pool {
+    vacancies: Arc<Semaphore>,
+    max_guests: usize,
+    spare_stacks: Arc<Semaphore>,
+    /// A thread that resets finished guests, which is a third of a short run. At most two are with it.
+    /// It is absent if there is no processor for it, or no room for guests to wait.
+    cleaner: Option<SyncSender<(Store, OwnedSemaphorePermit)>>,
+}
+
+impl Engine {
+    /// Loads the plain guest, and calls `compiling` first if that has to be compiled. It blocks.
+    pub fn new(max_guests: u32, cache_folders: Vec<PathBuf>, compiling: impl FnOnce()) -> Result<Self, Error> {
+        let engine = signals::around(|| engine(max_guests))?;
+        let wasm = || Ok(pysolate_guest::component());
+        let plain = cache::load(&engine, &cache_folders, "guest", pysolate_guest::DIGEST, wasm, compiling)?;
+        let mut linker = Linker::new(&engine);
+        wasi::add_to_linker(&mut linker)?;
+        imports::add_to_linker(&mut linker, &plain)?;
+
+        let spare_stacks = Arc::new(Semaphore::new(spare_stacks(max_guests) as usize));
+        let max_guests = max_guests as usize;
+        let is_parallel = thread::available_parallelism().is_ok_and(|processors| processors.get() > 1);
+        let cleaner = (is_parallel && max_guests >= 16).then(start_cleaner).flatten();
+        let pool = Arc::new(Pool { vacancies: Semaphore::new(max_guests).into(), max_guests, spare_stacks, cleaner });
+        Ok(Self { plain: link(&linker, &plain)?, cache_folders, linker, pool })
+    }
+
+    /// Loads another guest. Unless the cache has it, `component` gives it as linked, and it is merged and compiled.
+    /// The merge is what lets the Host interrupt it, whoever made it.
+    pub fn load<E: std::error::Error + Send + Sync + 'static>(
+        &self,
+        name: &str,
+        digest: blake3::Hash,
+        component: impl FnOnce() -> Result<Vec<u8>, E>,
+        compiling: impl FnOnce(),
+    ) -> Result<Image, Error> {
+        // The merge is among the sources.
+        let digest = blake3::keyed_hash(digest.as_bytes(), pysolate_guest::SOURCES_DIGEST.as_bytes()).to_hex();
+        let wasm = || Ok(pysolate_merge::merge(&component()?)?);
+        link(&self.linker, &cache::load(self.linker.engine(), &self.cache_folders, name, &digest, wasm, compiling)?)
+    }
+
+    /// Waits for room.
+    pub async fn vacancy(&self) -> Vacancy {
+        let permit = self.pool.vacancies.clone().acquire_owned().await;
+        Vacancy(permit.expect("the semaphore is never closed"), self.pool.clone())
+    }
+
+    /// Room for a background guest. The last quarter is kept for the others.
+    pub fn spare_vacancy(&self) -> Option<Vacancy> {
+        let Pool { vacancies, max_guests, .. } = &*self.pool;
+        let permit = vacancies.clone().try_acquire_owned().ok()?;
+        (vacancies.available_permits() >= max_guests / 4).then(|| Vacancy(permit, self.pool.clone()))
+    }
+}
+
+impl Vacancy {
+    pub(crate) fn stacks(&self) -> Stacks {
+        Stacks::new(self.1.spare_stacks.clone())
+    }
+
+    /// Frees a guest whose program has ended, and then its room.
+    pub(crate) fn release(self, store: Store) {
+        let Self(permit, pool) = self;
+        match pool.cleaner.as_ref().filter(|_| pool.vacancies.available_permits() > pool.max_guests / 2) {
+            Some(cleaner) => drop(cleaner.try_send((store, permit))),
+            None => drop((store, permit)),
+        }
+    }
+}
+
+fn link(linker: &Linker<State>, component: &Component) -> Result<Image, Error> {
+    Ok(Image(GuestPre::new(linker.instantiate_pre(component)?)?))
+}
+
+/// The thread ends with its sender.
+fn start_cleaner<T: Send + 'static>() -> Option<SyncSender<T>> {
+    let (sender, finished) = mpsc::sync_channel(1);
+    let clean = move || finished.into_iter().for_each(drop);
+    thread::Builder::new().name("pysolate-clean".into()).spawn(clean).ok().map(|_| sender)
+}
+
+fn engine(guests: u32) -> wasmtime::Result<wasmtime::Engine> {
+    let mut config = wasmtime::Config::new();
+    // It needs no epochs: every guest comes out of `pysolate_merge`, which makes it tick. Its counter
+    // costs less than epochs do. Cranelift's inlining gains 2%, and takes three times as long to compile.
+    config
+        .wasm_component_model_threading(true)
+        .max_wasm_stack(WASM_STACK)
+        .async_stack_size(WASM_STACK + HOST_STACK)
+        .async_stack_zeroing(true)
+        .memory_guaranteed_dense_image_size(DENSE_IMAGE)
+        .wasm_backtrace_max_frames(None)
+        .generate_address_map(false)
+        .native_unwind_info(false);
+
+    // A pool pays only when its slots are reused, and needs address space that the process may not be allowed.
+    if guests > 2 {
+        let mut pool = PoolingAllocationConfig::new();
+        pool.total_component_instances(guests)
+            .total_core_instances(guests * 32)
+            .total_memories(guests)
+            .total_tables(guests * 2)
+            .total_stacks(guests + spare_stacks(guests))
+            .table_elements(1 << 15)
+            .linear_memory_keep_resident(KEEP_RESIDENT)
+            .async_stack_keep_resident(STACK_KEEP_RESIDENT)
+            .table_keep_resident(KEEP_RESIDENT)
+            .pagemap_scan(Enabled::Auto);
+        if let Ok(engine) =
+            wasmtime::Engine::new(config.clone().allocation_strategy(InstanceAllocationStrategy::Pooling(pool)))
+        {
+            return Ok(engine);
+        }
+    }
+    wasmtime::Engine::new(&config)
+}

@@ -1,0 +1,116 @@
+//! What the Host keeps for one guest, and the bounds on its store.
+
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+
+use pysolate_contract::Toolset;
+use wasmtime::ResourceLimiter;
+use wasmtime::component::ResourceTable;
+use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+
+use crate::files::Files;
+use crate::host::{Body, Environment, Host};
+use crate::pages::{Dataset, Loan};
+use crate::scheduler::TimeSlice;
+use crate::shortage::Shortages;
+use crate::stacks::{MAX_STACKS, Stacks};
+use crate::stop::Limit;
+use crate::usage::Usage;
+
+/// Streams, pollables, descriptors and listings: a few for each file that a run may have open.
+const MAX_RESOURCES: usize = 8192;
+/// wasmtime's own records: two for each thread. This bounds a guest that makes threads without reserving their stacks.
+const MAX_TASK_ENTRIES: usize = 2 * MAX_STACKS + 32;
+const MAX_TABLE_ELEMENTS: usize = 1 << 16;
+/// One call may copy this much out of the guest beyond its memory limit, which covers the interpreter's image.
+const COPY_MARGIN: usize = 64 << 20;
+
+pub(crate) struct State {
+    pub host: Arc<dyn Host>,
+    pub environment: Option<Arc<dyn Environment>>,
+    pub tools: Arc<Toolset>,
+    pub max_argument_bytes: u64,
+    pub background: bool,
+    pub legacy: bool,
+    pub wasi: WasiCtx,
+    pub table: ResourceTable,
+    pub files: Arc<Files>,
+    pub stat_follows: bool,
+    pub memory: Memory,
+    pub arrays: Arrays,
+    pub slice: TimeSlice,
+    pub stacks: Stacks,
+    pub shortages: Shortages,
+    pub usage: Arc<Usage>,
+}
+
+/// Bounds a guest's growth beyond its image.
+#[derive(Default)]
+pub(crate) struct Memory {
+    pub allowance: usize,
+    pub image: Option<usize>,
+    pub refused: bool,
+}
+
+/// What a guest may take, what it has taken and not yet received, and where it has shared pages.
+#[derive(Default)]
+pub(crate) struct Arrays {
+    pub dataset: Option<Arc<Dataset>>,
+    pub taken: Option<Taken>,
+    pub loan: Loan,
+}
+
+pub(crate) enum Taken {
+    Claimed(Body),
+    Dataset(Arc<Dataset>),
+}
+
+/// A guest's store. It takes back any pages that the guest was lent before wasmtime can reuse the memory.
+pub(crate) struct Store(pub ManuallyDrop<wasmtime::Store<State>>);
+
+impl State {
+    /// A limit that has raised in a program which is not written to handle it.
+    pub fn shortage(&mut self) -> Option<Limit> {
+        self.shortages.unhandled(self.memory.refused, self.files.exceeded())
+    }
+}
+
+impl Store {
+    pub fn new(engine: &wasmtime::Engine, mut state: State) -> Self {
+        let fuel = state.memory.allowance.saturating_add(COPY_MARGIN);
+        state.table.set_max_capacity(MAX_RESOURCES);
+        let mut store = wasmtime::Store::new(engine, state);
+        store.concurrent_resource_table().into_iter().for_each(|tasks| tasks.set_max_capacity(MAX_TASK_ENTRIES));
+        store.limiter(|state| &mut state.memory);
+        store.set_hostcall_fuel(fuel);
+        Self(ManuallyDrop::new(store))
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        // SAFETY: the store exists, and the guest cannot be running, since that borrows it.
+        if unsafe { self.0.data_mut().arrays.loan.recall() }.is_ok() {
+            // SAFETY: this is its last use.
+            unsafe { ManuallyDrop::drop(&mut self.0) }
+        }
+    }
+}
+
+impl ResourceLimiter for Memory {
+    fn memory_growing(&mut self, _current: usize, desired: usize, _maximum: Option<usize>) -> wasmtime::Result<bool> {
+        let allowed = desired.saturating_sub(*self.image.get_or_insert(desired)) <= self.allowance;
+        self.refused |= !allowed;
+        Ok(allowed)
+    }
+
+    fn table_growing(&mut self, _current: usize, desired: usize, _maximum: Option<usize>) -> wasmtime::Result<bool> {
+        Ok(desired <= MAX_TABLE_ELEMENTS)
+    }
+}
+
+impl WasiView for State {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }
+    }
+}
