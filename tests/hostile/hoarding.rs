@@ -49,6 +49,7 @@ async fn hoard(name: &str) -> (RunResult, i64, i64) {
         config.tools.push(ToolDef::new("gush", &["value"], Nones(1_100_000, calls.clone())));
         let early = Contract::read(Temporal::Immutable).budgeted();
         config.tools.push(ToolDef::new("spew", &["value"], Nones(250_000, calls.clone())).contract(early.clone()));
+        config.tools.push(ToolDef::new("sip", &["value"], Nones(0, calls.clone())).contract(early.clone()));
         config.tools.push(ToolDef::new("gate", &["count"], Gate(calls)).contract(early));
     });
     beside(async {

@@ -101,7 +101,8 @@ class Program:
         error, self.error = self.error, None
         if error is None:
             return 0, None if value is None else _value(value), None
-        error.__traceback__ = without_ours(error.__traceback__)
+        # An assignment would fail on a frozen dataclass.
+        BaseException.with_traceback(error, without_ours(error.__traceback__))
         uncaught = Uncaught(_printable(type(error).__name__), _message(error), self._line(error))
         status = _exit_status(error) if isinstance(error, SystemExit) else _print_uncaught(error)
         return status, None, uncaught if status else None
@@ -167,7 +168,7 @@ def _print_uncaught(error: BaseException) -> int:
     except SystemExit as stop:
         return _exit_status(stop)
     except BaseException as broken:
-        broken.__traceback__ = without_ours(broken.__traceback__)
+        BaseException.with_traceback(broken, without_ours(broken.__traceback__))
         for title, shown in ((b"Error in sys.excepthook:\n", broken), (b"\nOriginal exception was:\n", error)):
             try:
                 os.write(2, title)

@@ -19,7 +19,7 @@ def hinted(count, tool, arguments):
 
 
 def candidates():
-    return hinted(2, spew, dense)
+    return hinted(2, sip, dense)
 
 
 def ledger():

@@ -68,7 +68,7 @@ def run_module(module: Coroutine[Any, Any, Any], filename: str) -> None:
         trace: TracebackType | None = error.__traceback__
         while trace is not None and trace.tb_frame.f_code.co_filename != filename:
             trace = trace.tb_next
-        error.__traceback__ = trace
+        BaseException.with_traceback(error, trace)
         raise
 
 
