@@ -18,6 +18,7 @@ mod peers;
 mod prepared;
 mod scale;
 mod service;
+mod sessions;
 mod simulated;
 mod soak;
 mod startup;
@@ -59,6 +60,9 @@ fn main() -> Result<()> {
         }
         if wanted("service") {
             service::run(&engine).await?;
+        }
+        if wanted("sessions") {
+            sessions::run(&engine).await?;
         }
         if wanted("analysis") {
             analysis::run(&engine).await?;

@@ -28,26 +28,27 @@ pub async fn run(engine: &Engine) -> Result<()> {
     quiet_tenant()
 }
 
-struct Server {
-    process: Child,
-    address: SocketAddr,
-    _folder: TempDir,
+pub struct Server {
+    pub process: Child,
+    pub address: SocketAddr,
+    pub folder: TempDir,
 }
 
 impl Server {
-    fn start(config: &str) -> Result<Self> {
-        let folder = tempfile::tempdir()?;
+    pub fn start(config: &str) -> Result<Self> {
+        let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
         std::fs::write(folder.path().join("service.toml"), config)?;
         let mut command = Command::new(env!("CARGO_BIN_EXE_pysolate-wasm"));
         command.args(["serve", "--config", "service.toml", "--listen", "0"]).env("OTEL_SDK_DISABLED", "true");
+        command.env("XDG_STATE_HOME", folder.path());
         let (mut process, mut line) = (command.current_dir(&folder).stdout(Stdio::piped()).spawn()?, String::new());
         BufReader::new(process.stdout.take().context("no pipe")?).read_line(&mut line)?;
         let address = line.trim().rsplit_once('/').context("the service did not start")?.1.parse()?;
-        Ok(Self { process, address, _folder: folder })
+        Ok(Self { process, address, folder })
     }
 
     /// Sends trivial runs down one connection, and gives the milliseconds of each.
-    fn trivial_runs(&self, mut go_on: impl FnMut(usize) -> bool) -> Vec<f64> {
+    pub fn trivial_runs(&self, mut go_on: impl FnMut(usize) -> bool) -> Vec<f64> {
         let (mut client, mut samples) = (Client::connect(self.address), Vec::new());
         while go_on(samples.len()) {
             let began = Instant::now();

@@ -60,6 +60,7 @@ SEEDS: dict[str, Callable[[], Iterator[bytes]]] = {
     "npy": headers,
     "plan": programs,
     "recording": recordings,
+    "session": lambda: read("tests/sessions/fixtures/*.session"),
     "stream": programs,
 }
 

@@ -10,4 +10,5 @@ mod peers;
 mod plm;
 mod prepared;
 mod service;
+mod sessions;
 mod wheel;

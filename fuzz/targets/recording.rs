@@ -48,7 +48,10 @@ fn use_tools(start: &Start) {
 fn check(file: &[u8]) {
     let recording = match within((64 << 10) + file.len() * 256, || read(file)) {
         Ok(recording) => recording,
-        Err(error) => return assert!(error.len() < 5000 && !error.contains(char::is_control), "{error:?}"),
+        Err(error) => {
+            let error = error.to_string();
+            return assert!(error.len() < 5000 && !error.contains(char::is_control), "{error:?}");
+        }
     };
     let (start, journal, end) = &recording;
     assert_eq!(read(&write(start, journal, end)).as_ref(), Ok(&recording));

@@ -20,7 +20,7 @@ fn main() -> Result<()> {
     for library in BundleBuilder::new().exec()?.third_party_libraries() {
         for found in &library.licenses {
             let is_missing = found.text == LICENSE_NOT_FOUNT_TEXT;
-            let text = if is_missing { standard_text(&found.license)? } else { found.text.trim().to_owned() };
+            let text = if is_missing { standard_text(&found.license)? } else { found.text.trim().replace('\r', "") };
             let (name, version, terms) = (&library.package_name, &library.package_version, &library.license);
             users.entry(text).or_default().insert(format!("{name} {version}, under {terms}: {}", library.repository));
         }

@@ -18,7 +18,7 @@ async fn threads_past_the_limit_on_stacks_wait_their_turn() {
 #[tokio::test]
 async fn a_guest_that_asks_for_too_many_stacks_crashes_alone() {
     let (runtime, _) = tenant(|config| config.limits.memory = 512 << 20);
-    let result = runtime.run("from wit_world.imports import native\nwhile True: native.new_stack()").await.unwrap();
+    let result = runtime.run("from wit_world.imports import native\nwhile True: native.new_stack(0)").await.unwrap();
     assert_fails(&result, "GuestCrash", "more than 128 stacks");
     assert_eq!(value(&runtime.run(format!("{START}start(3, lambda: time.sleep(0.001))\n1")).await.unwrap()), "1");
 }

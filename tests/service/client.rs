@@ -68,6 +68,7 @@ impl Client {
         let mut reply = self.head();
         reply.body = match reply.header("content-length") {
             Some(length) => self.text(length.parse().unwrap()),
+            None if reply.status == 204 => String::new(),
             None => std::iter::from_fn(|| self.next_chunk()).collect(),
         };
         reply
@@ -120,7 +121,7 @@ impl Reply {
         let error = &self.json()["error"];
         assert!(self.status == status && error["type"] == kind, "{self:?}");
         assert!(error["message"].as_str().unwrap().contains("; "), "{self:?}");
-        assert_eq!(self.header("retry-after").is_some(), matches!(status, 429 | 503), "{self:?}");
+        assert_eq!(self.header("retry-after").is_some(), matches!(status, 409 | 429 | 503), "{self:?}");
         self
     }
 }

@@ -9,6 +9,7 @@ pub mod programs;
 mod queues;
 mod reload;
 mod requests;
+mod sessions;
 mod shop;
 mod streaming;
 pub mod support;

@@ -1,12 +1,15 @@
-//! Valkey, Redis and nginx. One that the machine lacks comes from conda-forge or Debian's packages, which needs no root.
+//! Valkey, Redis, MinIO and nginx. One that the machine lacks comes from conda-forge or Debian's packages, which needs no root.
 
 use std::fs::{self, File};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use super::client::Client;
 use super::support::{Process, eventually};
 use crate::cli::support::Folder;
+
+pub const S3_KEY: &str = "only-for-tests";
 
 /// A loopback address that was free a moment ago. Its port is below those that the kernel hands out by itself, so it
 /// stays free while its server restarts.
@@ -17,7 +20,7 @@ pub fn free_address() -> SocketAddr {
 
 /// An empty store: Valkey, or Redis on a machine that has neither it nor micromamba.
 pub fn store(folder: &Folder, address: SocketAddr) -> Process {
-    let valkey = installed("valkey-server").or_else(|| from_conda_forge("valkey-server"));
+    let valkey = installed("valkey-server").or_else(|| from_conda_forge("valkey-server", "valkey-server"));
     valkey.map_or_else(|| redis(folder, address), |valkey| start_store(Command::new(valkey), folder, address))
 }
 
@@ -28,6 +31,19 @@ pub fn redis(folder: &Folder, address: SocketAddr) -> Process {
 fn start_store(mut command: Command, folder: &Folder, address: SocketAddr) -> Process {
     command.args(["--bind", "127.0.0.1", "--port", &address.port().to_string(), "--save", ""]);
     start(command.args(["--requirepass", "hunter2"]).current_dir(folder.path("")), address)
+}
+
+/// An S3 server with the bucket `bucket`, whose key and secret are both [`S3_KEY`].
+pub fn minio(folder: &Folder, address: SocketAddr) -> Process {
+    let minio = installed("minio").or_else(|| from_conda_forge("minio-server", "minio"));
+    let mut command = Command::new(minio.expect("this test needs minio or micromamba; install either"));
+    fs::create_dir_all(folder.path("minio/bucket")).unwrap();
+    command.args(["server", "--quiet", "--address", &address.to_string(), "--certs-dir", "certs", "minio"]);
+    command.envs([("MINIO_ROOT_USER", S3_KEY), ("MINIO_ROOT_PASSWORD", S3_KEY), ("MINIO_BROWSER", "off")]);
+    let process = start(command.env("MINIO_UPDATE", "off").current_dir(folder.path("")).stderr(Stdio::null()), address);
+    let health = || Client::connect(address).request("GET /minio/health/cluster", &[], "").head().status;
+    eventually("MinIO to be ready", || health() == 200);
+    process
 }
 
 /// nginx with the example's configuration, before two processes.
@@ -61,12 +77,13 @@ fn within(folders: impl IntoIterator<Item = PathBuf>, name: &str) -> Option<Path
     folders.into_iter().map(|folder| folder.join(name)).find(|path| path.is_file())
 }
 
-fn from_conda_forge(name: &str) -> Option<PathBuf> {
-    let (micromamba, (folder, _lock)) = (installed("micromamba")?, locked(name));
+fn from_conda_forge(package: &str, name: &str) -> Option<PathBuf> {
+    let (micromamba, (folder, _lock)) = (installed("micromamba")?, locked(package));
     let program = folder.join("root/bin").join(name);
     if !program.is_file() {
         let mut create = Command::new(micromamba);
-        let output = create.args(["create", "-yq", "-c", "conda-forge", name, "-p"]).arg(folder.join("root")).output();
+        let output =
+            create.args(["create", "-yq", "-c", "conda-forge", package, "-p"]).arg(folder.join("root")).output();
         assert!(program.is_file(), "this test needs {name}; install it\n{output:?}");
     }
     Some(program)

@@ -3,23 +3,21 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, value_parser};
-use pysolate::{Access, Limits, Plm, Value, parse_duration, parse_size};
+use pysolate::{Access, Config, Limits, Mount, Plm, Value, parse_duration, parse_size};
 use pysolate_contract::{Quantity, format_size};
 
 #[derive(Args)]
 pub struct RunArguments {
     /// The program, or - to read it from standard input as it arrives
     pub file: PathBuf,
-    /// Tools, mounts and limits [default: none]
-    #[arg(long, value_name = "FILE")]
-    pub config: Option<PathBuf>,
     #[command(flatten)]
-    pub mode: Mode,
-    /// Show a folder to the program; read-only unless it says otherwise
-    #[arg(long, value_name = "HOST:GUEST[:ro|rw|overlay]", value_parser = parse_mount)]
-    pub mount: Vec<MountArgument>,
+    pub grants: Grants,
+    /// Run it as a cell of the session in this file, which is started if need be, and saved. A copy is a fork
+    #[arg(long, value_name = "PATH", conflicts_with_all = ["replay", "watch"])]
+    pub session: Option<PathBuf>,
     /// Make the overlays' changes in their real folders, if the program succeeds
     #[arg(long, conflicts_with = "replay")]
     pub commit: bool,
@@ -49,6 +47,28 @@ pub struct RunArguments {
     pub args: Vec<String>,
     #[command(flatten)]
     pub limits: LimitArguments,
+}
+
+/// What `run` and `repl` give a program.
+#[derive(Args)]
+pub struct Grants {
+    /// Tools, mounts and limits [default: none]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    #[command(flatten)]
+    pub mode: Mode,
+    /// Show a folder to the program; read-only unless it says otherwise
+    #[arg(long, value_name = "HOST:GUEST[:ro|rw|overlay]", value_parser = parse_mount)]
+    pub mount: Vec<MountArgument>,
+}
+
+impl Grants {
+    pub fn add_mounts(&self, config: &mut Config) -> anyhow::Result<()> {
+        for mount in &self.mount {
+            config.mounts.push(Mount::open(&mount.host, &mount.guest, mount.access).context("--mount")?);
+        }
+        Ok(())
+    }
 }
 
 #[derive(Args)]

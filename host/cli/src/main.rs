@@ -6,8 +6,10 @@ mod mcp;
 mod output_file;
 mod process;
 mod progress;
+mod repl;
 mod run;
 mod serve;
+mod session_file;
 mod setup;
 mod streams;
 mod watch;
@@ -17,6 +19,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand};
+use pysolate::Kept;
 
 use crate::arguments::RunArguments;
 use crate::process::{NOT_RUN, complain, print};
@@ -33,6 +36,8 @@ struct Cli {
 enum Command {
     /// Run a program, as `python FILE` would
     Run(Box<RunArguments>),
+    /// Type cells at a prompt
+    Repl(Box<repl::Arguments>),
     /// Show when each tool call starts, or why it must wait
     Explain {
         /// The program, or - for standard input
@@ -46,6 +51,9 @@ enum Command {
         /// The tools and their contracts
         #[arg(long, value_name = "FILE")]
         config: Option<PathBuf>,
+        /// Say what a session keeps from one cell to the next
+        #[arg(long)]
+        session: bool,
     },
     /// Build and cache the guest ahead of the first run
     Setup(setup::Arguments),
@@ -82,14 +90,15 @@ fn dispatch(command: Command) -> Result<u8> {
     match command {
         Command::Run(arguments) if arguments.watch => return watch::run(&arguments),
         Command::Run(arguments) => return run::run(&arguments),
+        Command::Repl(arguments) => return repl::run(&arguments),
         Command::Explain { file, config } => {
             let config = load::config(config.as_deref())?;
             let source = load::whole_source(&file, &config.limits)?;
             print(pysolate::explain(&config, &source)?.to_string().as_bytes())?;
         }
-        Command::Tools { config } => {
+        Command::Tools { config, session } => {
             let config = load::config(config.as_deref())?;
-            print(pysolate::stubs(&config)?.as_bytes())?;
+            print(pysolate::stubs_for(&config, if session { Kept::Session } else { Kept::Nothing })?.as_bytes())?;
             for (name, advice) in config.tools.iter().filter_map(|tool| Some((&tool.name, tool.advice.as_ref()?))) {
                 complain(format_args!("{name}: {advice}"));
             }

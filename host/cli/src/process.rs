@@ -1,5 +1,6 @@
 //! The process's executor, signals and own messages.
 
+use std::borrow::BorrowMut;
 use std::io::{self, Write};
 
 use anyhow::{Context, Result};
@@ -10,8 +11,8 @@ use tokio::signal::unix::{SignalKind, signal};
 pub const NOT_RUN: u8 = 125;
 
 /// Drives `work`, and then drops every task, which cancels its tool calls.
-pub fn block_on<T>(mut executor: Builder, work: impl Future<Output = Result<T>>) -> Result<T> {
-    let executor = executor.enable_all().build()?;
+pub fn block_on<T>(mut executor: impl BorrowMut<Builder>, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let executor = executor.borrow_mut().enable_all().build()?;
     let outcome = executor.block_on(work);
     // A read of standard input may never return, and the compiler may go on for long.
     executor.shutdown_background();

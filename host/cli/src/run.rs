@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Context, Result, anyhow, ensure};
 use futures::Stream;
 use parking_lot::Mutex;
-use pysolate::{Access, Config, Limits, Mount, Recording, Runtime, Status};
+use pysolate::{Access, Config, Limits, Recording, RunResult, Runtime, Status};
 use tokio::io::AsyncReadExt;
 use tokio::runtime::Builder;
 
@@ -14,6 +14,7 @@ use crate::arguments::{RunArguments, limit_flag};
 use crate::load;
 use crate::output_file::OutputFile;
 use crate::process::{NOT_RUN, block_on, complain, print, stop_signal};
+use crate::session_file::SessionFile;
 use crate::streams::Streams;
 
 /// The source so far, for the timeline.
@@ -25,7 +26,7 @@ const OUTPUT_LOST: u8 = 120;
 pub fn run(arguments: &RunArguments) -> Result<u8> {
     // A replay has no authority, so it needs neither the configuration's secrets nor its folders.
     let replay = arguments.replay.as_deref().map(load::recording).transpose()?;
-    let config = with_flags(load::config(arguments.config.as_deref().filter(|_| replay.is_none()))?, arguments)?;
+    let config = with_flags(load::config(arguments.grants.config.as_deref().filter(|_| replay.is_none()))?, arguments)?;
     let job = Job::open(arguments, &config.limits)?;
     let runtime = Runtime::new(&load::engine()?, config)?;
     let status = block_on(Builder::new_current_thread(), async { job.run(&runtime, replay, stop_signal()?).await });
@@ -37,8 +38,8 @@ pub fn run(arguments: &RunArguments) -> Result<u8> {
 /// Adds the command line's limits and mounts.
 pub fn with_flags(mut config: Config, arguments: &RunArguments) -> Result<Config> {
     arguments.limits.apply(&mut config.limits);
-    for mount in arguments.mount.iter().filter(|_| arguments.replay.is_none()) {
-        config.mounts.push(Mount::open(&mount.host, &mount.guest, mount.access).context("--mount")?);
+    if arguments.replay.is_none() {
+        arguments.grants.add_mounts(&mut config)?;
     }
     ensure!(
         !arguments.commit || config.mounts.iter().any(|mount| mount.access() == Access::Overlay),
@@ -53,6 +54,7 @@ pub struct Job<'a> {
     /// Absent if it comes from standard input.
     source: Option<Vec<u8>>,
     files: [Option<OutputFile<'a>>; 3],
+    session: Option<SessionFile>,
 }
 
 impl<'a> Job<'a> {
@@ -61,8 +63,10 @@ impl<'a> Job<'a> {
         let source = (!load::is_stdin(&arguments.file)).then(|| load::source(&arguments.file, limits)).transpose()?;
         let files =
             [("--report", &arguments.report), ("--timeline", &arguments.timeline), ("--record", &arguments.record)];
-        let read: Vec<_> = arguments.config.iter().chain(&arguments.replay).chain([&arguments.file]).collect();
-        Ok(Self { arguments, source, files: OutputFile::open_all(files, &read)? })
+        let session = arguments.session.as_deref().map(|path| SessionFile::open(path, limits)).transpose()?;
+        let given = [&arguments.grants.config, &arguments.replay, &arguments.session];
+        let read: Vec<_> = given.into_iter().flatten().chain([&arguments.file]).collect();
+        Ok(Self { arguments, source, files: OutputFile::open_all(files, &read)?, session })
     }
 
     /// Runs the program to its end and reports on it. If `stop` completes first, it gives the exit status.
@@ -72,7 +76,7 @@ impl<'a> Job<'a> {
         replay: Option<Recording>,
         stop: impl Future<Output = u8> + Send + 'static,
     ) -> Result<u8> {
-        let Self { arguments, source, files: [report, timeline, record] } = self;
+        let Self { arguments, source, files: [report, timeline, record], mut session } = self;
         let name = if source.is_some() { arguments.file.to_string_lossy() } else { "<stdin>".into() };
         let received = Received::new(source.clone().unwrap_or_default().into());
         let run = match source {
@@ -82,7 +86,7 @@ impl<'a> Job<'a> {
         let mut run = run
             .filename(&*name)
             .args(&arguments.args)
-            .plm(arguments.mode.plm)
+            .plm(arguments.grants.mode.plm)
             .limit_names(limit_flag)
             .capture(arguments.json || report.is_some());
         if let Some(inputs) = &arguments.input {
@@ -97,6 +101,9 @@ impl<'a> Job<'a> {
         if let Some(recording) = replay {
             run = run.replay(recording);
         }
+        if let Some(session) = &session {
+            run = run.after(session.state.clone());
+        }
         let streams = Streams::default();
         if !arguments.json {
             run = run.stdout(streams.stdout()).stderr(streams.stderr());
@@ -105,6 +112,7 @@ impl<'a> Job<'a> {
         let note = stopped.clone();
         let run = run.cancel_on(async move { _ = note.set(stop.await) });
         let mut result = run.await.inspect_err(|_| streams.end_line()).map_err(with_fix)?;
+        session.iter_mut().for_each(|session| session.keep(&mut result));
         if let (Status::Cancelled, Some(status)) = (result.status, stopped.get()) {
             result.exit_code = *status;
         }
@@ -120,10 +128,8 @@ impl<'a> Job<'a> {
         let object = || serde_json::to_string(&result).map(|json| json + "\n");
         if arguments.json {
             print(object()?.as_bytes())?;
-        } else if let Some(limit) = &result.limit {
-            remark(&limit.message);
-        } else if let Some(error) = result.error.as_ref().filter(|error| !error.reported) {
-            remark(&format!("{}: {}", error.kind, error.message));
+        } else {
+            untold(&result, session.is_some()).for_each(|message| remark(&message));
         }
         if let Some(cause) = lost {
             remark(&format!("some of the program's output could not be written: {cause}"));
@@ -144,7 +150,14 @@ impl<'a> Job<'a> {
     }
 }
 
-fn with_fix(error: pysolate::Error) -> anyhow::Error {
+/// What went wrong that the program's own output does not show.
+pub fn untold(result: &RunResult, is_cell: bool) -> impl Iterator<Item = String> {
+    let error = result.error.as_ref().filter(|error| !error.reported).map(|it| format!("{}: {}", it.kind, it.message));
+    let undone = (is_cell && !result.kept).then(|| "the session is as it was before this cell".into());
+    result.limit.as_ref().map(|limit| limit.message.clone()).or(error).into_iter().chain(undone)
+}
+
+pub fn with_fix(error: pysolate::Error) -> anyhow::Error {
     match error {
         pysolate::Error::NotSetUp(package) => anyhow!("{error}, with `pysolate-wasm setup {package}`"),
         _ => error.into(),

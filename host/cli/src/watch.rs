@@ -22,7 +22,8 @@ const INTERRUPTED: u8 = 130;
 
 pub fn run(arguments: &RunArguments) -> Result<u8> {
     ensure!(!load::is_stdin(&arguments.file), "--watch cannot watch standard input; name the program's file");
-    let (mut program, mut settings) = (Watched::new(Some(&arguments.file)), Watched::new(arguments.config.as_deref()));
+    let (mut program, mut settings) =
+        (Watched::new(Some(&arguments.file)), Watched::new(arguments.grants.config.as_deref()));
     let mut config = futures::executor::block_on(configure(arguments, &Config::default()))?;
     Job::open(arguments, &config.limits)?;
     let runtime = Runtime::new(&load::engine()?, config.clone())?;
@@ -94,7 +95,7 @@ async fn once(
 }
 
 async fn configure(arguments: &RunArguments, previous: &Config) -> Result<Config> {
-    let config = arguments.config.as_ref().map(Config::load).transpose()?.unwrap_or_default();
+    let config = arguments.grants.config.as_ref().map(Config::load).transpose()?.unwrap_or_default();
     with_flags(config.reusing(previous).connect().await?, arguments)
 }
 

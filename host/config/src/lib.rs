@@ -40,4 +40,4 @@ pub use contract::{AUTHORITY, EFFECT, FAILURE, KEYS as TOOL_KEYS, SHARE, SPECULA
 pub use embedded::{adjust_limits, adjust_tool, prepared_files};
 pub use error::ConfigError;
 pub use mcp::Servers;
-pub use service::{Quota, Rate, ServiceConfig, ServiceOptions, TenantConfig};
+pub use service::{Quota, Rate, ServiceConfig, ServiceOptions, SessionQuota, SessionStore, TenantConfig};

@@ -27,9 +27,10 @@
 mod function;
 mod prompt;
 mod runtime;
+mod session;
 mod settings;
 
-pub use prompt::{signatures, stubs};
+pub use prompt::{Kept, signatures, stubs, stubs_for};
 pub use pysolate_abi::{BigInt, JsonError, Value, WireError};
 #[cfg(feature = "config")]
 pub use pysolate_config::{ConfigError, Servers};
@@ -40,10 +41,11 @@ pub use pysolate_plan::{Explanation, SiteExplanation};
 pub use pysolate_prepared::{Dtype, NpyError, ObjectState, Prepared, PreparedObject, PreparedPathError, Schema};
 pub use pysolate_runtime::{
     DatasetReport, Error, Event, Family, FamilyError, FamilyOptions, LimitReached, Optimizations, Package, Plm,
-    ProgramError, Recording, Reloaded, Run, RunResult, ScoutReport, Sharing, Status,
+    ProgramError, Recording, Reloaded, Run, RunResult, ScoutReport, Sharing, State, Status,
 };
-pub use pysolate_vfs::{Access, Change, ChangeKind, Kind as FileKind, Mount, MountError};
+pub use pysolate_vfs::{Access, Change, ChangeKind, Errno, FileEntry, Kind as FileKind, Mount, MountError};
 pub use runtime::{Runtime, explain};
+pub use session::Session;
 pub use settings::Config;
 
 /// What it takes to write a tool.

@@ -7,18 +7,48 @@ use pysolate_vfs::Access;
 
 use crate::settings::{self, Config};
 
+/// What lasts from one of a model's programs to the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Kept {
+    /// Each is a run of its own.
+    Nothing,
+    /// They are the cells of one session.
+    Session,
+    /// The model chooses, by naming a session or not.
+    WithName,
+}
+
+const CELLS: &str = "variables, functions, imports, open files and private files are kept for the next, also after an \
+    exception. A cell that passes a limit is undone, apart from its tool calls and permanent changes.";
+
 /// Typed Python stubs of the tools, after comments on what the sandbox has and lacks. It is ready for a prompt.
 /// The packages that it lists are those of [`packages`](crate::packages()), in the default cache folder.
 pub fn stubs(config: &Config) -> Result<String, Error> {
+    stubs_for(config, Kept::Nothing)
+}
+
+/// The same, for programs that may be cells.
+pub fn stubs_for(config: &Config, kept: Kept) -> Result<String, Error> {
     let tools = Toolset::new(settings::of(config.clone())?.tools)?;
     let limits = &config.limits;
-    let mut folders = String::from("/tmp (private, emptied after the run)");
+    let (kept, private) = match kept {
+        Kept::Nothing => ("No variable is kept between runs.".into(), "dropped after the run"),
+        Kept::Session => (format!("Each program is a cell: its {CELLS}"), "kept in the session"),
+        Kept::WithName => (
+            format!("With no `session`, no variable is kept. Programs with the same one are cells, whose {CELLS}"),
+            "kept only in a session",
+        ),
+    };
+    let has_tmp = config.mounts.iter().any(|mount| mount.guest_path() == "/tmp");
+    let mut folders = Vec::from_iter((!has_tmp).then(|| format!("/tmp (private, {private})")));
     for mount in &config.mounts {
         let access = match mount.access() {
-            Access::ReadOnly => "read-only",
-            _ => "writable",
+            Access::ReadOnly => "read-only".into(),
+            Access::Overlay => format!("writable; changes are private, and {private}"),
+            _ => "writable; changes are permanent".into(),
         };
-        folders += &format!(", {} ({access})", mount.guest_path().escape_debug());
+        folders.push(format!("{} ({access})", mount.guest_path().escape_debug()));
     }
     let packages = match &pysolate_packages::packages().into_iter().map(Package::name).collect::<Vec<_>>()[..] {
         [] => "It has no other packages, not even numpy or pandas.".into(),
@@ -27,13 +57,14 @@ pub fn stubs(config: &Config) -> Result<String, Error> {
         }
     };
     let mut text = include_str!("prompt.txt")
+        .replace("{kept}", &kept)
         .replace("{packages}", &packages)
         .replace(
             "{limits}",
             &format!("{:?}, {} of memory, {} tool calls", limits.timeout, format_size(limits.memory), limits.calls),
         )
         .replace("{directory}", &working_directory(&config.mounts).escape_debug().to_string())
-        .replace("{folders}", &folders);
+        .replace("{folders}", &folders.join(", "));
     if tools.iter().len() == 0 {
         text += "# There are no tools.\n";
     } else {

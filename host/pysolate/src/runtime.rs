@@ -73,7 +73,8 @@ impl Runtime {
         self.tenant().limits.clone()
     }
 
-    fn tenant(&self) -> Arc<Tenant> {
+    #[doc(hidden)]
+    pub fn tenant(&self) -> Arc<Tenant> {
         self.0.tenant.lock().clone()
     }
 

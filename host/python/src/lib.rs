@@ -10,6 +10,7 @@ mod outcome;
 mod process;
 mod run;
 mod runtime;
+mod session;
 mod tool;
 mod values;
 
@@ -55,6 +56,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<run::Run>()?;
     module.add_class::<runtime::Runtime>()?;
     module.add_class::<runtime::Settings>()?;
+    module.add_class::<session::Session>()?;
     module.add_class::<tool::Tool>()?;
     module.add_function(wrap_pyfunction!(gil::before_exit, module)?)?;
     module.add_function(wrap_pyfunction!(gil::after_fork, module)?)?;

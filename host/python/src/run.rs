@@ -18,6 +18,7 @@ use crate::mailbox::{Message, Recipient};
 use crate::outcome::Outcome;
 use crate::process::{Shared, Unforked};
 use crate::runtime::{self, Runtime};
+use crate::session::Session;
 use crate::tool::Caller;
 use crate::{config_error, error, gil, library_error, lock, values};
 
@@ -85,6 +86,7 @@ impl Run {
     #[new]
     fn new(
         runtime: &Runtime,
+        session: Option<&Session>,
         host: Py<PyAny>,
         source: Option<&[u8]>,
         inputs: Option<&Bound<'_, PyAny>>,
@@ -95,11 +97,16 @@ impl Run {
             return Err(error("the interpreter is exiting; run the program before that"));
         }
         let (shared, runtime, host) = (runtime.shared, runtime.open()?, Arc::new(host));
+        let session = session.map(|session| session.0.get()).transpose()?;
         let (mut run, source) = match source {
-            Some(source) => (runtime.run(source), None),
+            Some(source) => (session.map_or_else(|| runtime.run(source), |session| session.run(source)), None),
             None => {
                 let (sender, receiver) = mpsc::unbounded_channel();
-                (runtime.stream(chunks(receiver)), Some(sender))
+                let chunks = chunks(receiver);
+                (
+                    if let Some(session) = session { session.stream(chunks) } else { runtime.stream(chunks) },
+                    Some(sender),
+                )
             }
         };
         run = run.limit_names(|key| format!("`limits[{key:?}]`"));

@@ -46,7 +46,11 @@ pub fn from_python(object: &Bound<'_, PyAny>, max_bytes: u64) -> Result<Value, U
 
 /// Keys that the configuration file has too.
 pub fn settings(keys: &Bound<'_, PyAny>, what: &str) -> PyResult<Value> {
-    from_python(keys, SMALL).map_err(|unfit| crate::config_error(format!("{what} cannot be used: {unfit}")))
+    from_python(keys, SMALL).map_err(|unfit| {
+        let mut entries = keys.cast::<PyDict>().into_iter().flat_map(|keys| keys.iter());
+        let key = entries.find(|(_, value)| from_python(value, SMALL).is_err()).map(|(key, _)| format!(": {key}"));
+        crate::config_error(format!("{what}{} cannot be used: {unfit}", key.unwrap_or_default()))
+    })
 }
 
 /// Raises unless the value is plain data.

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use pysolate_contract::Problem;
 use serde::{Deserialize, Serialize};
 
-use crate::{CallEntry, End, FileEntry, Journal, Start, Version};
+use crate::{CallEntry, Cell, End, FileEntry, Journal, Start, Version};
 
 const MAGIC: &str = "pysolate-recording ";
 const VERSIONS: [Version; 2] = [Version::One, Version::Two];
@@ -33,6 +33,7 @@ enum Record<'a> {
     /// How many keyword-only parameters each tool has, if any has one.
     KeywordOnly(Vec<usize>),
     OwnModule(Cow<'a, str>),
+    Cell(Cow<'a, Cell>),
 }
 
 /// A recording as a file.
@@ -42,6 +43,7 @@ pub fn write(start: &Start, journal: &Journal, end: &End) -> Vec<u8> {
     let records = [Record::Start(Cow::Borrowed(start))]
         .into_iter()
         .chain(start.package.as_ref().map(|name| Record::Package(name.into())))
+        .chain(start.cell.as_ref().map(|cell| Record::Cell(Cow::Borrowed(cell))))
         .chain(keyword_only.iter().any(|&count| count > 0).then_some(Record::KeywordOnly(keyword_only)))
         .chain([Record::WallClock(wall_clock.into()), Record::MonotonicClock(monotonic_clock.into())])
         .chain([Record::Wakes(wakes.into())])
@@ -62,7 +64,7 @@ pub fn write(start: &Start, journal: &Journal, end: &End) -> Vec<u8> {
 pub fn read(file: &[u8]) -> Result<(Start, Journal, End), Problem> {
     let (version, mut rest) = after_header(file)?;
     let (mut start, mut end, mut journal) = (None, None, Journal { version, ..Journal::default() });
-    let (mut package, mut keyword_only) = (None, Vec::new());
+    let (mut package, mut cell, mut keyword_only) = (None, None, Vec::new());
     let mut last = String::from("its first line");
     loop {
         let at = file.len() - rest.len();
@@ -74,6 +76,7 @@ pub fn read(file: &[u8]) -> Result<(Start, Journal, End), Problem> {
         match record {
             Record::Start(record) => start = Some(record.into_owned()),
             Record::Package(name) => package = Some(name.into_owned()),
+            Record::Cell(record) => cell = Some(record.into_owned()),
             Record::KeywordOnly(counts) => keyword_only = counts,
             Record::OwnModule(name) => journal.own_modules.push(name.into_owned()),
             Record::WallClock(readings) => journal.wall_clock.extend(&*readings),
@@ -91,7 +94,7 @@ pub fn read(file: &[u8]) -> Result<(Start, Journal, End), Problem> {
                 let changed = ("it has changed since it was written", "record the run again");
                 let (mut start, end) = start.zip(end).filter(|_| whole).ok_or(changed)?;
                 start.tools.iter_mut().zip(keyword_only).for_each(|(tool, count)| tool.keyword_only = count);
-                return Ok((Start { package, ..start }, journal, end));
+                return Ok((Start { package, cell, ..start }, journal, end));
             }
         }
     }
@@ -101,6 +104,7 @@ impl Record<'_> {
     fn name(&self, before: &Journal) -> String {
         match self {
             Self::Start(_) | Self::Package(_) | Self::KeywordOnly(_) | Self::OwnModule(_) => "the program".into(),
+            Self::Cell(_) => "the session".into(),
             Self::WallClock(_) | Self::MonotonicClock(_) => "the clock readings".into(),
             Self::Random(_) => "some random bytes".into(),
             Self::Stdin(_) => "some input".into(),

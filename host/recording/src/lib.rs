@@ -8,4 +8,4 @@ mod run;
 
 pub use format::{read, write};
 pub use journal::{CallEntry, CallOutcome, FileEntry, Journal, Version};
-pub use run::{End, Start, ToolSignature};
+pub use run::{Cell, End, Start, ToolSignature};

@@ -12,6 +12,9 @@ pub struct Start {
     /// The name of the guest's package, if it had one. In a file, this is a record of its own.
     #[serde(skip)]
     pub package: Option<String>,
+    /// What else it had, if it was a cell. This too is a record of its own.
+    #[serde(skip)]
+    pub cell: Option<Cell>,
     /// The program.
     pub source: Vec<u8>,
     /// Its name in tracebacks.
@@ -34,6 +37,21 @@ pub struct Start {
     pub arguments: u64,
     /// The limit on one result.
     pub result: u64,
+}
+
+/// What a cell of a session was given, beyond what any run is.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Cell {
+    /// It had inputs of its own.
+    pub has_inputs: bool,
+    /// The value of its last expression was returned.
+    pub returns: bool,
+    /// That value was printed.
+    pub echoes: bool,
+    /// The saved session that it started from. A session's own history leaves this empty.
+    pub state: Vec<u8>,
+    /// It had the tools of the cell before it, which a history does not repeat.
+    pub has_same_tools: bool,
 }
 
 /// All that a program can see of a tool without calling it.
@@ -62,6 +80,12 @@ impl ToolSignature {
             returns: tool.returns.as_ref().and_then(|schema| schema.encode().ok()),
             keyword_only: tool.params.iter().filter(|param| param.keyword_only).count(),
         }
+    }
+
+    /// Names the signatures of these tools.
+    pub fn digest<'a>(tools: impl Iterator<Item = &'a ToolDef>) -> [u8; 32] {
+        let all: Vec<_> = tools.map(Self::of).map(|tool| (tool.keyword_only, tool)).collect();
+        blake3::hash(&postcard::to_stdvec(&all).expect("a signature is plain data of known length")).into()
     }
 
     /// A tool that a program cannot tell from the recorded one.

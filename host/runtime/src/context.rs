@@ -6,11 +6,12 @@ use std::time::Duration;
 use futures::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
 use pysolate_abi::Value;
-use pysolate_contract::Toolset;
+use pysolate_contract::{Limits, Toolset};
 use pysolate_jobs::{Jobs, Policy};
 use pysolate_plan::{Plan, Planner};
 use pysolate_sandbox::{Dataset, Environment, Image, Program, Usage, file_system};
-use pysolate_vfs::Vfs;
+use pysolate_state::{Clocks, Memory};
+use pysolate_vfs::{Mount, Vfs};
 use tokio::time::Instant;
 
 use crate::error::Error;
@@ -30,6 +31,8 @@ pub(crate) struct Context {
     pub planning: Mutex<Planning>,
     /// Set as the program starts.
     pub launched: OnceLock<(Launch, Image)>,
+    /// What a cell's guest handed over as it ended.
+    pub left: Mutex<Option<(Memory, Clocks)>>,
 }
 
 /// The plan that extensions may follow.
@@ -51,6 +54,22 @@ pub(crate) struct Launch {
     pub sinks: Vec<(u32, u32)>,
     pub environment: Option<Arc<dyn Environment>>,
     pub dataset: Option<Arc<Dataset>>,
+    /// Only a cell has this: what its guest starts with, and what the bootstrap is told.
+    pub resumption: Option<(Arc<Memory>, Value)>,
+}
+
+impl Launch {
+    /// The options of the bootstrap's entry points.
+    pub fn options(&self, run: &Context) -> Vec<u8> {
+        let sinks = self.sinks.iter().map(|&(statement, passes)| Value::from_iter([statement, passes].map(i64::from)));
+        let returns = run.options.cell.as_ref().map_or(run.options.capture, |cell| cell.returns);
+        let cell = self.resumption.as_ref().map_or(Value::None, |(_, cell)| cell.clone());
+        Value::List(vec![returns.into(), sinks.collect(), cell]).encode().expect("these are small and flat")
+    }
+
+    pub fn memory(&self) -> Option<Arc<Memory>> {
+        self.resumption.as_ref().map(|(memory, _)| memory.clone())
+    }
 }
 
 impl Context {
@@ -65,7 +84,7 @@ impl Context {
             promotion: switches.promotion,
             replay: options.playback.canned,
         };
-        let mut files = file_system(&tenant.mounts, limits)?;
+        let mut files = files_of(&options, &tenant.mounts, limits)?;
         if options.commit {
             files.prepare_to_commit();
         }
@@ -78,8 +97,13 @@ impl Context {
             began: Instant::now().into(),
             planning: Mutex::default(),
             launched: OnceLock::new(),
+            left: Mutex::default(),
             options,
         })
+    }
+
+    pub fn clocks(&self) -> Clocks {
+        self.options.cell.as_ref().map(|cell| cell.state.0.clocks).unwrap_or_default()
     }
 
     pub fn tools(&self) -> &Arc<Toolset> {
@@ -94,6 +118,13 @@ impl Context {
             Planning::Complete(plan) => look(plan, true),
         }
     }
+}
+
+/// The files that one of a run's guests starts with.
+pub(crate) fn files_of(options: &Options, mounts: &[Mount], limits: &Limits) -> Result<Vfs, Error> {
+    let mut files = file_system(mounts, limits)?;
+    options.cell.iter().try_for_each(|cell| files.restore(cell.state.0.files()))?;
+    Ok(files)
 }
 
 /// The time after a wait, which may be longer than any clock can count.

@@ -2,7 +2,7 @@
 
 use pysolate_abi::WireError;
 use pysolate_contract::{DefinitionError, Problem};
-use pysolate_vfs::MountError;
+use pysolate_vfs::{Errno, MountError};
 
 use crate::package::Package;
 
@@ -31,6 +31,20 @@ pub enum Error {
     /// A replay did something that the recorded run did not. This names the first difference.
     #[error("the run does not match the recording: {0}; replay the recorded program, or record this one")]
     Mismatch(String),
+    /// Bytes are not a whole saved session, or this runtime cannot go on from a state. It is as it was.
+    #[error("the session cannot be used: {0}")]
+    Session(Problem),
+    /// A session runs one cell at a time.
+    #[error("the session is running another cell; wait for its result, or fork the session")]
+    Busy,
+    /// A session's file cannot be read or written.
+    #[error("{}", problem)]
+    File {
+        /// What the file system said.
+        errno: Errno,
+        /// That in words, with the path.
+        problem: Problem,
+    },
     /// A guest with this package is needed, and there is none. `Engine::set_up` builds one.
     #[error("{0} is not set up for this version of Pysolate; set it up first")]
     NotSetUp(Package),

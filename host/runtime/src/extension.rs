@@ -46,6 +46,11 @@ pub(crate) trait Extension: Send + Sync {
     /// The source is complete. The time limit starts once every extension has returned from this.
     async fn sealed(&self, run: &Context, launch: &mut Launch) {}
 
+    /// Every extension has seen the sealed source. This may take long, and may refuse the run.
+    async fn prepare(&self, run: &Context, launch: &mut Launch) -> Result<(), Error> {
+        Ok(())
+    }
+
     /// A candidate has finished.
     fn landed(&self, run: &Context) {}
 
@@ -101,4 +106,7 @@ pub(crate) trait Extension: Send + Sync {
     fn report(&self, run: &Context, result: &mut RunResult) -> Result<(), Error> {
         Ok(())
     }
+
+    /// The overlays have been committed, or never will be.
+    fn settled(&self, run: &Context, result: &mut RunResult) {}
 }

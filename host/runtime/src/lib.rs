@@ -3,7 +3,7 @@
 //! Internal to Pysolate: any release may change it. The stable interface is the `pysolate` crate.
 //!
 //! The core makes each call at its call site. All else is an `Extension`, in a folder of its own: `plan`, `scout`,
-//! `journal`, `recording`, `staging`, `family` and `events`.
+//! `journal`, `recording`, `session`, `staging`, `family` and `events`.
 
 mod calls;
 mod context;
@@ -23,7 +23,9 @@ mod recording;
 mod result;
 mod run;
 mod scout;
+mod session;
 mod staging;
+mod state;
 mod tenant;
 mod timeline;
 
@@ -37,4 +39,6 @@ pub use package::Package;
 pub use recording::Recording;
 pub use result::{DatasetReport, LimitReached, ProgramError, RunResult, ScoutReport, Sharing, Status};
 pub use run::{Run, Source};
+pub use session::Slot;
+pub use state::State;
 pub use tenant::{Reloaded, Settings, Tenant};

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use pysolate_abi::Value;
 use pysolate_contract::{Limits, Problem};
 
+use crate::package::Package;
+use crate::state::State;
 use crate::tenant::Tenant;
 
 /// How much may start early. No mode changes what a program can observe.
@@ -79,6 +81,31 @@ pub(crate) struct Playback {
     pub legacy: bool,
 }
 
+/// What makes a run a cell.
+#[derive(Default)]
+pub(crate) struct Cell {
+    pub state: State,
+    pub has_inputs: bool,
+    /// Whether the value of its last expression is returned, and whether it is printed.
+    pub returns: bool,
+    pub echoes: bool,
+    /// Absent unless it repeats an earlier cell, and then the package of that cell's guest.
+    pub repeats: Option<Option<Package>>,
+    /// Set for a cell of a rebuild: the package of the guest that is to take the state.
+    pub target: Option<Option<Package>>,
+}
+
+impl Cell {
+    pub fn new(state: State) -> Self {
+        Self { state, ..Self::default() }
+    }
+
+    /// Whether earlier cells may have bound any name to anything.
+    pub fn continues(&self) -> bool {
+        self.state.cells() > 0
+    }
+}
+
 pub(crate) struct Options {
     pub tenant: Arc<Tenant>,
     pub limits: Limits,
@@ -91,6 +118,7 @@ pub(crate) struct Options {
     pub capture: bool,
     pub commit: bool,
     pub playback: Playback,
+    pub cell: Option<Cell>,
 }
 
 impl Options {
@@ -109,7 +137,12 @@ impl Options {
             capture: true,
             commit,
             playback,
+            cell: None,
         }
+    }
+
+    pub fn continues_session(&self) -> bool {
+        self.cell.as_ref().is_some_and(Cell::continues)
     }
 
     /// The optimisations that the mode allows.

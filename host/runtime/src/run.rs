@@ -33,6 +33,8 @@ pub struct Run {
     pub(crate) approver: Option<Approver>,
     pub(crate) context: Option<Arc<dyn Any + Send + Sync>>,
     pub(crate) cancel: Option<BoxFuture<'static, ()>>,
+    /// Dropped as soon as the run has ended or is dropped.
+    pub(crate) held: Option<Box<dyn Send>>,
     /// What has been asked of extensions, with one value of each type.
     requests: Vec<Box<dyn Any + Send>>,
 }
@@ -40,8 +42,8 @@ pub struct Run {
 impl Run {
     #[doc(hidden)]
     pub fn new(tenant: Arc<Tenant>, source: Source) -> Self {
-        let (stdin, approver, context, cancel, requests) = Default::default();
-        Self { source, options: Options::new(tenant), stdin, approver, context, cancel, requests }
+        let (stdin, approver, context, cancel, held, requests) = Default::default();
+        Self { source, options: Options::new(tenant), stdin, approver, context, cancel, held, requests }
     }
 
     pub(crate) fn take_request<T: Any>(&mut self) -> Option<T> {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::future::pending;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
@@ -47,6 +47,8 @@ pub struct Tenant {
     pub(crate) scheduler: Arc<Scheduler>,
     /// As the guest takes them.
     pub(crate) tool_names: Arc<str>,
+    /// Names all that a program can see of the tools, once a session has asked.
+    pub(crate) tools_digest: OnceLock<[u8; 32]>,
 }
 
 /// What a reload changed. It displays as one line for a log.
@@ -80,6 +82,7 @@ impl Tenant {
             broker: Arc::new(Broker::new(tools.clone())),
             plans: PlanCache::new(tools),
             scheduler: Arc::default(),
+            tools_digest: OnceLock::new(),
         })
     }
 

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, SyncSender};
 use std::thread;
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
 use wasmtime::component::{Component, Linker};
 use wasmtime::{Enabled, InstanceAllocationStrategy, PoolingAllocationConfig};
 
 use crate::bindings::GuestPre;
+use crate::memory::Pristine;
 use crate::stacks::{MAX_STACKS, Stacks, WASM_STACK};
 use crate::state::{State, Store};
 use crate::{cache, imports, signals, wasi};
@@ -21,6 +22,9 @@ const DENSE_IMAGE: u64 = 256 << 20;
 const KEEP_RESIDENT: usize = 4 << 20;
 /// The same for its stack. Without a reset, a slot would keep all that its deepest recursion had touched.
 const STACK_KEEP_RESIDENT: usize = 64 << 10;
+
+/// Each image that sessions use has one guest more, which never runs.
+const MAX_IMAGES: u32 = 8;
 
 /// The stacks for all guests' threads together.
 fn spare_stacks(guests: u32) -> u32 {
@@ -50,7 +54,13 @@ pub struct Engine {
 
 /// Compiled code, and the state of the memory that a guest starts with.
 #[derive(Clone)]
-pub struct Image(pub(crate) GuestPre<State>);
+pub struct Image {
+    /// Names its build. A memory fits only the image that it was made from.
+    pub digest: [u8; 32],
+    pub(crate) guest: GuestPre<State>,
+    /// Made for the first session.
+    pub(crate) pristine: Arc<OnceCell<Arc<Pristine>>>,
+}
 
 /// Room for one guest.
 pub struct Vacancy(OwnedSemaphorePermit, Arc<Pool>);
@@ -79,7 +89,7 @@ impl Engine {
         let is_parallel = thread::available_parallelism().is_ok_and(|processors| processors.get() > 1);
         let cleaner = (is_parallel && max_guests >= 16).then(start_cleaner).flatten();
         let pool = Arc::new(Pool { vacancies: Semaphore::new(max_guests).into(), max_guests, spare_stacks, cleaner });
-        Ok(Self { plain: link(&linker, &plain)?, cache_folders, linker, pool })
+        Ok(Self { plain: link(&linker, &plain, pysolate_guest::DIGEST)?, cache_folders, linker, pool })
     }
 
     /// Loads another guest. Unless the cache has it, `component` gives it as linked, and it is merged and compiled.
@@ -94,7 +104,8 @@ impl Engine {
         // The merge is among the sources.
         let digest = blake3::keyed_hash(digest.as_bytes(), pysolate_guest::SOURCES_DIGEST.as_bytes()).to_hex();
         let wasm = || Ok(pysolate_merge::merge(&component()?)?);
-        link(&self.linker, &cache::load(self.linker.engine(), &self.cache_folders, name, &digest, wasm, compiling)?)
+        let component = cache::load(self.linker.engine(), &self.cache_folders, name, &digest, wasm, compiling)?;
+        link(&self.linker, &component, &digest)
     }
 
     /// Waits for room.
@@ -126,8 +137,9 @@ impl Vacancy {
     }
 }
 
-fn link(linker: &Linker<State>, component: &Component) -> Result<Image, Error> {
-    Ok(Image(GuestPre::new(linker.instantiate_pre(component)?)?))
+fn link(linker: &Linker<State>, component: &Component, digest: &str) -> Result<Image, Error> {
+    let guest = GuestPre::new(linker.instantiate_pre(component)?)?;
+    Ok(Image { digest: blake3::hash(digest.as_bytes()).into(), guest, pristine: Arc::default() })
 }
 
 /// The thread ends with its sender.
@@ -153,12 +165,12 @@ fn engine(guests: u32) -> wasmtime::Result<wasmtime::Engine> {
 
     // A pool pays only when its slots are reused, and needs address space that the process may not be allowed.
     if guests > 2 {
-        let mut pool = PoolingAllocationConfig::new();
+        let (mut pool, stacks, guests) = (PoolingAllocationConfig::new(), spare_stacks(guests), guests + MAX_IMAGES);
         pool.total_component_instances(guests)
             .total_core_instances(guests * 32)
             .total_memories(guests)
             .total_tables(guests * 2)
-            .total_stacks(guests + spare_stacks(guests))
+            .total_stacks(guests + stacks)
             .table_elements(1 << 15)
             .linear_memory_keep_resident(KEEP_RESIDENT)
             .async_stack_keep_resident(STACK_KEEP_RESIDENT)

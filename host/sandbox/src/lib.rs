@@ -14,6 +14,8 @@ mod guest;
 mod host;
 mod imports;
 pub mod load;
+mod memory;
+mod pagemap;
 mod pages;
 mod scheduler;
 mod shortage;

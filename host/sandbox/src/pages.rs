@@ -1,4 +1,4 @@
-//! An array for many guests, and the lending of its pages to one.
+//! An array for many guests, and the lending of its pages, or of a state's, to one.
 //!
 //! wasmtime reuses a guest's memory for later runs, and cleans it by dropping its dirty pages. Under a mapping that it
 //! does not know of, that would show the array to the next run.
@@ -11,6 +11,7 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
+use pysolate_state::sealed_file;
 use rustix::mm::{MapFlags, ProtFlags};
 
 use crate::bindings::pysolate::guest::arrays::Schema;
@@ -32,7 +33,7 @@ enum Pages {
     Plain(Box<[u8]>),
 }
 
-/// The addresses at which one guest has a dataset's pages.
+/// The addresses at which one guest has been lent pages, and all those between.
 #[derive(Default)]
 pub(crate) struct Loan(Option<Range<usize>>);
 
@@ -56,17 +57,13 @@ impl Dataset {
                 return Ok(0);
             }
         };
-        let (page, address, lent) = (rustix::param::page_size(), place.as_mut_ptr(), &mut loan.0);
+        let (page, address) = (rustix::param::page_size(), place.as_mut_ptr());
         let shared = in_image.min(place.len()).next_multiple_of(page)..place.len() / page * page;
-        if shared.is_empty() || !address.addr().is_multiple_of(page) || lent.is_some() {
+        if shared.is_empty() || !address.addr().is_multiple_of(page) || loan.0.is_some() {
             return file.read_exact_at(place, 0).map(|()| 0);
         }
-        let start = address.wrapping_add(shared.start);
-        // It is noted first, since even a mapping that fails may remove what was there.
-        *lent = Some(start.expose_provenance()..start.addr() + shared.len());
-        // SAFETY: these are whole pages of `place`, which is borrowed exclusively, and they stay readable, writable and
-        // private. A failure ends the guest before it runs again.
-        unsafe { rustix::mm::mmap(start.cast(), shared.len(), READ_WRITE, IN_PLACE, file, shared.start as u64) }?;
+        // SAFETY: these are whole pages past the image.
+        unsafe { loan.lend(&mut place[shared.clone()], file, shared.start as u64) }?;
         file.read_exact_at(&mut place[..shared.start], 0)?;
         file.read_exact_at(&mut place[shared.end..], shared.end as u64)?;
         Ok(shared.len())
@@ -74,6 +71,20 @@ impl Dataset {
 }
 
 impl Loan {
+    /// Maps a sealed file, from `offset` on, privately over `place`. After a failure, the guest must not run again.
+    ///
+    /// # Safety
+    ///
+    /// `place` must be whole pages in the memory of the guest that has this loan, past its image.
+    pub unsafe fn lend(&mut self, place: &mut [u8], file: &File, offset: u64) -> io::Result<()> {
+        let Range { start, end } = place.as_mut_ptr_range();
+        // It is noted first, since even a mapping that fails may remove what was there.
+        let lent = self.0.get_or_insert(start.expose_provenance()..end.addr());
+        *lent = lent.start.min(start.addr())..lent.end.max(end.addr());
+        // SAFETY: `place` is borrowed exclusively, and its pages stay readable, writable and private.
+        Ok(unsafe { rustix::mm::mmap(start.cast(), place.len(), READ_WRITE, IN_PLACE, file, offset) }.map(drop)?)
+    }
+
     /// Puts zeroed memory in place of the lent pages. If that fails, the guest's memory must never be reused.
     ///
     /// # Safety
@@ -86,19 +97,4 @@ impl Loan {
         // moves or shrinks. Nothing is using them.
         Ok(unsafe { rustix::mm::mmap_anonymous(start, lent.len(), READ_WRITE, IN_PLACE) }.map(drop)?)
     }
-}
-
-#[cfg(all(target_os = "linux", target_pointer_width = "64"))]
-fn sealed_file(bytes: &[u8]) -> io::Result<File> {
-    use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
-
-    let file = File::from(memfd_create("pysolate-family", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?);
-    file.write_all_at(bytes, 0)?;
-    fcntl_add_seals(&file, SealFlags::WRITE | SealFlags::GROW | SealFlags::SHRINK | SealFlags::SEAL)?;
-    Ok(file)
-}
-
-#[cfg(not(all(target_os = "linux", target_pointer_width = "64")))]
-fn sealed_file(_: &[u8]) -> io::Result<File> {
-    Err(io::ErrorKind::Unsupported.into())
 }

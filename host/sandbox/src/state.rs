@@ -1,9 +1,11 @@
 //! What the Host keeps for one guest, and the bounds on its store.
 
 use std::mem::ManuallyDrop;
+use std::ops::Range;
 use std::sync::Arc;
 
 use pysolate_contract::Toolset;
+use pysolate_state::Clocks;
 use wasmtime::ResourceLimiter;
 use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
@@ -38,6 +40,9 @@ pub(crate) struct State {
     pub stat_follows: bool,
     pub memory: Memory,
     pub arrays: Arrays,
+    pub handover: Handover,
+    /// What its clocks read as it starts.
+    pub epoch: Clocks,
     pub slice: TimeSlice,
     pub stacks: Stacks,
     pub shortages: Shortages,
@@ -50,6 +55,26 @@ pub(crate) struct Memory {
     pub allowance: usize,
     pub image: Option<usize>,
     pub refused: bool,
+    /// Where the guest last said that it is.
+    pub place: Option<Place>,
+}
+
+/// The Host's addresses of some of a guest's memory.
+#[derive(Clone)]
+pub(crate) struct Place {
+    pub whole: Range<usize>,
+    pub stack: usize,
+}
+
+/// How far a cell has come in handing its open files on.
+#[derive(Default)]
+pub(crate) struct Handover {
+    pub open: u32,
+    pub detaching: bool,
+    /// The names of the file that was last detached, and of the one that is to be attached.
+    pub detached: Option<Vec<u8>>,
+    pub attaching: Option<Vec<u8>>,
+    pub ready: bool,
 }
 
 /// What a guest may take, what it has taken and not yet received, and where it has shared pages.

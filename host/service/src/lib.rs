@@ -13,6 +13,8 @@ mod refusal;
 mod request;
 mod routes;
 mod runs;
+mod session_routes;
+mod sessions;
 mod socket;
 mod store;
 mod telemetry;
@@ -27,12 +29,14 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use pysolate::{ConfigError, Engine, Plm};
-use pysolate_config::{ServiceConfig, ServiceOptions};
+use pysolate_config::{ServiceConfig, ServiceOptions, SessionStore};
 use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::timeout;
 
 use crate::metrics::Metrics;
+use crate::refusal::Refusal;
+use crate::sessions::Sessions;
 use crate::store::Store;
 use crate::telemetry::Telemetry;
 use crate::tenants::Tenants;
@@ -86,6 +90,8 @@ struct Shared {
     /// One permit for each run that the process may have under way.
     vacancies: Arc<Semaphore>,
     store: Option<Arc<Store>>,
+    /// Or else why the default folder cannot be used.
+    sessions: Result<Arc<Sessions>, String>,
     metrics: Metrics,
     /// The most that a request may ask for.
     plm: Plm,
@@ -103,6 +109,17 @@ enum Phase {
 impl Shared {
     fn tenants(&self) -> Arc<Tenants> {
         self.tenants.lock().clone()
+    }
+
+    fn sessions(&self) -> Result<Arc<Sessions>, Refusal> {
+        self.sessions.clone().map_err(log).map_err(|()| Refusal::SessionsUnavailable)
+    }
+
+    /// The default expiry of sessions, and each tenant's.
+    fn expiries(&self) -> (Duration, Vec<(String, Duration)>) {
+        let tenants = self.tenants();
+        let each = tenants.iter().map(|tenant| (tenant.name.clone(), tenant.sessions.lock().session_expiry));
+        (tenants.options.session_quota.session_expiry, each.collect())
     }
 }
 
@@ -130,15 +147,26 @@ impl Bound {
             Some(url) => Some(Store::open(url, options.store_lease).await?),
             None => None,
         };
+        let sessions = Sessions::open(&options.sessions, options.store_lease).await.map_err(|cause| {
+            format!("cannot keep sessions: {cause}; set sessions under [service] to a folder or bucket that works")
+        });
+        // A service that names no place for them may well have no use for them.
+        if let (Err(problem), SessionStore::Folder(_) | SessionStore::S3(_)) = (&sessions, &options.sessions) {
+            return Err(Error::Setting(problem.clone()));
+        }
         let (tenants, _) = Tenants::empty(options.clone()).succeed(config, &engine).await?;
         let shared = Arc::new(Shared {
             tenants: Mutex::new(Arc::new(tenants)),
             vacancies: Arc::new(Semaphore::new(options.max_runs as usize)),
             store,
+            sessions,
             metrics: Metrics::default(),
             plm,
             phase: watch::Sender::new(Phase::Serving),
         });
+        if let (Ok(sessions), swept) = (shared.sessions.clone(), shared.clone()) {
+            tokio::spawn(sessions::sweep(sessions, move || swept.expiries()));
+        }
         // The other descriptors are for tools and for the files of runs.
         let connections = u64::from(options.max_connections).min(open_files / 2).max(1);
         let closing = watch::Sender::new(false);
@@ -175,6 +203,11 @@ impl Service {
             notes.push("no tenant is left, so every run is refused; restart to serve without tokens".into());
         }
         let (was, now) = (&self.options, &config.options);
+        // The file was checked against the folder that it names, which is not the one in use.
+        if was.sessions != now.sessions && self.shared.sessions.is_ok() {
+            let problem = "the place for sessions has changed, or a tenant can reach it; restart to change it";
+            return Err(Error::Setting(problem.into()));
+        }
         let fixed = [
             ("max_runs", was.max_runs == now.max_runs),
             ("max_connections", was.max_connections == now.max_connections),

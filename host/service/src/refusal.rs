@@ -7,6 +7,7 @@ use std::time::Duration;
 use axum::http::header::{CONNECTION, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
+use pysolate::{Errno, MountError};
 use pysolate_contract::format_size;
 use serde_json::{Value, json};
 
@@ -45,6 +46,20 @@ pub(crate) enum Refusal {
     Draining,
     #[error("the store that holds the quotas cannot be reached, so no run may start; try again later")]
     StoreUnavailable,
+    #[error("there is no such session, or it has expired; start one with POST /v1/sessions")]
+    NoSession,
+    #[error("the session is running another cell; wait for its result, or fork the session")]
+    SessionBusy,
+    #[error("{0}")]
+    SessionUnusable(String),
+    #[error("{0}")]
+    SessionQuota(String),
+    #[error("the store that holds the sessions cannot be used; the service's standard error says why")]
+    SessionsUnavailable,
+    #[error("{1}")]
+    File(Errno, String),
+    #[error("the file is larger than {}; send less, or raise disk in the tenant's limits", format_size(*.0))]
+    LargeFile(u64),
 }
 
 impl Refusal {
@@ -54,16 +69,23 @@ impl Refusal {
             Self::BadRequest(_) => (StatusCode::BAD_REQUEST, "BadRequest"),
             Self::NoToken | Self::UnknownToken => (StatusCode::UNAUTHORIZED, "Unauthorized"),
             Self::WebPage => (StatusCode::FORBIDDEN, "Forbidden"),
-            Self::NotFound => (StatusCode::NOT_FOUND, "NotFound"),
+            Self::NotFound | Self::NoSession | Self::File(Errno::NoEntry, _) => (StatusCode::NOT_FOUND, "NotFound"),
             Self::WrongMethod => (StatusCode::METHOD_NOT_ALLOWED, "MethodNotAllowed"),
             Self::SlowBody(_) => (StatusCode::REQUEST_TIMEOUT, "RequestTimeout"),
-            Self::LargeBody(_) | Self::LargeSource(_) => (StatusCode::PAYLOAD_TOO_LARGE, "TooLarge"),
+            Self::LargeBody(_)
+            | Self::LargeSource(_)
+            | Self::LargeFile(_)
+            | Self::File(Errno::InsufficientSpace, _) => (StatusCode::PAYLOAD_TOO_LARGE, "TooLarge"),
             Self::QueueFull => (StatusCode::TOO_MANY_REQUESTS, "QueueFull"),
             Self::QueueTimeout(_) => (StatusCode::TOO_MANY_REQUESTS, "QueueTimeout"),
             Self::RateLimited(_) => (StatusCode::TOO_MANY_REQUESTS, "RateLimited"),
             Self::Internal => (StatusCode::INTERNAL_SERVER_ERROR, "Internal"),
             Self::Draining => (StatusCode::SERVICE_UNAVAILABLE, "Draining"),
-            Self::StoreUnavailable => (StatusCode::SERVICE_UNAVAILABLE, "StoreUnavailable"),
+            Self::StoreUnavailable | Self::SessionsUnavailable => (StatusCode::SERVICE_UNAVAILABLE, "StoreUnavailable"),
+            Self::File(..) => (StatusCode::BAD_REQUEST, "BadRequest"),
+            Self::SessionBusy => (StatusCode::CONFLICT, "SessionBusy"),
+            Self::SessionUnusable(_) => (StatusCode::UNPROCESSABLE_ENTITY, "SessionUnusable"),
+            Self::SessionQuota(_) => (StatusCode::TOO_MANY_REQUESTS, "SessionQuota"),
         }
     }
 
@@ -76,11 +98,23 @@ impl From<pysolate::Error> for Refusal {
     fn from(error: pysolate::Error) -> Self {
         match error {
             pysolate::Error::Inputs(_) => Self::BadRequest(error.to_string()),
+            pysolate::Error::Session(_) | pysolate::Error::Mount(MountError::Hidden { .. }) => {
+                Self::SessionUnusable(error.to_string())
+            }
+            pysolate::Error::NotSetUp(_) => Self::SessionUnusable(error.to_string()),
+            pysolate::Error::File { errno, problem } => Self::File(errno, problem.to_string()),
             _ => {
                 crate::log(error);
                 Self::Internal
             }
         }
+    }
+}
+
+impl From<object_store::Error> for Refusal {
+    fn from(error: object_store::Error) -> Self {
+        crate::log(format_args!("the store of sessions failed: {error}"));
+        Self::SessionsUnavailable
     }
 }
 
@@ -91,7 +125,7 @@ impl IntoResponse for Refusal {
         let mut response = (self.kind().0, headers, format!("{}\n", self.to_json())).into_response();
         let (name, value) = match (&self, response.status().as_u16()) {
             (Self::RateLimited(wait), _) => (RETRY_AFTER, (wait.as_secs_f64().ceil() as u64).max(1).into()),
-            (_, 429 | 503) => (RETRY_AFTER, HeaderValue::from_static("1")),
+            (_, 409 | 429 | 503) => (RETRY_AFTER, HeaderValue::from_static("1")),
             (_, 401) => (WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")),
             _ => return response,
         };

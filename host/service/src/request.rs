@@ -4,6 +4,7 @@
 
 use std::io;
 use std::net::IpAddr;
+use std::time::Duration;
 
 use axum::body::{Body, BodyDataStream, HttpBody};
 use axum::http::HeaderMap;
@@ -35,6 +36,13 @@ pub(crate) fn refuse_web_pages(headers: &HeaderMap) -> Result<(), Refusal> {
     if local && !headers.contains_key(ORIGIN) { Ok(()) } else { Err(Refusal::WebPage) }
 }
 
+pub(crate) fn refuse_compression(headers: &HeaderMap) -> Result<(), Refusal> {
+    if headers.get(CONTENT_ENCODING).is_some_and(|coding| coding != "identity") {
+        return Err(Refusal::BadRequest("a compressed body cannot be read; send it with no Content-Encoding".into()));
+    }
+    Ok(())
+}
+
 /// What a request says about its run, besides the source.
 #[derive(Default)]
 pub(crate) struct Options {
@@ -53,11 +61,7 @@ struct Json {
 
 impl Options {
     pub fn from_head(head: &Parts) -> Result<Self, Refusal> {
-        if head.headers.get(CONTENT_ENCODING).is_some_and(|coding| coding != "identity") {
-            return Err(Refusal::BadRequest(
-                "a compressed body cannot be read; send it with no Content-Encoding".into(),
-            ));
-        }
+        refuse_compression(&head.headers)?;
         let mut options = Self::default();
         for (key, value) in url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()) {
             match &*key {
@@ -134,12 +138,24 @@ impl Upload {
                 }
                 Some(Ok(chunk)) => self.read.extend_from_slice(&chunk),
                 Some(Err(_)) => {
-                    return Err(Refusal::BadRequest("the body broke off, so nothing ran; send it again".into()));
+                    return Err(Refusal::BadRequest("the body broke off, so nothing was done; send it again".into()));
                 }
                 None => self.rest = None,
             }
         }
         Ok(())
+    }
+
+    /// Reads to the end, however long that takes, if some arrives within each `patience`.
+    pub async fn read_steadily(mut self, patience: Duration) -> Result<Vec<u8>, Refusal> {
+        loop {
+            let before = self.read.len();
+            match tokio::time::timeout(patience, self.finish()).await {
+                Ok(finished) => return finished.map(|()| self.read),
+                Err(_) if self.read.len() == before => return Err(Refusal::SlowBody(patience)),
+                Err(_) => {}
+            }
+        }
     }
 
     /// The whole body, as it arrives. One that is cut short ends in an error.

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::State;
+use axum::extract::rejection::PathRejection;
+use axum::extract::{Path, State};
 use axum::http::HeaderMap;
 use axum::http::header::{AUTHORIZATION, CONTENT_TYPE};
 use axum::response::IntoResponse;
@@ -12,15 +13,27 @@ use axum::routing::{get, post};
 use crate::metrics::{self, View};
 use crate::refusal::Refusal;
 use crate::runs::{self, Route};
+use crate::session_routes::{self, Action, Named};
 use crate::{Phase, Shared, request};
 
 const JSON: [(axum::http::HeaderName, &str); 1] = [(CONTENT_TYPE, "application/json")];
 
 pub(crate) fn router(shared: Arc<Shared>) -> Router {
-    let run = |route| post(move |State(shared), request| runs::answer(shared, route, request));
+    let run = |route| post(move |State(shared), request| runs::answer(shared, route, None, request));
+    // A path that is not UTF-8 names no session.
+    let parts = |named: Result<Path<Named>, PathRejection>| named.map(|Path(named)| named).unwrap_or_default();
+    let cell =
+        |route| post(move |State(shared), path, request| runs::answer(shared, route, Some(parts(path).id), request));
+    let on = |action| move |State(shared), path, request| session_routes::answer(shared, action, parts(path), request);
     Router::new()
         .route("/v1/runs", run(Route::Whole))
         .route("/v1/runs/stream", run(Route::Stream))
+        .route("/v1/sessions", post(on(Action::Create)))
+        .route("/v1/sessions/{id}", get(on(Action::Describe)).delete(on(Action::Delete)))
+        .route("/v1/sessions/{id}/runs", cell(Route::Whole))
+        .route("/v1/sessions/{id}/runs/stream", cell(Route::Stream))
+        .route("/v1/sessions/{id}/fork", post(on(Action::Fork)))
+        .route("/v1/sessions/{id}/files/{*path}", get(on(Action::GetFile)).put(on(Action::PutFile)))
         .route("/healthz", get(health))
         .route("/metrics", get(scrape))
         .route("/openapi.json", get(async || (JSON, crate::openapi::DOCUMENT.as_str())))

@@ -3,6 +3,7 @@
 //! Invariant: the run belongs to the request's future, or to its response's body. A client that leaves drops that,
 //! and so stops the run.
 
+use std::future::pending;
 use std::sync::Arc;
 
 use axum::body::Body;
@@ -10,6 +11,7 @@ use axum::extract::Request;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
+use futures::FutureExt;
 use pysolate::{Run, RunResult};
 use pysolate_abi::weight;
 use serde::Serialize;
@@ -22,6 +24,7 @@ use crate::events::{self, Format};
 use crate::metrics::Counters;
 use crate::refusal::Refusal;
 use crate::request::{Options, Upload};
+use crate::sessions::{Key, Saved, Turn};
 use crate::tenants::Credential;
 use crate::{Phase, Shared, sized, telemetry};
 
@@ -47,6 +50,8 @@ pub(crate) struct Admitted {
     caller: Caller,
     slot: Slot,
     place: Place,
+    /// For a cell: its session, and the state that it starts from.
+    cell: Option<(Turn, Arc<Saved>)>,
 }
 
 /// A run's end, which still holds its request's place.
@@ -55,14 +60,14 @@ pub(crate) struct Finished {
     held: (Place, watch::Receiver<Phase>),
 }
 
-pub(crate) async fn answer(shared: Arc<Shared>, route: Route, request: Request) -> Response {
-    let span = telemetry::span(route, request.headers());
+pub(crate) async fn answer(shared: Arc<Shared>, route: Route, session: Option<String>, request: Request) -> Response {
+    let span = telemetry::span(route, session.is_some(), request.headers());
     let identified = shared.tenants().identify(request.headers());
     let response = match identified {
         Ok(credential) => {
             span.record("pysolate.tenant", &credential.tenant.name);
             let caller = Caller { phase: shared.phase.subscribe(), shared, credential };
-            caller.answer(route, request).instrument(span.clone()).await.unwrap_or_else(|refusal| {
+            caller.answer(route, session, request).instrument(span.clone()).await.unwrap_or_else(|refusal| {
                 caller.count(|counters| counters.refused(&refusal));
                 refusal.into_response()
             })
@@ -77,7 +82,7 @@ pub(crate) async fn answer(shared: Arc<Shared>, route: Route, request: Request) 
 }
 
 impl Caller {
-    async fn answer(&self, route: Route, request: Request) -> Result<Response, Refusal> {
+    async fn answer(&self, route: Route, session: Option<String>, request: Request) -> Result<Response, Refusal> {
         if *self.phase.borrow() != Phase::Serving {
             return Err(Refusal::Draining);
         }
@@ -85,7 +90,7 @@ impl Caller {
         let (run, admitted) = tokio::select! {
             biased;
             refusal = self.clone().stopped() => return Err(refusal),
-            admitted = self.admit(route, request) => admitted?,
+            admitted = self.admit(route, session, request) => admitted?,
         };
         if let Some(format) = format {
             return Ok(events::respond(format, run, admitted, Span::current()));
@@ -105,7 +110,7 @@ impl Caller {
     }
 
     /// Reads the request, and waits for its turn. The run is made last, from the configuration of that moment.
-    async fn admit(&self, route: Route, request: Request) -> Result<(Run, Admitted), Refusal> {
+    async fn admit(&self, route: Route, session: Option<String>, request: Request) -> Result<(Run, Admitted), Refusal> {
         let ((head, body), tenant) = (request.into_parts(), &self.credential.tenant);
         let (mut options, source_limit) = (Options::from_head(&head)?, tenant.runtime.limits().source);
         let (max_body, client_timeout) = {
@@ -138,7 +143,14 @@ impl Caller {
         if let Some(inputs) = options.inputs()? {
             run = run.inputs(inputs);
         }
-        Ok((run, Admitted { caller: self.clone(), slot, place }))
+        let mut cell = None;
+        if let Some(id) = session {
+            let key = Key::parse(&tenant.name, &id).ok_or(Refusal::NoSession)?;
+            let turn = Turn::take(self.shared.sessions()?, key).await?;
+            let before = turn.saved().await?;
+            (run, cell) = (run.after(before.state.clone()), Some((turn, before)));
+        }
+        Ok((run, Admitted { caller: self.clone(), slot, place, cell }))
     }
 
     async fn wait(&self, place: &Place) -> Result<Slot, Refusal> {
@@ -176,7 +188,23 @@ impl Admitted {
     pub async fn execute(self, run: Run) -> Finished {
         let (caller, stopped) = (&self.caller, self.caller.clone().stopped());
         let mut abandoned = Abandoned(Some(caller));
-        let outcome = run.cancel_on(async { drop(stopped.await) }).await.map_err(Refusal::from);
+        let lost = self.cell.as_ref().map_or(pending().right_future(), |(turn, _)| turn.lost().left_future());
+        let cancelled = async {
+            tokio::select! {
+                _ = stopped => {}
+                () = lost => {}
+            }
+        };
+        let mut outcome = run.cancel_on(cancelled).await.map_err(Refusal::from);
+        if let Some((turn, before)) = self.cell {
+            let quota = *caller.credential.tenant.sessions.lock();
+            match outcome.as_mut().ok().and_then(|result| Some((result.state()?.clone(), result))) {
+                Some((state, result)) => {
+                    turn.commit(before, state, quota).await.unwrap_or_else(|it| result.lose_state(it))
+                }
+                None => turn.release().await,
+            }
+        }
         abandoned.0 = None;
         if let Ok(result) = &outcome {
             caller.count(|counters| counters.ran(result));

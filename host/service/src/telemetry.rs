@@ -95,8 +95,13 @@ fn endpoint(configured: Option<&str>) -> Option<String> {
 }
 
 /// The span of a request for a run, within the trace that its `traceparent` names.
-pub(crate) fn span(route: Route, headers: &HeaderMap) -> Span {
-    let path = if route == Route::Whole { "/v1/runs" } else { "/v1/runs/stream" };
+pub(crate) fn span(route: Route, is_cell: bool, headers: &HeaderMap) -> Span {
+    let path = match (route, is_cell) {
+        (Route::Whole, false) => "/v1/runs",
+        (Route::Stream, false) => "/v1/runs/stream",
+        (Route::Whole, true) => "/v1/sessions/{id}/runs",
+        (Route::Stream, true) => "/v1/sessions/{id}/runs/stream",
+    };
     let span = tracing::info_span!(
         "request",
         otel.name = format!("POST {path}"),

@@ -8,8 +8,9 @@ use std::sync::Arc;
 
 use axum::http::HeaderMap;
 use futures::future::{join_all, try_join_all};
+use parking_lot::Mutex;
 use pysolate::{Config, Engine, Runtime};
-use pysolate_config::{ServiceConfig, ServiceOptions, TenantConfig};
+use pysolate_config::{ServiceConfig, ServiceOptions, SessionQuota, TenantConfig};
 use tokio::sync::watch;
 
 use crate::admission::Queue;
@@ -31,6 +32,7 @@ pub(crate) struct Tenant {
     pub name: String,
     pub runtime: Runtime,
     pub queue: Arc<Queue>,
+    pub sessions: Mutex<SessionQuota>,
     pub counters: Counters,
 }
 
@@ -74,10 +76,11 @@ impl Tenants {
 
         // From here on nothing waits, and nothing fails.
         let (mut next, mut changes) = (Self::empty(config.options), Vec::new());
-        for (TenantConfig { name, tokens, quota, config, .. }, runtime) in checked {
+        for (TenantConfig { name, tokens, quota, sessions, config, .. }, runtime) in checked {
             let tenant = match self.members.get(&name) {
                 Some((tenant, _)) => {
                     tenant.queue.set_quota(quota);
+                    *tenant.sessions.lock() = sessions;
                     changes.extend(tenant.reload(config.clone()));
                     tenant.clone()
                 }
@@ -87,6 +90,7 @@ impl Tenants {
                         name: name.clone(),
                         runtime,
                         queue: Queue::new(quota),
+                        sessions: sessions.into(),
                         counters: Counters::default(),
                     })
                 }

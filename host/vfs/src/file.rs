@@ -93,6 +93,8 @@ impl Vfs {
 
     fn edit(&mut self, file: Handle, edit: Edit) -> Result<()> {
         let refusal = if matches!(edit, Edit::SetLen(_)) { Errno::Invalid } else { Errno::BadDescriptor };
+        self.handles.writable(file, refusal)?;
+        self.note_written(file);
         match &mut self.handles.writable(file, refusal)?.backing {
             _ if matches!(edit, Edit::Write([], _)) => Ok(()),
             Backing::Real(real) => edit_real(real, edit, &mut self.ledger, &mut self.budget, &mut self.host_writes),

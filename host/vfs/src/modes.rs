@@ -6,6 +6,8 @@ use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
 use std::time::SystemTime;
 
+use serde::{Deserialize, Serialize};
+
 use crate::errno::{Errno, Result};
 use crate::host;
 use crate::types::{Handle, Kind};
@@ -16,8 +18,8 @@ use crate::walk::{Follow, Found};
 /// The mask that a program is shown until it sets one.
 const USUAL_MASK: u32 = 0o022;
 
-/// A mode that the program chose.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A mode that the program chose. Saved sessions store it by position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Chosen {
     /// For something new. The Host's own mask applies as well.
     Requested(u32),
@@ -27,7 +29,7 @@ pub(crate) enum Chosen {
 
 #[derive(Default)]
 pub(crate) struct Creation {
-    mask: Option<u32>,
+    pub(crate) mask: Option<u32>,
     mode: Option<u32>,
 }
 

@@ -70,6 +70,7 @@ pub enum MountError {
     GuestPath { guest: String, reason: &'static str },
     Duplicate { guest: String },
     Nested { guest: String, outer: String },
+    Hidden { guest: String, path: String },
 }
 
 impl MountError {
@@ -86,6 +87,10 @@ impl MountError {
             }
             Self::Duplicate { guest } => {
                 (format!("two folders are mounted at {guest:?}"), "give each its own path").into()
+            }
+            Self::Hidden { guest, path } => {
+                let cause = format!("the session changed {path:?} in {guest:?}, and a link or a mount is there now");
+                (cause, "mount the folder as it was, or leave it out").into()
             }
             // The guest could rename its parent.
             Self::Nested { guest, outer } => {

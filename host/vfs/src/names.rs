@@ -50,7 +50,7 @@ impl Vfs {
         let mut old = self.resolve(dir, path, Follow::existing(follow))?;
         let found = old.existing()?;
         let (mut new, layer) = self.vacancy(new_dir, new_path, Kind::File)?;
-        match (layer, found) {
+        let linked = match (layer, found) {
             _ if old.volume() != new.volume() => Err(Errno::CrossDevice),
             (Layer::Upper, _) if !found.is_directory() => {
                 let (id, parent) = (self.adopt(&mut old)?, self.adopt_dir(&new.parent)?);
@@ -65,7 +65,8 @@ impl Vfs {
                 Ok(())
             }
             _ => Err(Errno::NotPermitted),
-        }
+        };
+        linked.map(|()| self.written.iter_mut().for_each(|written| _ = written.insert(new.path())))
     }
 
     /// `unlinkat`, of anything but a directory. An open file lives on, and stays charged, until it is closed.
@@ -78,7 +79,9 @@ impl Vfs {
         if spot.existing()?.is_directory() {
             return Err(Errno::IsDirectory);
         }
-        self.remove(&mut spot, layer)
+        self.remove(&mut spot, layer)?;
+        self.written.iter_mut().for_each(|written| _ = written.remove(&spot.path()));
+        Ok(())
     }
 
     /// `rmdir`.

@@ -56,6 +56,9 @@ impl Vfs {
         let volume = spot.volume().ok_or(Errno::NoEntry)?;
         let file = OpenFile { read: options.read, write: modifies(options), volume, path: spot.path(), backing };
         let handle = self.register(Open::File(file));
+        if created {
+            self.note_written(handle);
+        }
         if options.truncate && !created {
             self.set_len(handle, 0).inspect_err(|_| self.close(handle))?;
         }
@@ -93,7 +96,7 @@ impl Vfs {
                 _ => Ok(Backing::Layered(id, None)),
             },
             Found::Real(stat) if overlaid => {
-                self.stamp(&spot.parent.origin_of(&spot.name)?, false);
+                self.stamp(&spot.parent.origin_of(&spot.name)?, modifies(options));
                 let lower = HostFile::open(&*self.real_dir(&mut spot.parent)?, &spot.name, OFlags::RDONLY)?;
                 let id = if modifies(options) {
                     self.adopt(spot)?
@@ -106,7 +109,7 @@ impl Vfs {
         }
     }
 
-    fn open_origin(&self, origin: &Origin) -> Result<HostFile> {
+    pub(crate) fn open_origin(&self, origin: &Origin) -> Result<HostFile> {
         let folder = self.volumes[origin.volume].folder().ok_or(Errno::NoEntry)?;
         HostFile::read_only(folder, &origin.path)
     }

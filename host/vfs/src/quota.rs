@@ -51,11 +51,16 @@ impl Budget {
     }
 
     pub(crate) fn take(&mut self, bytes: u64, entries: u64) -> Result<()> {
-        self.require(bytes <= self.quota.bytes - self.bytes, Exceeded::Bytes)?;
-        self.require(entries <= self.quota.entries - self.entries, Exceeded::Entries)?;
+        self.require(bytes <= self.quota.bytes.saturating_sub(self.bytes), Exceeded::Bytes)?;
+        self.require(entries <= self.quota.entries.saturating_sub(self.entries), Exceeded::Entries)?;
         self.bytes += bytes;
         self.entries += entries;
         Ok(())
+    }
+
+    /// Counts what an earlier cell left. That may pass a quota which has been lowered since, and can then only shrink.
+    pub(crate) fn inherit(&mut self, bytes: u64, entries: u64, tracked: u64) {
+        (self.bytes, self.entries, self.tracked) = (self.bytes + bytes, self.entries + entries, self.tracked + tracked);
     }
 
     pub(crate) fn give(&mut self, bytes: u64, entries: u64) {

@@ -53,12 +53,11 @@ impl Vfs {
             Layer::Upper if target.is_some() && replaced.is_none() => return Ok(()),
             Layer::Upper => self.rename_upper(&mut old, &mut new)?,
         }
-        if is_directory {
-            if let Some(replaced) = replaced {
-                self.handles.removed(&to, replaced);
-            }
-            self.handles.moved(&from, &to);
+        if let Some(replaced) = replaced.filter(|_| is_directory) {
+            self.handles.removed(&to, replaced);
         }
+        self.handles.moved(&from, &to);
+        self.note_moved(&from, &to);
         Ok(())
     }
 

@@ -15,7 +15,7 @@ use crate::quota::Budget;
 use crate::types::{Kind, Stat};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct NodeId(u64);
+pub(crate) struct NodeId(pub(crate) u64);
 
 /// Where in a real folder a node came from. Renames leave it alone, so they copy nothing.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -79,8 +79,8 @@ impl Node {
 
 #[derive(Default)]
 pub(crate) struct Upper {
-    nodes: BTreeMap<NodeId, Node>,
-    last: u64,
+    pub(crate) nodes: BTreeMap<NodeId, Node>,
+    pub(crate) last: u64,
     /// Each volume's root, once the volume has been written to.
     pub(crate) roots: BTreeMap<usize, NodeId>,
     /// Files that were opened for reading and that no upper directory holds. A later writer takes the same node,

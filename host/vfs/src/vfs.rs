@@ -2,7 +2,7 @@
 //!
 //! Invariant: every handle is checked against this run's table. Building the state makes one system call for each mount.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::sync::Arc;
 
@@ -41,6 +41,8 @@ pub struct Vfs {
     pub(crate) lock_owners: BTreeMap<FileId, File>,
     /// Kept only for a run whose overlays may be committed.
     pub(crate) stamps: Option<BTreeMap<Origin, Stamp>>,
+    /// Kept only for a cell: the guest paths of the files that it has written.
+    pub(crate) written: Option<BTreeSet<String>>,
 }
 
 /// A mount, or the private `/tmp`: an overlay on nothing.
@@ -71,7 +73,7 @@ pub(crate) struct OpenFile {
     pub(crate) read: bool,
     pub(crate) write: bool,
     pub(crate) volume: usize,
-    /// The guest path that it had when it was opened.
+    /// The guest path by which it was opened, which renames keep current.
     pub(crate) path: String,
     pub(crate) backing: Backing,
 }
@@ -95,7 +97,7 @@ impl Backing {
 #[derive(Default)]
 pub(crate) struct Handles {
     pub(crate) open: BTreeMap<Handle, Open>,
-    last: u64,
+    pub(crate) last: u64,
 }
 
 impl Handles {
@@ -122,10 +124,10 @@ impl Handles {
         }
     }
 
-    /// Notes that the directory at the guest path `from` is now at `to`.
+    /// Notes that what was at the guest path `from` is now at `to`.
     pub(crate) fn moved(&mut self, from: &str, to: &str) {
         for open in self.open.values_mut() {
-            if let Open::Directory(at) = open
+            if let Open::Directory(at) | Open::File(OpenFile { path: at, .. }) = open
                 && (at == from || path::below(at, from).is_some())
             {
                 at.replace_range(..from.len(), to);
@@ -158,6 +160,7 @@ impl Vfs {
             creation: Creation::default(),
             lock_owners: BTreeMap::new(),
             stamps: None,
+            written: None,
         })
     }
 

@@ -9,11 +9,11 @@ import marshal  # noqa: E402
 import sys  # noqa: E402
 from inspect import CO_COROUTINE  # noqa: E402
 
-from _pysolate import arrays, shadows, shutdown, snapshot  # noqa: E402
+from _pysolate import arrays, shadows, snapshot  # noqa: E402
 from _pysolate.frames import frameless  # noqa: E402
 from _pysolate.program import Outcome, Program  # noqa: E402
 from _pysolate.scout import run as scouting  # noqa: E402
-from _pysolate.threads import loop  # noqa: E402
+from _pysolate.session.cell import Cell  # noqa: E402
 
 # Given up when a program fails, so that one which has used all its memory still gets a traceback.
 _reserve = [bytes(2 << 20)]
@@ -39,22 +39,26 @@ class WitWorld:
         tools: str,
         options: bytes,
     ) -> Outcome:
+        want_value, sinks, cell = marshal.loads(options)
+        make: scouting.Make = Program if cell is None else functools.partial(Cell, cell)
         if entry != "main":
-            return 0, scouting.ENTRIES[entry](source, filename, argv, directory, inputs, tools), None
-        program = Program(source, filename)
+            return 0, scouting.ENTRIES[entry](make, source, filename, argv, directory, inputs, tools), None
+        program = make(source, filename)
         try:
             program.enter(argv, directory, inputs, tools)
-            code = program.compile(*marshal.loads(options))
+            code = program.compile(want_value, sinks)
             if code.co_flags & CO_COROUTINE:
-                Untracing(loop.run_module, eval(code, program.globals), filename)()
+                Untracing(program.await_code, eval(code, program.globals))()
             else:
                 Untracing(exec, code, program.globals)()
         except BaseException as error:
-            _reserve.clear()
+            if cell is None or issubclass(type(error), MemoryError):
+                _reserve.clear()
             program.error = error
-        outcome = program.outcome()
-        shutdown.finish()
-        return outcome
+        return program.finish()
+
+    def grow(self, pages: int) -> None:
+        raise NotImplementedError("the merge replaces this")
 
 
 snapshot.take(WitWorld().run, _reserve[0])

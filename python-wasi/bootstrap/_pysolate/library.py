@@ -6,7 +6,7 @@ import marshal
 import os
 import sys
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, ModuleSpec, PathFinder, SourceFileLoader
 from types import CodeType, ModuleType
 from typing import IO, Any
@@ -23,6 +23,10 @@ _files: dict[str, slice] = {}
 _code: dict[str, slice] = {}
 # By the path that a module would have without its suffix: the name that it was linked under.
 _extensions: dict[str, str] = {}
+# In a session, an import's search must not depend on what the guest was built with. These are the packages to treat as
+# absent, and a test for a module of the program's own that opens no file.
+hidden: set[str] = set()
+has_own_module: Callable[[str], bool] | None = None
 
 
 def _read(path: str) -> bytes:
@@ -109,6 +113,8 @@ def _is_shadowed(name: str, path: Sequence[str] | None) -> bool:
     """Whether the program has its own module of this name, which comes first as it does on `sys.path`."""
     if path is not None:
         return not any(folder.startswith(f"{ROOT}/") for folder in path)
+    if has_own_module is not None:
+        return has_own_module(name)
     spec = PathFinder.find_spec(name)
     return spec is not None and spec.origin is not None and not spec.origin.startswith(f"{ROOT}/")
 
@@ -134,6 +140,8 @@ class Folder:
 class Finder:
     @staticmethod
     def find_spec(name: str, path: Sequence[str] | None = None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name in hidden:
+            return None
         stem = f"{ROOT}/{name.replace('.', '/')}"
         for origin in (f"{stem}/__init__.py", f"{stem}.py"):
             if origin in _code and not _is_shadowed(name, path):

@@ -20,6 +20,9 @@ PRELOADED = {
     """,
 }
 
+BRINGS = {"numpy": ["numpy"], "pandas": ["pandas", "dateutil", "six"]}
+_hidden_modules: dict[str, ModuleType] = {}
+
 # These fill the packages' caches, and specialise the code that most programs pass through.
 WARM_UP_SOURCES = {
     "numpy": b"""
@@ -113,6 +116,15 @@ def preload() -> None:
             importlib.import_module(name)
     library.load_extensions()
     sys.meta_path.append(Absent)
+
+
+def hide(packages: list[str]) -> None:
+    """Makes these look absent, as they were to a cell that is being repeated, and shows all the others again."""
+    library.hidden = {name for package in packages for name in BRINGS[package]}
+    sys.modules.update(_hidden_modules)
+    _hidden_modules.clear()
+    for name in [name for name in sys.modules if name.partition(".")[0] in library.hidden]:
+        _hidden_modules[name] = sys.modules.pop(name)
 
 
 def forget_randomness() -> None:

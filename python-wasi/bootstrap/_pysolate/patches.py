@@ -20,6 +20,7 @@ from _pysolate import (
     values,
     writes,
 )
+from _pysolate.session import cell, descriptors, randomness
 from _pysolate.threads import loop, pool, preemption, primitives, stacks, turns
 
 
@@ -30,6 +31,7 @@ def apply() -> None:
         patch.install()
     # These call back into a program: its exit functions, finalisers, hooks, threads and `__repr__`.
     frames.hide(program, program.Program, shutdown, values.Copier, values.Result)
+    frames.hide(cell, cell.Cell, descriptors, descriptors.Listing, randomness)
     frames.hide(loop, pool.ThreadPoolExecutor, preemption, primitives, primitives.Handle, stacks, stacks.Runner, turns)
 
     zoneinfo.reset_tzpath([])

@@ -8,15 +8,16 @@ import marshal
 import os
 import sys
 import time
+from collections.abc import Coroutine
 from importlib.util import decode_source
 from types import CodeType, ModuleType
 from typing import Any, cast
 
 from wit_world import Uncaught
 
-from _pysolate import arrays, awaiting, rewrite, shadows, tools, values
+from _pysolate import arrays, awaiting, rewrite, shadows, shutdown, tools, values
 from _pysolate.frames import without_ours
-from _pysolate.threads import preemption
+from _pysolate.threads import loop, preemption
 
 Outcome = tuple[int, bytes | None, Uncaught | None]
 
@@ -37,6 +38,9 @@ class MainLoader:
 
 
 class Program:
+    # The compiler's flags for features from `__future__` that are already on.
+    futures = 0
+
     def __init__(self, source: bytes, filename: str) -> None:
         if source.startswith((b"\xff\xfe", b"\xfe\xff")):
             source = source.decode("utf-16", "replace").encode()
@@ -46,27 +50,28 @@ class Program:
 
     def enter(self, argv: list[str], directory: str, inputs: bytes, tool_names: str) -> None:
         """Makes the interpreter look as `python FILE` leaves it just before the first line."""
-        text = _text(self.source)
-        lines = [line + "\n" for line in text.removesuffix("\n").split("\n")]
-        linecache.cache[self.filename] = (len(text), None, lines, self.filename)
-        sys.argv = argv
         sys.path[:] = [directory]
         os.chdir(directory)
-        shadows.begin()
         vars(logging)["_startTime"] = time.time_ns()
-
         main = sys.modules["__main__"] = ModuleType("__main__")
         self.globals = main.__dict__
         self.globals.update(
-            __loader__=MainLoader(text),
-            __builtins__=builtins,
-            __file__=self.filename,
-            __cached__=None,
-            inputs=marshal.loads(inputs),
+            __loader__=None, __builtins__=builtins, __file__=None, __cached__=None, inputs=marshal.loads(inputs)
         )
-        self.has_tools = bool(tool_names)
-        tools.install(self.globals, tool_names, self.filename)
+        self.introduce(argv, tool_names)
+        tools.install(self.globals, tool_names)
         arrays.bind_dataset(self.globals)
+
+    def introduce(self, argv: list[str], tool_names: str) -> None:
+        """Makes this the source that runs in its globals."""
+        self.text = text = _text(self.source)
+        lines = [line + "\n" for line in text.removesuffix("\n").split("\n")]
+        linecache.cache[self.filename] = (len(text), None, lines, self.filename)
+        sys.argv = argv
+        shadows.begin()
+        self.globals.update(__loader__=MainLoader(text), __file__=self.filename)
+        self.has_tools = bool(tool_names)
+        tools.take_lines_from(self.filename)
 
     def compile(self, want_value: bool, sinks: list[tuple[int, int]]) -> CodeType:
         """Compiles the source, by way of its tree only if that must be changed.
@@ -84,14 +89,23 @@ class Program:
                     rewrite.keep_value(source.body, VALUE)
                 if awaits:
                     awaiting.allow_in(source)
-            code = cast(CodeType, compile(source, self.filename, "exec", FLAGS, dont_inherit=True))
-            preemption.program = code if b"while" in self.source else None
+            code = cast(CodeType, compile(source, self.filename, "exec", FLAGS | self.futures, dont_inherit=True))
+            if b"while" in self.source:
+                preemption.add(code)
             return code
         except SyntaxError as error:
             # For errors found after parsing, CPython looks for the line in a file.
             if error.text is None and error.lineno:
                 error.text = linecache.getline(self.filename, error.lineno)
             raise
+
+    def await_code(self, module: Coroutine[Any, Any, Any]) -> None:
+        loop.run_module(module, self.filename)
+
+    def finish(self) -> Outcome:
+        outcome = self.outcome()
+        shutdown.finish()
+        return outcome
 
     def outcome(self) -> Outcome:
         """Reports how the program ended, and lets go of everything that it made."""

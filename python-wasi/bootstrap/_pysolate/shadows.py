@@ -20,12 +20,17 @@ _running = False
 
 
 @frameless
+def has_own_module(name: str) -> bool:
+    folders = [f if f[:1] == "/" else f"{os.getcwd()}/{f}" for f in sys.path if type(f) is str and f.isprintable()]
+    return bool(files.has_module(folders, name))
+
+
+@frameless
 def _claim(name: object) -> None:
     if not _running or type(name) is not str or not _unclaimed.get(top := name.partition(".")[0]):
         return
     _unclaimed[top] = False
-    folders = [f if f[:1] == "/" else f"{os.getcwd()}/{f}" for f in sys.path if type(f) is str and f.isprintable()]
-    if files.has_module(folders, top):
+    if has_own_module(top):
         for loaded in [loaded for loaded in sys.modules if loaded.partition(".")[0] == top]:
             shutdown.forget_module(loaded)
 

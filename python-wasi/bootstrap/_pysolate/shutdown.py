@@ -30,15 +30,15 @@ def finish() -> None:
     try:
         turns.finish()
         atexit._run_exitfuncs()
-        _flush(sys.stdout, sys.stderr)
+        flush(sys.stdout, sys.stderr)
         sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
         _finalise()
-        _flush(sys.stdout, sys.stderr)
+        flush(sys.stdout, sys.stderr)
     except BaseException:
         pass
 
 
-def _flush(*files: Any) -> None:
+def flush(*files: Any) -> None:
     for file in files:
         try:
             file.flush()
@@ -68,7 +68,7 @@ def _finalise() -> None:
         if getattr(module, "__file__", None) and not str(module.__file__).startswith("/python/"):
             _clear(vars(module))
     gc.collect()
-    _flush(*(thing for thing in gc.get_objects() if issubclass(type(thing), _io._IOBase)))
+    flush(*(thing for thing in gc.get_objects() if issubclass(type(thing), _io._IOBase)))
 
 
 def _clear(namespace: dict[str, Any]) -> None:

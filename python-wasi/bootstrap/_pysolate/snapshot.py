@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable
 
 from _pysolate import immortal, library, packages, patches, shutdown
-from _pysolate.program import Outcome
+from _pysolate.program import Outcome, Program
 from _pysolate.scout import run as scouting
 
 # What agents commonly import. A module in the snapshot costs a run nothing until the run uses it.
@@ -49,7 +49,7 @@ def take(run: Callable[..., Outcome], reserve: object) -> None:
     for _ in range(WARM_UP_RUNS):
         for source in WARM_UP_SOURCES:
             _rehearse(run, source)
-        scouting.instrument(WARM_UP_SCOUTED, "main.py", [], "", b"", "tool")
+        scouting.instrument(Program, WARM_UP_SCOUTED, "main.py", [], "", b"", "tool")
     # Those runs used up the exit functions.
     atexit.register(logging.shutdown)
     sys.modules["__main__"] = type(sys)("__main__")
@@ -59,7 +59,7 @@ def take(run: Callable[..., Outcome], reserve: object) -> None:
 
 
 def _rehearse(run: Callable[..., Outcome], source: bytes) -> None:
-    inputs, options = marshal.dumps({}), marshal.dumps([True, []])
+    inputs, options = marshal.dumps({}), marshal.dumps([True, [], None])
     _, _, error = run("main", source, "main.py", ["main.py"], library.ROOT, inputs, "tool", options)
     if error is not None:
         raise RuntimeError(error)

@@ -33,7 +33,7 @@ class ToolError(Exception):
 
 
 class Tool:
-    __slots__ = ("_id", "_job")
+    __slots__ = ("_id", "_job", "_name")
 
     def __init__(self, tool_id: int) -> None:
         self._id = tool_id
@@ -132,20 +132,23 @@ class Namespace(ModuleType):
 Namespace.__module__ = Tool.__module__ = "__main__"
 
 # Made ahead, so that a run with many tools starts as fast as a run with none.
-_tools = [Tool(tool_id) for tool_id in range(1024)]
+premade = [Tool(tool_id) for tool_id in range(1024)]
 
 
-def install(namespace: dict[str, Any], names: str, filename: str) -> None:
+def take_lines_from(filename: str) -> None:
     global _filename
     _filename = filename
+
+
+def install(namespace: dict[str, Any], names: str) -> None:
     namespace["ToolError"] = ToolError
     listed = names.split()
-    if len(listed) > len(_tools):
-        _tools.extend(map(Tool, range(len(_tools), len(listed))))
+    if len(listed) > len(premade):
+        premade.extend(map(Tool, range(len(premade), len(listed))))
     if "." not in names:
-        namespace.update(zip(listed, _tools, strict=False))
+        namespace.update(zip(listed, premade, strict=False))
         return
-    for name, tool in zip(listed, _tools, strict=False):
+    for name, tool in zip(listed, premade, strict=False):
         group, _, verb = name.rpartition(".")
         if group and group not in namespace:
             namespace[group] = Namespace(group)

@@ -1,4 +1,4 @@
-;; What the guest needs below Python: a stack for each thread, file modes, and the locks that SQLite uses.
+;; What the guest needs below Python: a stack for each thread, file modes, SQLite's locks, and a cell's handover.
 ;;
 ;; An export replaces the guest's function of the same name. An import from "guest" is that function as it was, and one
 ;; from "host" is a function of wit/guest.wit. The offsets and constants are wasi-libc's.
@@ -14,10 +14,12 @@
   (import "host" "entered-stack" (func $entered_stack))
   (import "host" "is-legacy" (func $is_legacy (result i32)))
   (import "host" "receive-array" (func $receive (param i32 i32 i32 i32)))
+  (import "host" "locate" (func $locate (param i32 i32 i32 i32)))
   (import "host" "create-with" (func $create_with (param i32)))
   (import "host" "stat-follows" (func $stat_follows (param i32)))
   (import "host" "lock-range" (func $lock_range (param i64 i32 i64 i64 i32) (result i32)))
   (import "guest" "PyMem_RawMalloc" (func $PyMem_RawMalloc (param i32) (result i32)))
+  (import "guest" "PyMem_RawFree" (func $PyMem_RawFree (param i32)))
   (import "guest" "PyInterpreterState_Get" (func $PyInterpreterState_Get (result i32)))
   (import "guest" "PyThreadState_New" (func $PyThreadState_New (param i32) (result i32)))
   (import "guest" "PyThreadState_Clear" (func $PyThreadState_Clear (param i32)))
@@ -42,6 +44,7 @@
   (import "guest" "fstat" (func $fstat (param i32 i32) (result i32)))
   (import "guest" "__wasilibc_nocwd_fstatat" (func $fstatat (param i32 i32 i32 i32) (result i32)))
   (import "guest" "fcntl" (func $fcntl (param i32 i32 i32) (result i32)))
+  (import "guest" "__wasilibc_reset_preopens" (func $reset_preopens))
   (import "guest" "posixIoFinderImpl" (func $posix_locking (param i32 i32) (result i32)))
   (import "guest" "dotlockIoFinderImpl" (func $folder_locking (param i32 i32) (result i32)))
   (import "guest" "unixSleep" (func $unixSleep (param i32 i32) (result i32)))
@@ -64,11 +67,25 @@
   (func (export "receive-at") (param i32 i32)
     (call $receive (i32.const 0) (i32.const 0) (local.get 0) (local.get 1)))
 
+  ;; Sessions. The globals are in no state, so each must be back at its first value, or unused, between two cells.
+
+  (func (export "grow") (param $pages i32)
+    (if (i32.lt_s (memory.grow (local.get $pages)) (i32.const 0)) (then (unreachable)))
+    (call $locate (i32.const 0) (global.get $stack_pointer) (i32.shl (memory.size) (i32.const 16)) (i32.const 0)))
+
+  (func (export "cabi_post_grow"))
+
+  (func (export "file-flags") (param $file i32) (result i32) (call $fcntl (local.get $file) (i32.const 3) (i32.const 0)))
+
+  (func (export "close-all") (call $reset_preopens))
+
   ;; Threads
 
-  (func (export "new-stack") (result i32) (local $stack i32)
-    (local.set $stack (call $PyMem_RawMalloc (global.get $STACK_SIZE)))
-    (if (i32.eqz (local.get $stack)) (then (return (i32.const -1))))
+  (func (export "allocate-stack") (result i32) (call $PyMem_RawMalloc (global.get $STACK_SIZE)))
+
+  (func (export "free-stack") (param $stack i32) (call $PyMem_RawFree (local.get $stack)))
+
+  (func (export "new-stack") (param $stack i32) (result i32)
     (call $reserve_stack)
     (global.set $main (call $thread.index))
     (call $thread.new (global.get $enter) (local.get $stack)))

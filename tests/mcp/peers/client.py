@@ -40,6 +40,14 @@ async def results(client):
     failed, text, data = await run(client, "while True: print('.' * 100_000)")
     assert failed and data["status"] == "limit" and "[stopped]" in text and "output limit" in text
 
+    async def cell(code, session="mine"):
+        return (await client.call_tool("run_python", {"code": code, "session": session})).structured_content
+
+    assert (await cell("n = 0\nopen('f', 'w').write('ab')"))["files"] == '"/tmp/f" (2 bytes)\n'
+    assert all(data["kept"] for data in await asyncio.gather(*(cell("n += 1") for _ in range(5))))
+    assert not (await cell("n = 0\nwhile True: print('.' * 100_000)"))["kept"]
+    assert [(await cell("n", name))["value"] for name in ("mine", "other", None)] == [5, None, None]
+
     refused = await client.call_tool("run_python", {"code": 1})
     assert refused.is_error and '"code"' in refused.content[0].text
     try:

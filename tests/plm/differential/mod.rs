@@ -3,6 +3,7 @@
 //! `PYSOLATE_SEEDS=5000` runs more seeds, and `PYSOLATE_SEEDS=17..18` runs just those.
 
 mod case;
+mod cells;
 mod oracle;
 mod program;
 mod world;
@@ -47,4 +48,13 @@ async fn a_validator_that_confirms_everything_is_caught() {
         }
     }
     panic!("no seed showed the stale result");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_program_cut_into_cells_equals_the_whole_under_off() {
+    let mut adopted = 0;
+    for seed in seeds() {
+        adopted += cells::check(seed).await;
+    }
+    assert!(adopted * 2 > seeds().count() || (seeds().count() as u64) < SEEDS, "too little is adopted: {adopted}");
 }

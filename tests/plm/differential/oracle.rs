@@ -80,10 +80,13 @@ async fn run(case: &Case, (plm, source): (Plm, Source)) -> Trace {
             }))
         }
     };
-    let inputs = Value::from_json(br#"{"id": 1, "name": "k0", "ok": true, "tags": ["k2", "k1"]}"#).unwrap();
-    let result = run.plm(plm).inputs(inputs).await.expect("the run starts");
+    let result = run.plm(plm).inputs(inputs()).await.expect("the run starts");
     let world = std::mem::take(&mut *world.state());
     Trace { result, world }
+}
+
+pub fn inputs() -> Value {
+    Value::from_json(br#"{"id": 1, "name": "k0", "ok": true, "tags": ["k2", "k1"]}"#).unwrap()
 }
 
 fn require(holds: bool, problem: impl FnOnce() -> String) -> Result<(), String> {

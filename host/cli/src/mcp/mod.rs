@@ -4,22 +4,24 @@
 //! handshake needs nothing, the list of tools needs the other servers, and only a run needs the compiled guest.
 
 mod reply;
+mod sessions;
 
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow};
 use clap::Args;
 use futures::future::{BoxFuture, FutureExt, Shared};
-use pysolate::{Config, Plm, Runtime, parse_size};
+use pysolate::{Config, Kept, Plm, Runtime, parse_size};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
     ServerCapabilities, ServerConfig, Tool, object,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::runtime::Builder;
 
+use self::sessions::Sessions;
 use crate::arguments::{LimitArguments, Mode, limit_flag};
 use crate::load;
 use crate::process::{block_on, stop_signal};
@@ -29,7 +31,7 @@ const PURPOSE: &str = "Runs a Python program, and returns what it printed and th
     One program can make many of the tool calls below, and return only what matters of their results.";
 /// Some clients show a model only this much of a description.
 const SHOWN: usize = 2048;
-const SUMMARY: &str = "It runs in a sandbox with the standard library and no network, and nothing is kept between runs. \
+const SUMMARY: &str = "It runs in a sandbox with the standard library and no network, and keeps variables only in a `session`. \
     These tools are global functions that take and return plain data, and raise ToolError. help(tool) prints the rest.";
 /// Runs and their scouts. Further runs wait their turn.
 const GUESTS: u32 = 32;
@@ -56,6 +58,7 @@ struct Sandbox {
     runtime: Awaited<Runtime>,
     plm: Plm,
     max_reply: usize,
+    sessions: Sessions,
 }
 
 pub fn run(arguments: Arguments) -> Result<u8> {
@@ -77,7 +80,13 @@ async fn serve(arguments: Arguments) -> Result<u8> {
         Ok(Runtime::new(&engine.await??, config)?)
     });
     let max_reply = arguments.max_reply.try_into().unwrap_or(usize::MAX);
-    let sandbox = Sandbox { description, runtime: runtime.clone(), plm: arguments.mode.plm, max_reply };
+    let sandbox = Sandbox {
+        description,
+        runtime: runtime.clone(),
+        plm: arguments.mode.plm,
+        max_reply,
+        sessions: Sessions::default(),
+    };
 
     let serving = async {
         match sandbox.serve(rmcp::transport::stdio()).await {
@@ -94,7 +103,7 @@ async fn serve(arguments: Arguments) -> Result<u8> {
 }
 
 fn describe(config: &Config) -> Result<String> {
-    let stubs = pysolate::stubs(config)?;
+    let stubs = pysolate::stubs_for(config, Kept::WithName)?;
     let whole = format!("{PURPOSE}\n\n{stubs}");
     if whole.len() <= SHOWN {
         return Ok(whole);
@@ -125,7 +134,10 @@ impl ServerHandler for Sandbox {
     ) -> Result<ListToolsResult, ErrorData> {
         let description = self.description.clone().await.map_err(not_started)?;
         let code = json!({ "type": "string", "description": "The program's source." });
-        let input = json!({ "type": "object", "properties": { "code": code }, "required": ["code"] });
+        let about = "A name of your choice. Programs with the same one share their variables, imports and files.";
+        let session = json!({ "type": "string", "description": about });
+        let input =
+            json!({ "type": "object", "properties": { "code": code, "session": session }, "required": ["code"] });
         let tool = Tool::new(TOOL, description, object(input));
         Ok(ListToolsResult::with_all_items(vec![tool.with_raw_output_schema(object(reply::schema()).into())]))
     }
@@ -142,10 +154,19 @@ impl ServerHandler for Sandbox {
         let Some(code) = arguments.get("code").and_then(|code| code.as_str()) else {
             return Ok(reply::refusal("the argument \"code\" is missing or no string; pass the program in it").into());
         };
+        let session = match arguments.get("session") {
+            None | Some(Value::Null) => None,
+            Some(Value::String(name)) => Some(name).filter(|name| !name.is_empty()),
+            Some(_) => {
+                return Ok(reply::refusal("the argument \"session\" is no string; pass a name, or leave it out").into());
+            }
+        };
         let run = async {
             let runtime = self.runtime.clone().await.map_err(not_started)?;
-            Ok(match runtime.run(code).plm(self.plm).limit_names(limit_flag).await {
-                Ok(result) => reply::of(&result, self.max_reply),
+            let run = runtime.run(code).plm(self.plm).limit_names(limit_flag);
+            let outcome = if let Some(name) = session { self.sessions.run(name, run).await } else { run.await };
+            Ok(match outcome {
+                Ok(result) => reply::of(&result, session.is_some(), self.max_reply),
                 Err(error) => reply::refusal(&error.to_string()),
             })
         };

@@ -22,6 +22,10 @@ struct Reply<'a> {
     limit: &'a Option<LimitReached>,
     /// What a run that failed had already done.
     effects: String,
+    /// Whether its session goes on from what it did.
+    kept: bool,
+    /// The files that it made or changed in a session, one to a line.
+    files: String,
     elapsed_ms: f64,
 }
 
@@ -41,23 +45,31 @@ pub fn refusal(problem: &str) -> CallToolResult {
 }
 
 /// `most` bounds each of the output, the error output and the value.
-pub fn of(result: &RunResult, most: usize) -> CallToolResult {
+pub fn of(result: &RunResult, is_cell: bool, most: usize) -> CallToolResult {
     let [stdout, stderr] = [&result.stdout, &result.stderr].map(|bytes| cut(&String::from_utf8_lossy(bytes), most));
     let literal = result.value.as_str().map_or_else(|| result.value.to_string(), str::to_owned);
     let shown = cut(&literal, most);
     let value = if literal.len() <= most { json!(for_clients(&result.value, 0)) } else { json!(shown) };
-    let ending = match (&result.limit, &result.error) {
+    let mut ending = match (&result.limit, &result.error) {
         (Some(limit), _) => limit.message.clone(),
         (_, Some(error)) if !error.reported => format!("{}: {}", error.kind, error.message),
         _ if result.status != Status::Ok && stderr.is_empty() => format!("exit status {}", result.exit_code),
         _ => String::new(),
     };
+    if is_cell && !result.kept {
+        ending = format!("{ending}\nThe session is as it was before this program.").trim_start().into();
+    }
+    let files =
+        cut(&result.files.iter().map(|it| format!("{:?} ({} bytes)\n", it.path, it.bytes)).collect::<String>(), most);
 
     let mut text = stdout.clone();
     let shown = (result.value != Value::None).then_some(&shown);
     let effects = if result.status == Status::Ok { String::new() } else { cut(&effects(result), most) };
-    let [errors, ending, listed] = [&stderr, &ending, &effects].map(|part| (!part.is_empty()).then_some(part));
-    for (label, part) in [("stderr", errors), ("value", shown), ("stopped", ending), ("effects", listed)] {
+    let [errors, ending, listed, written] =
+        [&stderr, &ending, &effects, &files].map(|part| (!part.is_empty()).then_some(part));
+    for (label, part) in
+        [("stderr", errors), ("value", shown), ("files", written), ("stopped", ending), ("effects", listed)]
+    {
         if let Some(part) = part {
             let gap = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
             text += &format!("{gap}[{label}]\n{part}");
@@ -70,8 +82,8 @@ pub fn of(result: &RunResult, most: usize) -> CallToolResult {
     let content = vec![ContentBlock::text(text)];
     let mut reply =
         if result.status == Status::Ok { CallToolResult::success(content) } else { CallToolResult::error(content) };
-    let RunResult { status, exit_code, ref error, ref limit, elapsed_ms, .. } = *result;
-    let data = Reply { status, exit_code, stdout, stderr, value, error, limit, effects, elapsed_ms };
+    let RunResult { status, exit_code, ref error, ref limit, kept, elapsed_ms, .. } = *result;
+    let data = Reply { status, exit_code, stdout, stderr, value, error, limit, effects, kept, files, elapsed_ms };
     reply.structured_content = Some(json!(data));
     reply
 }

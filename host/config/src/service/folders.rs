@@ -10,6 +10,7 @@ use pysolate_contract::{Effect, python_name};
 use pysolate_vfs::Access;
 
 use super::options;
+use super::sessions::SessionStore;
 use super::tenant::Section;
 use crate::config::Config;
 use crate::error::Fault;
@@ -64,6 +65,24 @@ impl<'a> Folders<'a> {
             }
         }
         Ok(())
+    }
+
+    /// The sessions' folder holds every tenant's data. If a tenant reaches the default one, there are no sessions.
+    pub(super) fn keep_from_sessions(
+        &self,
+        file: &File<'_>,
+        store: &mut SessionStore,
+    ) -> Result<Option<String>, Fault> {
+        let Some(folder) = store.real_folder() else { return Ok(None) };
+        let overlaps = |reach: &&Reach<'_>| folder.starts_with(&reach.path) || reach.path.starts_with(&folder);
+        let Some(reach) = self.reached.iter().find(overlaps) else { return Ok(None) };
+        let cause = format!("tenant {:?} can reach {folder:?}, where all tenants' sessions would be", reach.tenant);
+        let fault = reach.entry.fault((cause, "set sessions under [service] to a folder that no tenant reaches"));
+        if let SessionStore::Default(folder) = store {
+            *folder = None;
+            return Ok(Some(fault.locate(file.path, file.text).to_string()));
+        }
+        Err(fault)
     }
 
     /// Gives a warning if a tenant can read tokens from the file itself.

@@ -5,6 +5,7 @@
 mod folders;
 mod grants;
 mod options;
+mod sessions;
 mod tenant;
 #[cfg(test)]
 mod tests;
@@ -13,6 +14,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 pub use options::ServiceOptions;
+pub use sessions::{SessionQuota, SessionStore};
 pub use tenant::{Quota, Rate, TenantConfig};
 
 use self::folders::Folders;
@@ -66,7 +68,7 @@ impl ServiceConfig {
     }
 
     fn read(file: &File<'_>) -> Result<Self, Fault> {
-        let (options, sections) = (ServiceOptions::read(&file.root, Some(file.env))?, Section::all(&file.root)?);
+        let (mut options, sections) = (ServiceOptions::read(&file.root, Some(file))?, Section::all(&file.root)?);
         if sections.is_empty() {
             return Ok(Self::anonymous(options, Config::read(file)?));
         }
@@ -75,7 +77,7 @@ impl ServiceConfig {
             options.metrics_token.map(|token| (token, "metrics_token".into())).into_iter().collect();
         let (mut tenants, mut folders, mut warnings) = (Vec::new(), Folders::new(file)?, Vec::new());
         for section in &sections {
-            let tenant = section.load(file, &inherited, &mut warnings)?;
+            let tenant = section.load(file, &inherited, &options, &mut warnings)?;
             for token in &tenant.tokens {
                 if let Some(owner) = owners.insert(*token, format!("tenant {:?}", tenant.name)) {
                     let problem = (format!("{owner} already has this token"), "give each a token of its own");
@@ -86,6 +88,7 @@ impl ServiceConfig {
             tenants.push(tenant);
         }
         warnings.extend(folders.check(file)?);
+        warnings.extend(folders.keep_from_sessions(file, &mut options.sessions)?);
         check_ungranted(file, &sections)?;
         Ok(Self { options, tenants, warnings })
     }

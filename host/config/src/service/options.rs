@@ -7,10 +7,12 @@ use std::time::Duration;
 
 use pysolate_tools::{Env, expand};
 
+use super::sessions::{SessionQuota, SessionStore};
 use crate::error::Fault;
+use crate::source::{self, File};
 use crate::table::{Entry, Table};
 
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 15] = [
     "max_runs",
     "max_connections",
     "max_body",
@@ -22,6 +24,10 @@ const KEYS: [&str; 11] = [
     "store",
     "store_lease",
     "otlp",
+    "sessions",
+    "max_sessions",
+    "session_bytes",
+    "session_expiry",
 ];
 /// Each guest reserves 4 GiB of address space, and a process has 128 TiB.
 const MOST_RUNS: u32 = 16_384;
@@ -47,10 +53,14 @@ pub struct ServiceOptions {
     pub metrics_token: Option<blake3::Hash>,
     /// The URL of the Valkey or Redis server that holds the quotas.
     pub store: Option<String>,
-    /// How long the store keeps a slot for a process that has fallen silent.
+    /// How long a slot or a session is held for a process that has fallen silent.
     pub store_lease: Duration,
     /// The URL of an OTLP/HTTP collector.
     pub otlp: Option<String>,
+    /// Where sessions are kept.
+    pub sessions: SessionStore,
+    /// What a tenant may keep there, unless its own table says.
+    pub session_quota: SessionQuota,
 }
 
 impl Default for ServiceOptions {
@@ -66,13 +76,15 @@ impl Default for ServiceOptions {
             store: None,
             store_lease: Duration::from_secs(15),
             otlp: None,
+            sessions: SessionStore::of_user(&source::variable),
+            session_quota: SessionQuota::default(),
         }
     }
 }
 
 impl ServiceOptions {
-    /// Without `env`, the keys that take variables are checked and left out.
-    pub(super) fn read(root: &Table<'_>, env: Option<Env<'_>>) -> Result<Self, Fault> {
+    /// Without the `file`, the keys that take variables are checked and left out.
+    pub(super) fn read(root: &Table<'_>, file: Option<&File<'_>>) -> Result<Self, Fault> {
         let mut options = Self::default();
         let Some(table) = table(root)? else { return Ok(options) };
         table.set("max_runs", &mut options.max_runs, |entry| match positive(entry)? {
@@ -89,10 +101,13 @@ impl ServiceOptions {
             _ => Err(entry.fault(("so short a lease cannot be renewed in time", "write \"1s\" or more"))),
         })?;
         table.read("shared_folders", Entry::names)?;
-        for key in ["metrics_token", "store", "otlp"] {
+        for key in ["metrics_token", "store", "otlp", "sessions"] {
             table.read(key, Entry::text)?;
         }
-        if let Some(env) = env {
+        options.session_quota = options.session_quota.with(&table)?;
+        if let Some(file @ &File { env, .. }) = file {
+            let store = |entry| SessionStore::parse(entry, expanded(entry, env)?, file.folder());
+            table.set("sessions", &mut options.sessions, store)?;
             options.metrics_token = table.read("metrics_token", |entry| token(entry, env))?;
             let schemes = ["redis", "rediss", "valkey", "valkeys", "unix"];
             options.store = table.read("store", |entry| url(entry, env, &schemes, "redis://127.0.0.1:6379"))?;

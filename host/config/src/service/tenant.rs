@@ -11,6 +11,7 @@ use pysolate_contract::{Limits, parse_duration};
 
 use super::grants::Grants;
 use super::options::{ServiceOptions, expanded, positive, token};
+use super::sessions::SessionQuota;
 use crate::config::Config;
 use crate::error::{ConfigError, Fault};
 use crate::sections::Sections;
@@ -18,7 +19,20 @@ use crate::source::File;
 use crate::table::{Entry, Table};
 use crate::{limits, mounts, prepared};
 
-const KEYS: [&str; 9] = ["token", "tools", "max_runs", "max_queue", "rate", "secrets", "limits", "mounts", "prepared"];
+const KEYS: [&str; 12] = [
+    "token",
+    "tools",
+    "max_runs",
+    "max_queue",
+    "rate",
+    "max_sessions",
+    "session_bytes",
+    "session_expiry",
+    "secrets",
+    "limits",
+    "mounts",
+    "prepared",
+];
 const EXAMPLE: &str = "[tenants.NAME] above each tenant's keys";
 
 /// One tenant of a service.
@@ -30,6 +44,8 @@ pub struct TenantConfig {
     pub tokens: Vec<blake3::Hash>,
     /// How much it may run.
     pub quota: Quota,
+    /// How many sessions it may keep.
+    pub sessions: SessionQuota,
     /// What its runs are given. The tools of MCP servers are missing until [`TenantConfig::connect`].
     pub config: Config,
     /// If it has MCP servers: its grants, with an error that points at them.
@@ -62,7 +78,14 @@ impl TenantConfig {
     pub(super) fn anonymous(config: Config, options: &ServiceOptions) -> Self {
         let quota = Quota { max_runs: options.max_runs, max_queue: 1024, rate: None };
         // No table can have this name, so no tenant takes over this one's results.
-        Self { name: "(anonymous)".into(), tokens: Vec::new(), quota, config, unchecked: None }
+        Self {
+            name: "(anonymous)".into(),
+            tokens: Vec::new(),
+            quota,
+            sessions: options.session_quota,
+            config,
+            unchecked: None,
+        }
     }
 
     /// As [`Config::connect`], but keeps only the tools that the tenant is granted.
@@ -109,6 +132,7 @@ impl<'a> Section<'a> {
         tokens.iter().chain(&secrets).try_for_each(|entry| entry.text().map(drop))?;
         table.read("limits", |entry| limits::read(entry, Limits::default()))?;
         table.read("prepared", prepared::read)?;
+        SessionQuota::default().with(&table)?;
         table
             .read("mounts", |entry| entry.list(mounts::EXAMPLE)?.try_for_each(|item| mounts::table(item).map(drop)))?;
         let quota = Quota {
@@ -126,6 +150,7 @@ impl<'a> Section<'a> {
         &self,
         file: &File<'_>,
         root: &Config,
+        options: &ServiceOptions,
         warnings: &mut Vec<String>,
     ) -> Result<TenantConfig, Fault> {
         let tokens = self.tokens.iter().map(|entry| token(*entry, file.env)).collect::<Result<_, _>>()?;
@@ -152,7 +177,8 @@ impl<'a> Section<'a> {
         config.tools.retain(|tool| self.grants.allow(&tool.name));
         let place = || at_grants(("", "").into()).locate(file.path, file.text);
         let unchecked = (!servers.is_empty()).then(|| (self.grants.clone(), place()));
-        Ok(TenantConfig { name: self.name.into(), tokens, quota: self.quota, config, unchecked })
+        let sessions = options.session_quota.with(&self.table)?;
+        Ok(TenantConfig { name: self.name.into(), tokens, quota: self.quota, sessions, config, unchecked })
     }
 
     /// Defines the tools, with the tenant's secrets in place of the variables that they are named after.

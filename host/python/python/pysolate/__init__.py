@@ -14,16 +14,18 @@ from ._native import __version__
 from ._packages import import_guest, packages, setup
 from ._result import Event, Proposal, Reloaded, Result
 from ._runtime import Runtime
+from ._session import Session
 from ._settings import Mount
 from ._streams import code_from_arguments, code_from_fence
 from ._tools import tool
-from ._types import LimitReached, Limits, LogicalCall, PhysicalCall, ProgramError
+from ._types import FileEntry, LimitReached, Limits, LogicalCall, PhysicalCall, ProgramError
 
 __all__ = [
     "ConfigError",
     "Error",
     "Event",
     "Family",
+    "FileEntry",
     "LimitReached",
     "Limits",
     "LogicalCall",
@@ -34,6 +36,7 @@ __all__ = [
     "Reloaded",
     "Result",
     "Runtime",
+    "Session",
     "StreamError",
     "ToolError",
     "__version__",

@@ -1,51 +1,25 @@
 """Tools, mounts and limits, ready to run programs."""
 
-import asyncio
 import os
 import threading
-from collections.abc import AsyncIterable, Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from . import _drive, _native
-from ._errors import ConfigError, Error
-from ._family import Family
-from ._host import Approve, Host
-from ._process import is_on_own_loop, process
-from ._result import Reloaded, Result
+from . import _native
+from ._errors import ConfigError
+from ._host import Approve
+from ._process import process
+from ._result import Reloaded
+from ._runner import Runner, checked_hook
+from ._session import Session, opened
 from ._settings import Mounts, Path, Prepared, Table, limit_keys, mount_list, prepared_tables
-from ._streams import Chunk
-from ._tools import Tool, is_async
-from ._types import Limits, Plm
+from ._tools import Tool
+from ._types import Limits
 
 if TYPE_CHECKING:
-    from typing_extensions import Self, Unpack
+    from typing_extensions import Self
 
 Tools = Iterable[Callable[..., Any]]
-
-
-class Options(TypedDict, total=False):
-    """The rest of a run's keywords."""
-
-    limits: Limits | None
-    on_event: _drive.OnEvent | None
-    approve: Approve | None
-    family: Family | None
-    filename: str | None
-    args: Sequence[str]
-    stdin: str | bytes
-    commit: bool
-
-
-_PLAIN: dict[str, Any] = {
-    "limits": None,
-    "filename": None,
-    "args": [],
-    "stdin": b"",
-    "commit": False,
-    "family": None,
-    "approvers": 0,
-    "listens": False,
-}
 
 
 class _Given(NamedTuple):
@@ -77,7 +51,7 @@ class _Given(NamedTuple):
         return _native.Settings(file, tools, self.mounts, self.limits, self.prepared, previous)
 
 
-class Runtime:
+class Runtime(Runner):
     """One tenant's authority. Its runs share tool slots, plans and shared results, with each other only.
 
     Any thread or task may use it. The first one ever made on a machine compiles the guest, which takes a while.
@@ -98,7 +72,7 @@ class Runtime:
         self._given = _Given([], [], {}, []).changed(tools, mounts, limits, prepared)
         settings = self._given.settings(self._file, None)
         self._native = _native.Runtime(process(), settings)
-        self._approve = _checked_hook("approve", approve)
+        self._approve = checked_hook("approve", approve)
         self._reloading = threading.Lock()
 
     @classmethod
@@ -118,59 +92,13 @@ class Runtime:
         Runtime.__init__(runtime, tools, mounts=mounts, limits=limits, prepared=prepared, approve=approve)
         return runtime
 
-    def run(
-        self,
-        code: str | bytes | Iterable[Chunk],
-        *,
-        inputs: Any = None,
-        plm: Plm = "full",
-        **options: "Unpack[Options]",
-    ) -> Result:
-        """Runs a program in a fresh guest, and waits for its result.
-
-        `code` is the source, or its chunks as they are written. Calls may start before the last chunk, but no Python
-        runs until then. If the iterator raises, nothing runs and this raises the same exception.
-        """
-        if not isinstance(code, str) and isinstance(code, AsyncIterable) and not isinstance(code, Iterable):
-            raise TypeError("run() cannot read an async iterator; use await run_async()")
-        on_event = options.get("on_event")
-        if on_event is not None and is_async(on_event):
-            raise TypeError("run() cannot await on_event; use a plain function, or await run_async()")
-        if is_on_own_loop():
-            raise Error("run() would block the loop that async tools run on; in an async tool, use await run_async()")
-        run, host, chunks = self._prepare(code, inputs, plm, options, None)
-        if chunks is None and on_event is None:
-            return Result(_drive.on_this_thread(run))
-        return Result(_drive.in_background(run, host, chunks, on_event))
-
-    async def run_async(
-        self,
-        code: str | bytes | Iterable[Chunk] | AsyncIterable[Chunk],
-        *,
-        inputs: Any = None,
-        plm: Plm = "full",
-        **options: "Unpack[Options]",
-    ) -> Result:
-        """As `run`, without blocking the loop. Async tools run on this loop, and cancelling the task stops the run."""
-        run, host, chunks = self._prepare(code, inputs, plm, options, asyncio.get_running_loop())
-        return Result(await _drive.on_loop(run, host, chunks, options.get("on_event")))
-
-    def _prepare(
-        self, code: Any, inputs: Any, plm: Plm, options: Options, loop: asyncio.AbstractEventLoop | None
-    ) -> tuple[_native.Run, Host, Any]:
-        source, chunks = _whole(code), None
-        if source is None:
-            if not isinstance(code, Iterable | AsyncIterable):
-                raise TypeError(f"code must be a str, bytes, or an iterator of them, not {type(code).__name__}")
-            chunks = code
-        hooks = (self._approve, _checked_hook("approve", options.get("approve")))
-        host = Host([hook for hook in hooks if hook is not None], loop)
-        extras = _extras(options, len(host.hooks)) if options or host.hooks else _PLAIN
-        return _native.Run(self._native, host, source, inputs, plm, extras), host, chunks
+    def session(self, saved: bytes | None = None) -> Session:
+        """A new session, or one that goes on from what `Session.save` gave, whichever runtime made that."""
+        return Session(self, opened(self._native, saved))
 
     def stubs(self) -> str:
         """Typed stubs of the tools, after comments on what the sandbox has and lacks. It is ready for a prompt."""
-        return self._native.stubs()
+        return self._native.stubs(False)
 
     def explain(self, code: str | bytes) -> str:
         """Says when each of a program's tool calls starts, or why it waits. It runs nothing."""
@@ -212,38 +140,3 @@ class Runtime:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-
-def _whole(code: object) -> bytes | None:
-    if isinstance(code, str):
-        return code.encode()
-    return bytes(code) if isinstance(code, bytes | bytearray | memoryview) else None
-
-
-def _checked_hook(name: str, hook: Any) -> Any:
-    if hook is not None and not callable(hook):
-        raise TypeError(f"{name} must be a function, not {type(hook).__name__}")
-    return hook
-
-
-def _extras(options: Options, approvers: int) -> dict[str, Any]:
-    for name in options.keys() - Options.__optional_keys__:
-        known = ", ".join(["inputs", "plm", *Options.__annotations__])
-        raise TypeError(f"a run has no keyword {name!r}; it has {known}")
-    limits, family, args, stdin = (options.get(name) for name in ("limits", "family", "args", "stdin"))
-    if isinstance(args, str):
-        raise TypeError("args must be a list of strings, not one string")
-    if family is not None and not isinstance(family, Family):
-        raise TypeError(f"family must be a Family, not {type(family).__name__}; write Family(array)")
-    if stdin is not None and _whole(stdin) is None:
-        raise TypeError(f"stdin must be a str or bytes, not {type(stdin).__name__}")
-    return {
-        "limits": None if limits is None else limit_keys(options["limits"] or {}),
-        "filename": options.get("filename"),
-        "args": args or [],
-        "stdin": _whole(stdin) or b"",
-        "commit": bool(options.get("commit")),
-        "family": None if family is None else family._native,
-        "approvers": approvers,
-        "listens": _checked_hook("on_event", options.get("on_event")) is not None,
-    }

@@ -105,6 +105,11 @@ class Change(Record):
     bytes: int
 
 
+class FileEntry(Record):
+    path: str
+    bytes: int
+
+
 class ScoutReport(Record):
     passes: int
     hints: int
@@ -128,6 +133,8 @@ class ResultFields:
     dataset: DatasetReport | None
     changes: list[Change]
     committed: bool
+    kept: bool
+    files: list[FileEntry]
     scout: ScoutReport | None
 
 
@@ -139,5 +146,6 @@ RECORDS: dict[str, type[Record]] = {
     "objects": PreparedObject,
     "dataset": DatasetReport,
     "changes": Change,
+    "files": FileEntry,
     "scout": ScoutReport,
 }

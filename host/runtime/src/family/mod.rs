@@ -131,6 +131,9 @@ impl Family {
 
 pub(crate) fn attach(run: &mut Run) -> Attached {
     match run.take_request::<Option<Member>>().flatten() {
+        Some(_) if run.options.cell.is_some() => {
+            Err(Error::Session(("it cannot hold a family's array", "load the array from a file").into()))
+        }
         Some(_) if run.options.playback.observed => {
             Err(Error::Recording(("it cannot hold a family's array", "load the array from a file").into()))
         }

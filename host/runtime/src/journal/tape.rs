@@ -74,6 +74,12 @@ impl Tape {
         matches!(self.mode, Mode::Scout | Mode::Replay)
     }
 
+    /// Describes the first one that playback has not come to.
+    pub fn unplayed_file_operation(&self) -> Option<String> {
+        let played = self.heads.lock().files;
+        self.journal().files.get(played).map(|entry| format!("the program never does {:.200?}", entry.request))
+    }
+
     pub fn went_live(&self) -> bool {
         self.unreplayed.load(Ordering::Relaxed)
     }

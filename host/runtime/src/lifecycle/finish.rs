@@ -51,5 +51,6 @@ pub(super) async fn finish(
             }
         }
     }
+    extensions.iter().for_each(|extension| extension.settled(run, &mut result));
     Ok(result)
 }

@@ -47,10 +47,11 @@ pub(super) async fn intake(execution: &Execution, source: Source) -> Result<Laun
     let script = if filename == "<stdin>" { "-" } else { &filename };
     let argv = [script.to_owned()].into_iter().chain(options.args.iter().cloned()).collect();
     let (inputs, tools) = (run.encoded_inputs.clone(), tenant.tool_names.clone());
-    let package = tenant.images.choose(&source, !tenant.mounts.is_empty());
+    let package = tenant.images.choose(&source, !tenant.mounts.is_empty() || options.cell.is_some());
     let program =
         Program { source, filename, argv, directory: working_directory(&tenant.mounts).into(), inputs, tools };
-    let mut launch = Launch { program, package, plan, sinks: Vec::new(), environment: None, dataset: None };
+    let (sinks, environment, dataset, resumption) = Default::default();
+    let mut launch = Launch { program, package, plan, sinks, environment, dataset, resumption };
     for extension in &execution.extensions {
         extension.sealed(run, &mut launch).await;
     }

@@ -21,11 +21,19 @@ use crate::execution::Execution;
 use crate::extension::Attached;
 use crate::result::{Ending, RunResult};
 use crate::run::Run;
-use crate::{events, family, journal, plan, recording, scout, staging};
+use crate::{events, family, journal, plan, recording, scout, session, staging};
 
 /// Extensions attach, and hear of all that happens, in this order.
-const EXTENSIONS: &[fn(&mut Run) -> Attached] =
-    &[recording::attach, plan::attach, scout::attach, journal::attach, staging::attach, events::attach, family::attach];
+const EXTENSIONS: &[fn(&mut Run) -> Attached] = &[
+    recording::attach,
+    session::attach,
+    plan::attach,
+    scout::attach,
+    journal::attach,
+    staging::attach,
+    events::attach,
+    family::attach,
+];
 
 impl IntoFuture for Run {
     type Output = Result<RunResult, Error>;
@@ -43,7 +51,7 @@ impl IntoFuture for Run {
 
 async fn live(mut run: Run) -> Result<RunResult, Error> {
     let extensions = EXTENSIONS.iter().filter_map(|attach| attach(&mut run).transpose()).collect::<Result<_, _>>()?;
-    let Run { source, options, stdin, approver, context, cancel, .. } = run;
+    let Run { source, options, stdin, approver, context, cancel, held: _held, .. } = run;
     let run = Arc::new(Context::new(options)?);
     approver.into_iter().for_each(|approver| run.jobs.ask_before_effects(approver));
     context.into_iter().for_each(|context| run.jobs.pass_to_tools(context));

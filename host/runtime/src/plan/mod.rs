@@ -19,7 +19,10 @@ use crate::options::Optimizations;
 use crate::run::Run;
 
 pub(crate) fn attach(run: &mut Run) -> Attached {
-    let switches @ Optimizations { streaming, hoisting, sinking, .. } = run.options.switches();
+    let mut switches = run.options.switches();
+    // An earlier cell may have left code that can see a sink.
+    switches.sinking &= !run.options.continues_session();
+    let Optimizations { streaming, hoisting, sinking, .. } = switches;
     let is_useful = (streaming || hoisting || sinking) && run.options.tenant.plans.is_useful();
     let (progress, wake_changed) = Default::default();
     Ok(is_useful.then(|| Box::new(Follower { switches, origin: Instant::now(), progress, wake_changed }) as _))
@@ -50,7 +53,8 @@ impl Follower {
             if !on {
                 return;
             }
-            let (mut progress, jobs) = (self.progress.lock(), Labelled(&run.jobs, origin));
+            let (mut progress, jobs) =
+                (self.progress.lock(), Labelled(&run.jobs, origin, !run.options.continues_session()));
             let progress = progress.get_or_insert_with(|| {
                 let strategy =
                     Strategy { speculate: self.switches.speculation, just_in_time: self.switches.just_in_time };
@@ -89,7 +93,7 @@ impl Extension for Follower {
     }
 
     fn planned(&self, run: &Context, _: &[u8]) {
-        self.follow(run, |progress, plan, Labelled(_, origin)| {
+        self.follow(run, |progress, plan, Labelled(_, origin, _)| {
             if *origin == Origin::Plan {
                 progress.cursor.seal(self.origin.elapsed());
             }
@@ -135,14 +139,15 @@ impl Extension for Follower {
     }
 }
 
-/// A run's jobs, labelling what they start with an origin.
-struct Labelled<'a>(&'a Jobs, Origin);
+/// A run's jobs, labelling what they start with an origin. The last field is whether the plan can be sure of anything:
+/// an earlier cell may have bound any name, even a tool's, so then all that it shows is a guess.
+struct Labelled<'a>(&'a Jobs, Origin, bool);
 
 impl Dispatch for Labelled<'_> {
     type Job = JobId;
 
     fn prepare(&self, tool: ToolId, args: Arguments, same_path: bool, line: u32) -> Option<JobId> {
-        self.0.prepare(Hint { tool, args, same_path, origin: self.1, line })
+        self.0.prepare(Hint { tool, args, same_path: same_path && self.2, origin: self.1, line })
     }
 
     fn warm(&self, tool: ToolId) {
@@ -150,7 +155,9 @@ impl Dispatch for Labelled<'_> {
     }
 
     fn confirm(&self, job: JobId) {
-        self.0.confirm(job);
+        if self.2 {
+            self.0.confirm(job);
+        }
     }
 
     fn discard(&self, job: JobId) {

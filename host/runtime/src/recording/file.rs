@@ -11,9 +11,9 @@ use crate::result::RunResult;
 /// Everything that one run was given and produced. It holds the program's data, and no configured secret.
 #[derive(Clone, Debug)]
 pub struct Recording {
-    pub(super) start: Start,
-    pub(super) journal: Journal,
-    pub(super) end: End,
+    pub(crate) start: Start,
+    pub(crate) journal: Journal,
+    pub(crate) end: End,
 }
 
 impl Recording {
@@ -33,7 +33,7 @@ impl Recording {
 impl RunResult {
     /// The recording that [`Run::record`](crate::Run::record) asked for.
     pub fn recording(&self) -> Result<&Recording, Error> {
-        let problem = match self.attachment.as_deref().and_then(|it| it.downcast_ref::<Recording>()) {
+        let problem = match self.attachment::<Recording>() {
             Some(recording) if !recording.journal.full => return Ok(recording),
             Some(_) => {
                 (format!("the run read more than the {} that one holds", format_size(MAX_RECORDED as u64)), "read less")

@@ -1,21 +1,20 @@
 //! Records a run, or replays one.
 
+mod describe;
 mod file;
 mod replay;
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use pysolate_contract::Limits;
-use pysolate_recording::{End, Start, ToolSignature};
-
+use self::describe::end;
+pub(crate) use self::describe::start;
 pub use self::file::Recording;
 use self::replay::Replay;
 use crate::context::{Context, Launch};
 use crate::error::Error;
 use crate::extension::{Attached, Extension};
 use crate::journal::{self, Mode, Tape};
-use crate::result::{RunResult, Status};
+use crate::result::RunResult;
 use crate::run::Run;
 
 #[derive(Default)]
@@ -63,40 +62,14 @@ impl Extension for Recorder {
         let Some((launch, _)) = run.launched.get() else { return Ok(()) };
         self.replay.iter().try_for_each(|replay| replay.conclude(result, &launch.program.source))?;
         if self.record {
-            let journal = std::mem::take(&mut *self.tape.journal());
-            result.attachment = Some(Arc::new(Recording { start: start(run, launch), journal, end: end(result) }));
+            let (mut start, journal) = (start(run, launch, true), &mut *self.tape.journal());
+            // A session's history needs it too.
+            let journal = if start.cell.is_some() { journal.clone() } else { std::mem::take(journal) };
+            if let Some((recorded, cell)) = start.cell.as_mut().zip(run.options.cell.as_ref()) {
+                recorded.state = cell.state.to_bytes();
+            }
+            result.attachments.push(Arc::new(Recording { start, journal, end: end(result) }));
         }
         Ok(())
-    }
-}
-
-fn start(run: &Context, Launch { program, package, sinks, .. }: &Launch) -> Start {
-    let Limits { memory, calls, arguments, result, .. } = run.options.limits;
-    Start {
-        package: package.map(|package| package.name().into()),
-        source: program.source.to_vec(),
-        filename: program.filename.clone(),
-        args: run.options.args.clone(),
-        directory: program.directory.clone(),
-        inputs: program.inputs.to_vec(),
-        sinks: sinks.clone(),
-        tools: run.tools().iter().map(ToolSignature::of).collect(),
-        memory,
-        calls,
-        arguments,
-        result,
-    }
-}
-
-fn end(result: &RunResult) -> End {
-    End {
-        stopped: result.is_stopped(),
-        cancelled: result.status == Status::Cancelled,
-        exit_code: result.exit_code,
-        stdout: result.stdout.clone(),
-        stderr: result.stderr.clone(),
-        value: result.value.encode().unwrap_or_default(),
-        limit: result.limit.as_ref().map(|limit| (limit.name.to_owned(), limit.message.clone())),
-        elapsed: Duration::from_secs_f64(result.elapsed_ms / 1000.0),
     }
 }

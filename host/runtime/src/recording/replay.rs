@@ -17,10 +17,11 @@ use super::file::{Recording, package_of};
 use crate::context::Launch;
 use crate::error::Error;
 use crate::journal::{Mode, Tape};
-use crate::options::{Options, Plm};
+use crate::options::{Cell, Options, Plm};
 use crate::package::Package;
 use crate::result::{LimitReached, ProgramError, RunResult, Status};
 use crate::run::Run;
+use crate::state::State;
 use crate::tenant::{Settings, Tenant};
 
 /// A replay gets twice its run's time, and this much more.
@@ -32,6 +33,8 @@ pub(super) struct Replay {
     start: Start,
     package: Option<Package>,
     end: End,
+    /// It is a cell of a session's history, which holds no output. An address in a `repr` may differ in another build.
+    in_history: bool,
     /// The limits that are lower than the recorded run had or needed, each as "NAME to VALUE".
     lacking: Vec<String>,
 }
@@ -60,7 +63,7 @@ impl Tool for Recorded {
 
 impl Replay {
     /// Replaces a run's tools, mounts and settings with the recorded ones.
-    pub fn set_up(Recording { start, journal, end }: Recording, run: &mut Run) -> Result<Self, Error> {
+    pub fn set_up(Recording { mut start, journal, end }: Recording, run: &mut Run) -> Result<Self, Error> {
         let options = &mut run.options;
         let inputs = Value::decode(&start.inputs).map_err(|error| {
             Error::Recording((format!("its inputs are damaged: {error}"), "record the run again").into())
@@ -79,8 +82,17 @@ impl Replay {
         (options.playback.canned, options.playback.legacy) = (true, journal.version == Version::One);
         (options.filename, options.args, options.inputs) =
             (Some(start.filename.clone()), start.args.clone(), Some(inputs));
+        let in_history = options.cell.take().filter(|cell| cell.target.is_some());
+        if let Some(recorded) = &mut start.cell {
+            let pysolate_recording::Cell { has_inputs, returns, echoes, .. } = *recorded;
+            let saved = std::mem::take(&mut recorded.state);
+            let cell = in_history.map_or_else(|| State::from_bytes(saved).map(Cell::new), Ok)?;
+            options.cell = Some(Cell { has_inputs, returns, echoes, repeats: Some(package_of(&start)?), ..cell });
+        }
+        let in_history = options.cell.as_ref().is_some_and(|cell| cell.target.is_some());
         let lacking = take_limits(options, &start, &end);
         Ok(Self {
+            in_history,
             tape: Tape::new(Arc::new(journal.into()), Mode::Replay),
             package: package_of(&start)?,
             start,
@@ -90,7 +102,10 @@ impl Replay {
     }
 
     pub fn launch_as_recorded(&self, launch: &mut Launch) {
-        (launch.package, launch.program.directory) = (self.package, self.start.directory.clone());
+        launch.program.directory.clone_from(&self.start.directory);
+        if self.start.cell.is_none() {
+            launch.package = self.package;
+        }
         if *launch.program.source == self.start.source {
             launch.sinks.clone_from(&self.start.sinks);
         }
@@ -149,6 +164,12 @@ impl Replay {
             .get(made)
             .map(|call| format!("the program never makes call {}, {}", made + 1, call.spelling));
         let (now, then) = (result.exit_code, end.exit_code);
+        if self.in_history {
+            let stopped = result.limit.as_ref().map(|limit| limit.message.clone());
+            let ending = result.error.as_ref().map(|it| format!(" ({}: {})", it.kind, it.message)).unwrap_or_default();
+            let status = (now != then).then(|| format!("the exit status is {now}{ending}, but was {then}"));
+            return stopped.or(status).or(unmade).or_else(|| self.tape.unplayed_file_operation());
+        }
         let value = result.value.encode().unwrap_or_default();
         unmade
             .or_else(|| first_difference("standard output", &result.stdout, &end.stdout))

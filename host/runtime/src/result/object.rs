@@ -6,7 +6,7 @@ use std::sync::Arc;
 use pysolate_abi::Value;
 use pysolate_jobs::{LogicalCall, PhysicalCall};
 use pysolate_prepared::PreparedObject;
-use pysolate_vfs::Change;
+use pysolate_vfs::{Change, FileEntry};
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
@@ -49,14 +49,18 @@ pub struct RunResult {
     pub changes: Vec<Change>,
     /// Whether all of those changes were made in the real folders.
     pub committed: bool,
+    /// Whether it was a cell, and its session goes on from what it did.
+    pub kept: bool,
+    /// The files that a cell made or changed, if they are still there.
+    pub files: Vec<FileEntry>,
     /// Whether the program changed anything in an `rw` mount.
     #[serde(skip)]
     pub wrote_files: bool,
     /// What its scout did, if it started one.
     pub scout: Option<ScoutReport>,
-    /// What an extension has left for its own methods to find.
+    /// What extensions have left for their own methods to find, with one value of each type.
     #[serde(skip)]
-    pub(crate) attachment: Option<Arc<dyn Any + Send + Sync>>,
+    pub(crate) attachments: Vec<Arc<dyn Any + Send + Sync>>,
 }
 
 /// How a run ended.
@@ -80,7 +84,7 @@ pub enum Status {
 #[non_exhaustive]
 pub struct ProgramError {
     /// The exception's class, or else `LimitExceeded`, `Cancelled`, `BrokenStream`, `GuestCrash`,
-    /// `CommitConflict` or `CommitFailed`.
+    /// `CommitConflict`, `CommitFailed` or `SessionNotStored`.
     #[serde(rename = "type")]
     pub kind: String,
     /// Its text.
@@ -148,6 +152,10 @@ impl ProgramError {
 }
 
 impl RunResult {
+    pub(crate) fn attachment<T: Any>(&self) -> Option<&T> {
+        self.attachments.iter().find_map(|attachment| attachment.downcast_ref())
+    }
+
     /// Whether it was ended from outside.
     pub(crate) fn is_stopped(&self) -> bool {
         matches!(self.status, Status::Limit | Status::Cancelled)

@@ -58,14 +58,15 @@ impl Extension for Arc<Scout> {
     fn planned(&self, run: &Context, _: &[u8]) {
         run.with_plan(|plan, sealed| {
             let is_needed = plan.needs_scout() || !run.options.optimizations.hoisting && !plan.is_empty();
-            if sealed && !is_needed {
+            if sealed && !is_needed && !run.options.continues_session() {
                 self.dismiss();
             }
         });
     }
 
-    async fn sealed(&self, _: &Context, launch: &mut Launch) {
-        if launch.plan.is_none() {
+    /// An earlier cell's functions may call tools that this one never names.
+    async fn sealed(&self, run: &Context, launch: &mut Launch) {
+        if launch.plan.is_none() && !run.options.continues_session() {
             self.dismiss();
         }
     }

@@ -10,13 +10,13 @@ use parking_lot::Mutex;
 use pysolate_abi::ToolId;
 use pysolate_contract::{Arguments, Contract, Effect, Temporal, Toolset};
 use pysolate_jobs::{Hint, JobId, Origin};
-use pysolate_sandbox::{Exit, Guest, Host, Limit, Outcome, Program, Setup, Stop, Usage, Vacancy, file_system};
+use pysolate_sandbox::{Exit, Guest, Host, Limit, Outcome, Program, Setup, Stop, Usage, Vacancy};
 use pysolate_vfs::{Access, Mount};
 use tokio::time::Instant;
 
 use super::board::{Findings, Key, Want};
 use super::state::Scout;
-use crate::context::{Context, after};
+use crate::context::{Context, after, files_of};
 use crate::journal::Tape;
 
 const MAX_MEMORY: u64 = 128 << 20;
@@ -72,16 +72,21 @@ impl Pass {
         const UNSTARTED: &str = "its guest could not start";
         let ((launch, image), mut limits) =
             (self.run.launched.get().ok_or(UNSTARTED)?, self.run.options.limits.clone());
-        (limits.memory, limits.disk) = (limits.memory.min(MAX_MEMORY), limits.disk.min(MAX_DISK));
+        let (memory, options) = (launch.memory(), launch.options(&self.run));
+        let inherited = self.run.options.cell.iter().flat_map(|cell| cell.state.0.files().contents());
+        limits.memory = limits.memory.min(MAX_MEMORY + memory.as_ref().map_or(0, |it| it.growth() as u64));
+        limits.disk = limits.disk.min(MAX_DISK + inherited.map(|contents| contents.len() as u64).sum::<u64>());
         let mounts: Vec<_> = self.run.options.tenant.mounts.iter().map(Mount::shadowed).collect();
         let setup = Setup {
             host: self.clone(),
             environment: Some(self.tape.clone()),
             tools: self.run.tools().clone(),
             limits: &limits,
-            files: Arc::new(file_system(&mounts, &limits).map_err(|_| UNSTARTED)?.into()),
+            files: Arc::new(files_of(&self.run.options, &mounts, &limits).map_err(|_| UNSTARTED)?.into()),
             stdin: None,
             dataset: launch.dataset.clone(),
+            memory,
+            clocks: self.run.clocks(),
             usage: usage.clone(),
             scheduler: None,
             legacy: false,
@@ -89,7 +94,7 @@ impl Pass {
         let mut guest = Guest::start(vacancy, image, setup).await.map_err(|_| UNSTARTED)?;
         let program = match rewritten {
             Some(program) => program,
-            None => match guest.run("instrument", &launch.program, &[]).await {
+            None => match guest.run("instrument", &launch.program, &options).await {
                 Exit::Succeeded(Some(code)) => {
                     rewritten.insert(Program { source: code.into(), ..launch.program.clone() })
                 }
@@ -98,7 +103,7 @@ impl Pass {
         };
         let exit = tokio::select! {
             biased;
-            exit = guest.run("scout", program, &[]) => exit,
+            exit = guest.run("scout", program, &options) => exit,
             stop = self.tape.halted() => Exit::Stopped(stop),
         };
         match exit {

@@ -3,6 +3,7 @@
 mod arrays;
 mod calls;
 mod files;
+mod handover;
 mod process;
 
 use wasmtime::component::types::ComponentItem;
@@ -19,8 +20,11 @@ pub(crate) fn add_to_linker(linker: &mut Linker<State>, guest: &Component) -> wa
     wit::arrays::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
     wit::process::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
     wit::files::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
+    wit::handover::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
     // Generated bindings would copy the place.
-    linker.instance("pysolate:guest/memory@0.1.0")?.func_wrap("receive-array", arrays::receive)?;
+    let mut memory = linker.instance("pysolate:guest/memory@0.1.0")?;
+    memory.func_wrap("receive-array", arrays::receive)?;
+    memory.func_wrap("locate", handover::locate)?;
 
     // The guest still lists these, but the merge has taken away every call of them.
     let (engine, guest) = (guest.engine(), guest.component_type());

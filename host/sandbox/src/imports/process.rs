@@ -9,7 +9,13 @@ use crate::state::State;
 use crate::stop::{Limit, Stop};
 
 impl State {
+    /// `live` counts from this guest's start, if it is not the wall clock's.
     pub(crate) fn clock(&self, clock: Clock, live: u64) -> Result<u64> {
+        let live = match clock {
+            Clock::Wall => live,
+            Clock::Monotonic => live.saturating_add(self.epoch.monotonic),
+            Clock::Processor => live.saturating_add(self.epoch.processor),
+        };
         Ok(self.environment.as_ref().map_or(Ok(live), |environment| environment.clock(clock, live))?)
     }
 }

@@ -1,7 +1,8 @@
 //! Clocks and randomness, by way of the guest's environment when it has one.
 
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
+use pysolate_state::Clocks;
 use wasmtime::Result;
 use wasmtime::component::{HasSelf, Linker, Resource};
 use wasmtime_wasi::clocks::WasiClocksView;
@@ -17,6 +18,27 @@ pub(super) fn add_to_linker(linker: &mut Linker<State>) -> Result<()> {
     wall_clock::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
     monotonic_clock::add_to_linker::<_, HasSelf<_>>(linker, |state| state)?;
     random::add_to_linker::<_, HasSelf<_>>(linker, |state| state)
+}
+
+impl State {
+    /// What the next cell's clocks go on from.
+    pub(crate) fn final_clocks(&mut self) -> Result<Clocks> {
+        Ok(Clocks {
+            wall: now(),
+            monotonic: monotonic_clock::Host::now(&mut self.clocks())?.saturating_add(self.epoch.monotonic),
+            processor: (self.usage.cpu().as_nanos() as u64).saturating_add(self.epoch.processor),
+        })
+    }
+}
+
+/// The clocks that start where these ended. The monotonic one has gone on meanwhile, and never goes back.
+pub(crate) fn resumed(then: Clocks) -> Clocks {
+    let pause = if then.wall == 0 { 0 } else { now().saturating_sub(then.wall) };
+    Clocks { monotonic: then.monotonic.saturating_add(pause), ..then }
+}
+
+fn now() -> u64 {
+    UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64
 }
 
 impl wall_clock::Host for State {
@@ -44,7 +66,8 @@ impl monotonic_clock::Host for State {
 
     fn subscribe_instant(&mut self, when: u64) -> Result<Resource<DynPollable>> {
         let skipped = self.environment.as_ref().is_some_and(|it| it.skips_sleep(&|_| when));
-        self.clocks().subscribe_instant(if skipped { 0 } else { when })
+        let when = if skipped { 0 } else { when.saturating_sub(self.epoch.monotonic) };
+        self.clocks().subscribe_instant(when)
     }
 
     fn subscribe_duration(&mut self, wait: u64) -> Result<Resource<DynPollable>> {

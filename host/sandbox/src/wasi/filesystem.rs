@@ -131,17 +131,28 @@ impl types::HostDescriptor for State {
             directory: how.contains(OpenFlags::DIRECTORY),
             follow: follows(lookup),
         };
-        let target = self.on(&fd, ["open", &path], |vfs, dir| match Device::at(vfs, dir, &path) {
+        let open = |vfs: &mut Vfs, dir| match Device::at(vfs, dir, &path) {
             None => vfs.open_at(dir, &path, options).map(Target::File),
             Some(_) if options.directory => Err(Errno::NotDirectory),
             Some(_) if options.create && options.exclusive => Err(Errno::Exist),
             Some(device) => Ok(Target::Device(device)),
-        })?;
-        Ok(retype(&self.table.push(Open { target, flags })?))
+        };
+        // A forged name gains nothing, since the file system checks each handle.
+        let target = match self.handover.attaching.take() {
+            Some(name) => postcard::from_bytes(&name).map_err(|_| ErrorCode::BadDescriptor)?,
+            None => self.on(&fd, ["open", &path], open)?,
+        };
+        let opened = self.table.push(Open { target, flags })?;
+        self.handover.open += 1;
+        Ok(retype(&opened))
     }
 
     fn drop(&mut self, fd: Fd) -> wasmtime::Result<()> {
-        if let Target::File(handle) = self.table.delete::<Open>(retype(&fd))?.target {
+        let (target, handover) = (self.table.delete::<Open>(retype(&fd))?.target, &mut self.handover);
+        handover.open = handover.open.saturating_sub(1);
+        if std::mem::take(&mut handover.detaching) {
+            handover.detached = Some(postcard::to_stdvec(&target)?);
+        } else if let Target::File(handle) = target {
             self.files.with(|vfs| vfs.close(handle));
         }
         Ok(())

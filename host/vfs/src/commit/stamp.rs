@@ -3,12 +3,13 @@
 //! Invariant: a stamp is taken before the run reads the entry, so a change in between counts as a change.
 
 use std::hash::{DefaultHasher, Hasher};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use cap_std::fs::Dir;
+use serde::{Deserialize, Serialize};
 
 use crate::errno::{Errno, Result};
-use crate::host::{self, HostFile};
+use crate::host::{self, FileId, HostFile};
 use crate::path;
 use crate::types::{Kind, Stat};
 use crate::upper::Origin;
@@ -21,25 +22,41 @@ const MAX_HASHED: u64 = 16 << 20;
 /// Past this many stamps, reading a file takes none. The quota bounds the stamps of changed files.
 const MAX_READ_STAMPS: usize = 1_000_000;
 
+/// Saved sessions store it by position.
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Stamp {
-    stat: Stat,
+    kind: Kind,
+    /// The device, inode and length, and then the times of the last two kinds of change.
+    marks: (FileId, u64, [Duration; 2]),
     digest: Option<u64>,
+    /// This run took it. One from an earlier cell gives way when the entry is read again.
+    #[serde(skip)]
+    is_own: bool,
+}
+
+fn marks(stat: &Stat) -> (FileId, u64, [Duration; 2]) {
+    let distance = |time: SystemTime| time.duration_since(UNIX_EPOCH).unwrap_or_else(|before| before.duration());
+    (host::id(stat), stat.len, [stat.modified, stat.changed].map(distance))
 }
 
 impl Stamp {
+    pub(crate) fn inherited(&self) -> Self {
+        Self { is_own: false, ..self.clone() }
+    }
+
     fn take(folder: &Dir, path: &str) -> Result<Self> {
         let stat = stat(folder, path)?.ok_or(Errno::NoEntry)?;
         let settled = SystemTime::now().duration_since(stat.changed).is_ok_and(|age| age > TICK);
-        Ok(Self { stat, digest: (stat.kind == Kind::File && !settled).then(|| digest(folder, path).ok()).flatten() })
+        let digest = (stat.kind == Kind::File && !settled).then(|| digest(folder, path).ok()).flatten();
+        Ok(Self { kind: stat.kind, marks: marks(&stat), digest, is_own: true })
     }
 
     /// Whether the entry at `path`, whose metadata is `now`, is as it was. A directory's entries have their own stamps.
     pub(super) fn holds(&self, folder: &Dir, path: &str, now: &Stat) -> bool {
-        let marks = |stat: &Stat| (host::id(stat), stat.len, stat.modified, stat.changed);
         match now.kind {
-            kind if kind != self.stat.kind => false,
+            kind if kind != self.kind => false,
             Kind::Directory => true,
-            _ => marks(now) == marks(&self.stat) && self.digest.is_none_or(|was| digest(folder, path) == Ok(was)),
+            _ => marks(now) == self.marks && self.digest.is_none_or(|was| digest(folder, path) == Ok(was)),
         }
     }
 }
@@ -49,7 +66,7 @@ impl Vfs {
     pub(crate) fn stamp(&mut self, origin: &Origin, changing: bool) {
         let (Some(stamps), Some(folder)) = (&mut self.stamps, self.volumes[origin.volume].folder()) else { return };
         if (changing || stamps.len() < MAX_READ_STAMPS)
-            && !stamps.contains_key(origin)
+            && stamps.get(origin).is_none_or(|stamp| !stamp.is_own && !changing)
             && let Ok(stamp) = Stamp::take(folder, &origin.path)
         {
             stamps.insert(origin.clone(), stamp);
@@ -90,8 +107,9 @@ mod tests {
         // On a starved machine, the file may have aged by now.
         let stamp = std::iter::repeat_with(|| folder.write("f", "one").map(|()| Stamp::take(&folder, "f").unwrap()));
         let stamp = stamp.take(10).map(Result::unwrap).find(|stamp| stamp.digest.is_some()).unwrap();
-        assert!(stamp.holds(&folder, "f", &stamp.stat));
+        let before = stat(&folder, "f").unwrap().unwrap();
+        assert!(stamp.holds(&folder, "f", &before));
         folder.write("f", "two").unwrap();
-        assert!(!stamp.holds(&folder, "f", &stamp.stat));
+        assert!(!stamp.holds(&folder, "f", &before));
     }
 }

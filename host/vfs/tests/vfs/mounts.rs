@@ -134,7 +134,9 @@ fn access_is_written_ro_rw_or_overlay() {
         assert_eq!(serde_json::to_value(access).unwrap(), text);
         assert_eq!(serde_json::from_value::<Access>(text.into()).unwrap(), access);
     }
-    assert!(serde_json::from_value::<Access>("write".into()).unwrap_err().to_string().contains("`ro`, `rw`, `overlay`"));
+    assert!(
+        serde_json::from_value::<Access>("write".into()).unwrap_err().to_string().contains("`ro`, `rw`, `overlay`")
+    );
 }
 
 #[test]

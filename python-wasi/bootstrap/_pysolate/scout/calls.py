@@ -52,9 +52,14 @@ CHANGING = {"setattr", "delattr", "next", "open", "print", "dump", "__import__"}
 _entries: dict[CodeType, tuple[int, int, int, int]] = {}
 
 
+def adopt(function: Any) -> bool:
+    """Rewrites a function or a class of an earlier cell, and says whether it is such a function. A pass sets this."""
+    return False
+
+
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     plain = function.__func__ if type(function) is MethodType else function
-    if type(plain) is FunctionType and plain.__code__.co_filename == state.filename:
+    if type(plain) is FunctionType and plain.__code__.co_filename == state.filename or adopt(plain):
         return _own(function, plain.__code__, args, kwargs)
     if type(function).__module__ == "__main__" or is_unknown(function):
         return function(*args, **kwargs)

@@ -1,8 +1,10 @@
 """One pass of the scout."""
 
 import ast
+import functools
 import marshal
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from componentize_py_types import Err
@@ -11,10 +13,10 @@ from wit_world.imports import hints
 from _pysolate import tools
 from _pysolate.awaiting import awaitable
 from _pysolate.program import Program
-from _pysolate.scout import calls, flow, operators, tasks
-from _pysolate.scout.statements import Statements
+from _pysolate.scout import calls, earlier, flow, operators, tasks
 from _pysolate.scout.unknown import Alias, Blocked, Unknown, holds_unknown, state
-from _pysolate.threads import loop, turns
+from _pysolate.session.cell import session
+from _pysolate.threads import turns
 
 # Rewritten code has a helper's frames between each two of its own.
 FRAMES_PER_CALL = 4
@@ -38,31 +40,38 @@ HELPERS: dict[str, Any] = {
 }
 
 
+Make = Callable[[bytes, str], Program]
+
+
 def instrument(
-    source: bytes, filename: str, argv: list[str], directory: str, inputs: bytes, names: str
+    make: Make, source: bytes, filename: str, argv: list[str], directory: str, inputs: bytes, names: str
 ) -> bytes | None:
     """The program, rewritten and compiled, unless it cannot be."""
+    program = make(source, filename)
     try:
-        tree = ast.parse(Program(source, filename).source, filename)
-        Statements(names.split()).module(tree)
-        return marshal.dumps(compile(tree, filename, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True))
+        tree = ast.parse(program.source, program.filename)
+        return marshal.dumps(earlier.rewrite(tree, program.filename, names))
     except (SyntaxError, ValueError, RecursionError):
         return None
 
 
-def scout(code: bytes, filename: str, argv: list[str], directory: str, inputs: bytes, names: str) -> bytes | None:
+def scout(
+    make: Make, code: bytes, filename: str, argv: list[str], directory: str, inputs: bytes, names: str
+) -> bytes | None:
     """Runs rewritten code. It has a value only if there may be calls that it could not see."""
-    program = Program(b"", filename)
+    program = make(b"", filename)
     program.enter(argv, directory, inputs, names)
-    state.filename, namespace = filename, program.globals
+    state.filename, namespace = program.filename, program.globals
     namespace.update(HELPERS)
+    if session.sources:
+        calls.adopt = functools.partial(earlier.adopt, names)
     tools.Tool.__call__ = _ask  # type: ignore[method-assign]
     tools.begin, tools.collect = _begin_call, _collect_call
     tasks.install()
     sys.setrecursionlimit(sys.getrecursionlimit() * FRAMES_PER_CALL)
     try:
         if (awaiting := eval(marshal.loads(code), namespace)) is not None:
-            loop.run_module(awaiting, filename)
+            program.await_code(awaiting)
         turns.finish()
     except BaseException:
         state.blind |= not state.sure
@@ -86,11 +95,15 @@ def _ask(tool: tools.Tool, /, *args: Any, **kwargs: Any) -> Any:
         # A loop that repeats a call is retrying or polling, and will stop as soon as it can.
         flow.miss((tool._id,))
         return Unknown()
+    if state.ahead and state.sure and session.sources and earlier.is_in_plain_code(sys._getframe(1)):
+        state.sure, state.blind = False, True
     try:
         result = hints.ask(*call, tools.line(sys._getframe(1)), state.sure)
     except Err as error:
         refusal = error.value
     else:
+        if result is None and session.sources and earlier.is_in_plain_code(sys._getframe(1)):
+            state.sure, state.blind = False, True
         return Unknown() if result is None else marshal.loads(result)
     raise tools.exception(tool, refusal)
 

@@ -2,6 +2,7 @@
 
 import ast
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -39,9 +40,11 @@ class Statements(Expressions):
         # Blocks that will forget what some code does, once it is known which names are local.
         self.unfinished: list[tuple[list[ast.stmt], Place, Facts, Scope]] = []
 
-    def module(self, tree: ast.Module) -> None:
+    def module(self, tree: ast.Module, bound: Iterable[str], elsewhere: Facts) -> None:
+        """`bound` are the globals that earlier cells have set, and `elsewhere` tells of those cells' functions."""
         tree.body = self.block(tree.body)
-        functions = [(it.function.name, it.facts) for it in self.scopes]
+        self.bindings.update(bound)
+        functions = [*((it.function.name, it.facts) for it in self.scopes), ("", elsewhere)]
         judge = Judge(self.tools, self.bindings, self.displays, functions)
         for verdict, facts, possibly in self.verdicts:
             verdict.value = judge.verdict(facts, possibly and not facts.changes and not facts.binds)

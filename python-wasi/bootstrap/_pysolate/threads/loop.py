@@ -3,7 +3,7 @@
 import asyncio
 import asyncio.selector_events
 import selectors
-from collections.abc import Coroutine, Iterable
+from collections.abc import Callable, Coroutine, Iterable
 from types import TracebackType
 from typing import Any
 
@@ -60,10 +60,10 @@ class InOrder(asyncio.tasks._AsCompletedIterator):  # type: ignore[name-defined,
         super().__init__([asyncio.ensure_future(awaitable) for awaitable in distinct], timeout)
 
 
-def run_module(module: Coroutine[Any, Any, Any], filename: str) -> None:
+def run_module(module: Coroutine[Any, Any, Any], filename: str, run: Callable[[Any], object] = asyncio.run) -> None:
     """Runs a program that has a top-level `await`. Its traceback starts at its own first line."""
     try:
-        asyncio.run(module)
+        run(module)
     except BaseException as error:
         trace: TracebackType | None = error.__traceback__
         while trace is not None and trace.tb_frame.f_code.co_filename != filename:

@@ -13,8 +13,8 @@ ROUNDS_PER_TURN = 1000
 TOOL = 4
 FOR_LOOP = (opcode.opmap["FOR_ITER"], opcode.opmap["GET_ANEXT"])
 
-# The program's code, if it has such a loop.
-program: CodeType | None = None
+# The program's code, or that of each cell, if it has such a loop.
+programs: list[CodeType] = []
 _give_way: Callable[[], bool] | None = None
 _rounds = 0
 
@@ -22,7 +22,7 @@ _rounds = 0
 def begin(give_way: Callable[[], bool]) -> None:
     """It lasts until `give_way` says that there are no other threads."""
     global _give_way
-    if program is None or _give_way is not None:
+    if not programs or _give_way is not None:
         return
     if sys.monitoring.get_tool(TOOL) is None:
         sys.monitoring.use_tool_id(TOOL, "threads")
@@ -31,8 +31,14 @@ def begin(give_way: Callable[[], bool]) -> None:
     _watch(sys.monitoring.events.JUMP)
 
 
+def add(code: CodeType) -> None:
+    programs.append(code)
+    if _give_way is not None:
+        _watch(sys.monitoring.events.JUMP)
+
+
 def _watch(events: int) -> None:
-    pending: list[object] = [program]
+    pending: list[object] = [*programs]
     for code in pending:
         if type(code) is CodeType:
             sys.monitoring.set_local_events(TOOL, code, events)

@@ -9,12 +9,13 @@ from wit_world.imports import native
 
 # The Host allows no more. Further threads start as these end.
 MAX_STACKS = 128
-NO_STACK = 2**32 - 1
 
 Work = Callable[[], object]
 
 _idents = itertools.count(1)
 _idle: list[int] = []
+# The memory of each stack.
+_addresses: dict[int, int] = {}
 _in_use = 0
 # None in the main thread.
 current: "Runner | None" = None
@@ -29,6 +30,21 @@ def has_room() -> bool:
 def switch(function: Callable[..., None], *args: int) -> None:
     """Each change of stack passes through here. A scout replaces this."""
     function(*args)
+
+
+def _new_stack() -> int:
+    if not (address := native.allocate_stack()):
+        raise MemoryError
+    stack: int = native.new_stack(address)
+    _addresses[stack] = address
+    return stack
+
+
+def leave() -> None:
+    """Gives up this guest's stacks, which are all idle."""
+    for stack in _idle:
+        native.free_stack(_addresses.pop(stack))
+    _idle.clear()
 
 
 def _enter() -> None:
@@ -54,9 +70,9 @@ class Runner:
         """Runs `work` until it ends or suspends. Once it has ended, the main thread runs `then`."""
         global _in_use
         self.state = self.state or native.new_thread()
-        self.stack = _idle.pop() if _idle else native.new_stack()
-        if not self.state or self.stack == NO_STACK:
+        if not self.state:
             raise MemoryError
+        self.stack = _idle.pop() if _idle else _new_stack()
         _in_use += 1
         self.work, self.then = work, then
         self._run(native.start_thread, self.stack, self.state, self.ident, id(_enter))

@@ -1,17 +1,22 @@
 """Work that has been started, and the waits during which it runs."""
 
+import sys
 import time
 from collections import deque
 from collections.abc import Callable
+from types import CodeType
 from typing import Any
 
 from wit_world.imports import native, plm, process
 
+from _pysolate.frames import FOLDER
 from _pysolate.threads import preemption, stacks
 from _pysolate.threads.stacks import Runner, Work
 
 DEADLOCK = "deadlock: this would wait for ever, since every thread is waiting for another; release the lock first"
 MAX_WAIT_NS = 2**63
+# sys.monitoring sets this number aside for no kind of tool.
+ENDING_TOOL = 3
 
 sleep_alone = time.sleep
 
@@ -20,7 +25,8 @@ _ready: deque[Work] = deque()
 _daemons: deque[Work] = deque()
 # The suspended threads, oldest first, with what each waits for and until when.
 _waiting: dict[Runner, tuple[Callable[[], bool], float | None]] = {}
-_deadlocked: set[Runner] = set()
+# What each of these is to raise as it resumes.
+_interrupted: dict[Runner, BaseException] = {}
 # For each tool call in flight, what collects it.
 calls: dict[int, Work] = {}
 # Whether a thread gives way as it sleeps or loops. None until there is one.
@@ -101,16 +107,15 @@ def _resume(runner: Runner) -> None:
 def _suspend(runner: Runner, done: Callable[[], bool], timeout: float | None) -> None:
     _waiting[runner] = (done, None if timeout is None else time.monotonic() + timeout)
     runner.suspend()
-    if runner in _deadlocked:
-        _deadlocked.remove(runner)
-        raise RuntimeError(DEADLOCK)
+    if runner in _interrupted:
+        raise _interrupted.pop(runner)
 
 
 def break_deadlock() -> bool:
     """Raises in the last thread to wait, if there is one that is no daemon."""
     runner = next((runner for runner in reversed(_waiting) if not runner.daemon), None)
     if runner is not None:
-        _deadlocked.add(runner)
+        _interrupted[runner] = RuntimeError(DEADLOCK)
         _resume(runner)
     return runner is not None
 
@@ -173,10 +178,49 @@ def _sleep_for_sqlite(microseconds: int) -> None:
     sleep(microseconds / 1e6)
 
 
-def finish() -> None:
-    """As CPython does at the end of a program, waits for every thread but the daemons."""
+def _join() -> None:
     while calls or _ready or _waiting and not all(runner.daemon for runner in _waiting):
         if not step(None) and not break_deadlock():
             break
+
+
+def finish() -> None:
+    """As CPython does at the end of a program, waits for every thread but the daemons."""
+    _join()
     for runner in [runner for runner in stacks.runners if runner.work is None]:
         runner.close()
+
+
+def _end_daemons() -> None:
+    for runner in list(_waiting):
+        _interrupted[runner] = SystemExit()
+        _resume(runner)
+    _join()
+
+
+def _exit_thread(code: CodeType, line: int) -> None:
+    is_ours = code.co_filename.startswith(FOLDER) or code.co_filename == native.__file__
+    if stacks.current is not None and stacks.current.daemon and not is_ours:
+        raise SystemExit
+
+
+def leave() -> int:
+    """Ends a cell, after which no thread can have a stack. It says how many daemons that has ended."""
+    global _interleaving
+    if _interleaving is None:
+        return 0
+    _join()
+    daemons = len(_waiting)
+    _end_daemons()
+    if _waiting:
+        # These caught that, and wait again. Now every line that they come to raises it.
+        sys.monitoring.use_tool_id(ENDING_TOOL, "ending")
+        sys.monitoring.register_callback(ENDING_TOOL, sys.monitoring.events.LINE, _exit_thread)
+        sys.monitoring.set_events(ENDING_TOOL, sys.monitoring.events.LINE)
+        _end_daemons()
+        sys.monitoring.free_tool_id(ENDING_TOOL)
+    if _waiting:
+        raise RuntimeError("a thread has not ended")
+    stacks.leave()
+    _interleaving = None
+    return daemons

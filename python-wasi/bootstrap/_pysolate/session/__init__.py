@@ -1,0 +1,1 @@
+"""What makes one guest's memory fit for the next cell's guest to go on from."""

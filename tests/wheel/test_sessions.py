@@ -1,0 +1,67 @@
+import asyncio
+
+import pysolate
+import pytest
+from support import READ, on_a_loop, runtime, value
+
+
+def test_a_session_forks_saves_and_rolls_back():
+    with runtime().session() as session:
+        session.run("rows = [1]")
+        fork, saved = session.fork(), session.save()
+        assert session.run(["rows.append(", "2)\n1 / 0"]).kept
+        assert (value(session.run("rows")), value(fork.run("rows"))) == ([1, 2], [1])
+        for earlier in (fork, saved):
+            session.run("rows.clear()")
+            session.restore(earlier)
+            assert value(session.run("rows")) == [1]
+        assert "is a cell" in session.stubs()
+    assert value(runtime().session(saved).run("rows")) == value(fork.run("rows")) == [1]
+    with pytest.raises(pysolate.Error, match="closed"):
+        session.run("rows")
+
+
+def test_files_go_in_and_out():
+    session = runtime().session()
+    session.write_file("/tmp/in.txt", "é")
+    [file] = session.run("open('out', 'wb').write(open('in.txt', 'rb').read() * 2)").files
+    assert (file.path, file.bytes, session.read_file(file.path)) == ("/tmp/out", 4, "éé".encode())
+    assert [file.path for file in session.files()] == ["/tmp/in.txt", "/tmp/out"]
+    with pytest.raises(FileNotFoundError, match="/tmp/none"):
+        session.read_file("/tmp/none")
+    with pytest.raises(OSError, match="in /tmp or in an overlay"):
+        session.write_file("/etc/passwd", b"")
+
+
+def test_what_is_no_saved_session_is_refused():
+    for saved, error in [(b"", pysolate.Error), (runtime().session().save()[:-1], pysolate.Error), ("s", TypeError)]:
+        with pytest.raises(error, match="session"):
+            runtime().session(saved)
+
+
+@on_a_loop
+async def test_async_cells_overlap_and_a_cancelled_one_is_undone():
+    arrived, all_there, waiting = [], asyncio.Event(), asyncio.Event()
+
+    @pysolate.tool(**READ)
+    async def meet(n: int) -> int:
+        arrived.append(n)
+        if len(arrived) == 8:
+            all_there.set()
+        await all_there.wait()
+        return n
+
+    async def wait() -> None:
+        waiting.set()
+        await asyncio.Event().wait()
+
+    async with runtime(meet, wait).session() as session:
+        await session.run_async("def double(n): return 2 * meet(n)")
+        assert value(await session.run_async("total = sum(double(n) for n in range(8))\ntotal")) == 56
+        task = asyncio.ensure_future(session.run_async("total = 0\nwait()"))
+        await waiting.wait()
+        with pytest.raises(pysolate.Error, match="another cell"):
+            await session.run_async("total = 1")
+        task.cancel()
+        await asyncio.wait([task])
+        assert value(await session.run_async("total")) == 56
