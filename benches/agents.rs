@@ -22,13 +22,18 @@ const LATENCY_MS: f64 = 100.0;
 const ROUNDS: usize = 3;
 
 /// The running `api.py`.
-struct Api {
+pub struct Api {
     process: Child,
     url: String,
 }
 
 impl Api {
-    fn start() -> Result<Self> {
+    pub fn config(&self) -> Result<Config> {
+        let tools = Path::new(FOLDER).join("tools.toml");
+        Ok(Config::parse(&fs::read_to_string(&tools)?, &tools, |name| (name == "API").then(|| self.url.clone()))?)
+    }
+
+    pub fn start() -> Result<Self> {
         let mut process = python("api.py")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -63,9 +68,7 @@ struct Row {
 pub async fn run(engine: &Engine) -> Result<()> {
     let names = programs()?;
     let api = Api::start()?;
-    let tools = Path::new(FOLDER).join("tools.toml");
-    let config = Config::parse(&fs::read_to_string(&tools)?, &tools, |name| (name == "API").then(|| api.url.clone()))?;
-    let runtime = Runtime::new(engine, config)?;
+    let runtime = Runtime::new(engine, api.config()?)?;
     table(&["program", "calls", "off", "static", "full", "hand-written", "critical path", "wasted calls in full"]);
     let mut rows = Vec::new();
     for name in &names {
@@ -85,7 +88,7 @@ pub async fn run(engine: &Engine) -> Result<()> {
 }
 
 /// The names of the programs to measure, in order.
-fn programs() -> Result<Vec<String>> {
+pub fn programs() -> Result<Vec<String>> {
     let mut names = Vec::new();
     for entry in fs::read_dir(Path::new(FOLDER).join("programs"))? {
         let file = entry?.file_name().to_string_lossy().into_owned();
@@ -99,8 +102,12 @@ fn programs() -> Result<Vec<String>> {
     Ok(names)
 }
 
+pub fn source(name: &str) -> Result<String> {
+    Ok(fs::read_to_string(format!("{FOLDER}/programs/{name}.py"))?)
+}
+
 async fn measure(runtime: &Runtime, api: &Api, name: &str) -> Result<Row> {
-    let source = fs::read_to_string(format!("{FOLDER}/programs/{name}.py"))?;
+    let source = source(name)?;
     let header = source.lines().next().and_then(|line| line.strip_prefix("# waves: "));
     let waves: f64 = header.context("the first line must be `# waves: N`")?.parse()?;
 

@@ -22,6 +22,7 @@ mod sessions;
 mod simulated;
 mod soak;
 mod startup;
+mod suspension;
 
 use anyhow::Result;
 use pysolate::Engine;
@@ -63,6 +64,9 @@ fn main() -> Result<()> {
         }
         if wanted("sessions") {
             sessions::run(&engine).await?;
+        }
+        if wanted("suspension") {
+            suspension::run(&engine).await?;
         }
         if wanted("analysis") {
             analysis::run(&engine).await?;

@@ -41,7 +41,9 @@ impl Server {
         let mut command = Command::new(env!("CARGO_BIN_EXE_pysolate-wasm"));
         command.args(["serve", "--config", "service.toml", "--listen", "0"]).env("OTEL_SDK_DISABLED", "true");
         command.env("XDG_STATE_HOME", folder.path());
-        let (mut process, mut line) = (command.current_dir(&folder).stdout(Stdio::piped()).spawn()?, String::new());
+        let log = std::fs::File::create(folder.path().join("log"))?;
+        let (mut process, mut line) =
+            (command.current_dir(&folder).stdout(Stdio::piped()).stderr(log).spawn()?, String::new());
         BufReader::new(process.stdout.take().context("no pipe")?).read_line(&mut line)?;
         let address = line.trim().rsplit_once('/').context("the service did not start")?.1.parse()?;
         Ok(Self { process, address, folder })

@@ -27,7 +27,7 @@ pub async fn run(engine: &Engine) -> Result<()> {
     idle(&server)
 }
 
-fn row(name: &str, ms: f64, baseline: &str, baseline_ms: f64) {
+pub fn row(name: &str, ms: f64, baseline: &str, baseline_ms: f64) {
     println!("| {name} | {ms:.3} ms | {baseline}: {baseline_ms:.3} ms | {:.2} |", ms / baseline_ms);
 }
 
@@ -79,18 +79,19 @@ async fn late_cells(runtime: &Runtime) -> Result<()> {
     let [early, late] = side_by_side(20, async |which| batch(|| cell(which, TRIVIAL)).await).await?;
     row("the 1,000th cell", late, "the 10th", early);
 
+    let count_mappings = || fs::read_to_string("/proc/self/maps").map(|maps| maps.matches("memfd:").count());
     let mut mappings = Vec::new();
     for which in [0, 1] {
         let (sender, mut events) = tokio::sync::mpsc::channel(16);
         let count = async {
             while !matches!(events.recv().await, Some(pysolate::Event::Call { .. }) | None) {}
-            fs::read_to_string("/proc/self/maps").map(|maps| maps.lines().count())
+            count_mappings()
         };
         let (ended, count) = tokio::join!(timed(cell(which, "work('a', 50)").plm(Plm::Off).events(sender)), count);
         mappings.push(ended.and(Ok(count?))? as f64);
     }
     let (early, late) = (mappings[0], mappings[1]);
-    println!("| the process's mappings during the 1,000th cell | {late} | the 10th: {early} | {:.2} |", late / early);
+    println!("| mappings of memory files during the 1,000th cell | {late} | the 10th: {early} | {:.2} |", late / early);
     Ok(())
 }
 
@@ -102,7 +103,7 @@ async fn helper(runtime: &Runtime) -> Result<()> {
     Ok(())
 }
 
-fn post(client: Client, path: &str, body: &str) -> Result<(Client, serde_json::Value)> {
+pub fn post(client: Client, path: &str, body: &str) -> Result<(Client, serde_json::Value)> {
     let mut client = client.request(&format!("POST {path}"), &["Authorization: Bearer a"], body);
     let json = client.reply().json();
     ensure!(json["error"].is_null(), "{json}");

@@ -11,4 +11,5 @@ mod plm;
 mod prepared;
 mod service;
 mod sessions;
+mod suspension;
 mod wheel;

@@ -21,7 +21,7 @@ fn sealed(parts: &[&[u8]]) -> Vec<u8> {
         seal.update(blake3::hash(part).as_bytes());
         file.extend([&(part.len() as u64).to_le_bytes(), *part].concat());
     }
-    [&file[..], seal.finalize().as_bytes()].concat()
+    [&file[..], &[0xff; 8], seal.finalize().as_bytes()].concat()
 }
 
 fn whole_parts(input: &[u8]) -> Vec<&[u8]> {
@@ -36,11 +36,11 @@ fn whole_parts(input: &[u8]) -> Vec<&[u8]> {
 fn use_files(state: &State) {
     let mounts = [Mount::open(FOLDER.path(), "/workspace", Access::Overlay).unwrap()];
     let mut vfs = Vfs::new(&mounts, Quota { bytes: 1 << 20, entries: 1000, open_files: 64 }).unwrap();
-    if vfs.restore(state.files()).is_err() {
+    if vfs.restore(state.present_files()).is_err() {
         return;
     }
     vfs.changes();
-    for file in state.files().files() {
+    for file in state.present_files().files() {
         if let Ok(contents) = vfs.own_file(&file.path) {
             assert_eq!(contents.len() as u64, file.bytes);
         }
@@ -50,10 +50,10 @@ fn use_files(state: &State) {
     }
     while let Some(open) = vfs.find_open(|_| true) {
         _ = vfs.append(open, b"x");
-        assert!(vfs.snapshot(state.files(), false).is_sound());
+        assert!(vfs.snapshot(state.present_files(), false).is_sound());
         vfs.close(open);
     }
-    assert!(vfs.snapshot(state.files(), false).is_sound());
+    assert!(vfs.snapshot(state.present_files(), false).is_sound());
 }
 
 fn check(file: &[u8]) {
@@ -63,7 +63,7 @@ fn check(file: &[u8]) {
         Err(error) => return assert!(error.cause.len() < 200 && !error.cause.contains(char::is_control)),
     };
     let again = state.to_bytes();
-    assert_eq!(read(&again).unwrap().files().files(), state.files().files());
+    assert_eq!(read(&again).unwrap().present_files().files(), state.present_files().files());
     if let Some(Interpreter::Stored(stored)) = &state.interpreter
         && stored.growth() < 64 << 20
         && let Ok(memory) = stored.unpack(Arc::new(vec![7; 1 << 16]))
@@ -73,7 +73,15 @@ fn check(file: &[u8]) {
     }
     state.history.records().take(100).flatten().for_each(|record| drop(pysolate_recording::read(&record)));
     use_files(&state);
+    if let Some(suspension) = &state.suspension {
+        postcard::from_bytes::<pysolate_jobs::Carried>(&suspension.waiting).iter().for_each(|it| drop(it.pending()));
+        let mut journal = pysolate_recording::Journal::default();
+        let steps = suspension.history.records().take(100).flatten();
+        steps.filter_map(|step| postcard::from_bytes(&step).ok()).for_each(|increment| journal.extend(increment));
+    }
 
+    // Notes may follow it, and the last of those may be cut short.
+    let file = &again[..];
     let mut rng = fastrand::Rng::with_seed(u64::from_le_bytes(*file.last_chunk().unwrap()));
     let (at, mut changed) = (rng.usize(..file.len()), file.to_vec());
     changed[at] ^= rng.u8(1..);

@@ -47,7 +47,14 @@ impl Value {
     /// Appends the value's encoding to `out`.
     #[doc(hidden)]
     pub fn encode_into(&self, out: &mut Vec<u8>) -> Result<(), WireError> {
-        write(self, out, 0)
+        write(self, out, MAX_DEPTH)
+    }
+
+    /// What [`decode_nested`](Self::decode_nested) reads.
+    #[doc(hidden)]
+    pub fn encode_nested(&self, wrappers: usize) -> Result<Vec<u8>, WireError> {
+        let mut out = Vec::new();
+        write(self, &mut out, MAX_DEPTH + wrappers).map(|()| out)
     }
 
     /// Decodes exactly one value.
@@ -70,8 +77,8 @@ impl Value {
     }
 }
 
-fn write(value: &Value, out: &mut Vec<u8>, depth: usize) -> Result<(), WireError> {
-    if value.is_container() && depth == MAX_DEPTH {
+fn write(value: &Value, out: &mut Vec<u8>, room: usize) -> Result<(), WireError> {
+    if value.is_container() && room == 0 {
         return Err(WireError::TooDeep);
     }
     match value {
@@ -94,7 +101,7 @@ fn write(value: &Value, out: &mut Vec<u8>, depth: usize) -> Result<(), WireError
         Value::List(items) => {
             write_head(out, b'[', length(items.len())?);
             for item in items {
-                write(item, out, depth + 1)?;
+                write(item, out, room - 1)?;
             }
         }
         Value::Dict(entries) => {
@@ -103,8 +110,8 @@ fn write(value: &Value, out: &mut Vec<u8>, depth: usize) -> Result<(), WireError
                 if key.is_container() {
                     return Err(WireError::ContainerKey);
                 }
-                write(key, out, depth + 1)?;
-                write(item, out, depth + 1)?;
+                write(key, out, room - 1)?;
+                write(item, out, room - 1)?;
             }
             out.push(b'0');
         }

@@ -33,11 +33,11 @@ async fn a_run_its_calls_and_their_requests_have_spans_that_hold_no_argument() {
     let _second = tracing::Dispatch::new(tracing_subscriber::registry());
     let _default = tracing::subscriber::set_default(tracing_subscriber::registry().with(spans.clone()));
     let run = Shop::open(Config::default()).1.run("put('private')\nwork('private')").plm(Plm::Static);
-    run.into_future().instrument(tracing::info_span!("caller")).await.unwrap();
+    let id = run.into_future().instrument(tracing::info_span!("caller")).await.unwrap().id;
     let mut spans = spans.0.lock().unwrap().clone();
     spans.sort();
     let expected = [
-        "caller > pysolate.run plm=Static",
+        &format!("caller > pysolate.run run_id={id:?} plm=Static"),
         "pysolate.call > pysolate.request tool=\"put\" kind=Call early=false",
         "pysolate.run > pysolate.call tool=\"put\" line=1",
         "pysolate.run > pysolate.call tool=\"work\" line=2",

@@ -1,7 +1,10 @@
 //! What only happens over HTTP. The raw server also redirects every request, and demands a token.
 
+use serde_json::json;
+
 use super::support::{await_event, events, run, tools, with_url};
 use crate::cli::support::SECRET;
+use crate::service::support::serve;
 
 #[test]
 fn a_session_is_renewed_when_it_expires_and_deleted_at_the_end() {
@@ -65,4 +68,21 @@ fn a_resume_outlasts_a_proxys_errors() {
 fn a_ping_on_the_standing_stream_is_answered() {
     let (folder, _server) = with_url("raw.py http", "");
     run(&folder, "print(shop.pinged())").prints("True\n");
+}
+
+#[test]
+fn each_end_user_has_a_session_with_their_own_credential() {
+    let (folder, _server) = with_url("raw.py http", "");
+    let table =
+        folder.read("p.toml").replace("headers", "headers = { Authorization = 'Bearer ${USER_TOKEN}' }\nlist_headers");
+    let (_site, service) =
+        serve(&format!("[tenants.a]\ntoken = 'a'\ntools = ['*']\nrequest_secrets = ['USER_TOKEN']\n{table}"));
+    let call = |secrets| {
+        let body = json!({ "code": "shop.pid()", "secrets": secrets }).to_string();
+        service.client().request("POST /v1/runs", &["Authorization: Bearer a"], &body).reply().json()
+    };
+    assert_eq!(call(json!({ "USER_TOKEN": SECRET }))["status"], "ok");
+    let refused = call(json!({ "USER_TOKEN": "of-a-stranger" }))["error"]["message"].to_string();
+    assert!(refused.contains("401") && !refused.contains("stranger"), "{refused}");
+    assert!(call(json!({}))["error"]["message"].to_string().contains("did not supply"));
 }

@@ -54,6 +54,13 @@ fn the_sdk_client_gets_code_mode_over_another_server() {
 }
 
 #[test]
+fn an_approval_is_elicited_from_a_client_that_can_ask() {
+    for (mode, scenario) in MODES.into_iter().flat_map(|mode| [(mode, "approvals"), (mode, "nobody")]) {
+        client(&with_program("sdk.py", "[tools.'shop.price']\napproval = true"), scenario, mode, FLAGS);
+    }
+}
+
+#[test]
 fn the_handshake_and_the_list_do_not_wait_for_the_compiler() {
     let folder = folder();
     let mut server = greet(folder.command("mcp").env("PYSOLATE_CACHE_DIR", folder.path("cache")));

@@ -121,7 +121,11 @@ impl Reply {
         let error = &self.json()["error"];
         assert!(self.status == status && error["type"] == kind, "{self:?}");
         assert!(error["message"].as_str().unwrap().contains("; "), "{self:?}");
-        assert_eq!(self.header("retry-after").is_some(), matches!(status, 409 | 429 | 503), "{self:?}");
+        assert_eq!(
+            self.header("retry-after").is_some(),
+            kind == "SessionBusy" || matches!(status, 429 | 503),
+            "{self:?}"
+        );
         self
     }
 }

@@ -101,7 +101,8 @@ fn a_bad_request_is_told_the_cause_and_the_fix() {
         service.client().request("GET /healthz", &[&format!("X: {}", "x".repeat(1 << 20))], "").head().status,
         431
     );
-    assert_eq!((site.shop.count("/"), service.log()), (0, String::new()));
+    assert_eq!(site.shop.count("/"), 0);
+    assert!(service.log().lines().all(|line| line.contains(r#""event":"refusal""#)), "{}", service.log());
     service.wait_for_load(A, 0, 0);
 }
 

@@ -13,11 +13,11 @@ use super::support::{A, B, Service, Site, TENANTS, eventually};
 use crate::cli::support::Running;
 
 /// Keys that follow this are `b`'s.
-fn site(service: &str, rest: &str) -> Site {
+pub fn site(service: &str, rest: &str) -> Site {
     Site::new(&format!("[service]\nstore_lease = '1s'\n{service}\n{TENANTS}{rest}"))
 }
 
-fn ask(service: &Service, token: &str, line: &str, body: &str) -> Reply {
+pub fn ask(service: &Service, token: &str, line: &str, body: &str) -> Reply {
     service.client().request(line, &[&bearer(token)], body).reply()
 }
 
@@ -28,12 +28,12 @@ fn create(service: &Service, token: &str, route: &str) -> String {
     format!("/v1/sessions/{}", reply.json()["id"].as_str().unwrap())
 }
 
-fn begin(service: &Service, token: &str, session: &str, code: &str) -> Client {
+pub fn begin(service: &Service, token: &str, session: &str, code: &str) -> Client {
     service.client().request(&format!("POST {session}/runs"), &[&bearer(token)], &json!({ "code": code }).to_string())
 }
 
 /// Runs a cell of `b`'s as soon as the session is free.
-fn cell(service: &Service, session: &str, code: &str) -> Reply {
+pub fn cell(service: &Service, session: &str, code: &str) -> Reply {
     let mut reply = None;
     eventually("the session", || reply.insert(begin(service, B, session, code).reply()).status != 409);
     reply.unwrap()
@@ -49,7 +49,7 @@ fn running(service: &Service, session: &str, code: &str) -> Client {
     client
 }
 
-fn files(folder: &Path) -> Vec<PathBuf> {
+pub fn files(folder: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     paths.flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] }).collect()
 }
@@ -123,6 +123,7 @@ fn and_from_s3_whose_loss_leaves_the_last_state() {
     let session = create(&service, B, "/v1/sessions");
     cell(&service, &session, "n = 1").value();
     let mut client = running(&service, &session, "n = 2\nhold('store')");
+    site.shop.wait_for("/hold/store", 1);
     store.0.kill().and(store.0.wait()).unwrap();
     site.shop.release("store");
     let last = std::iter::from_fn(|| client.next_chunk()).last().unwrap();

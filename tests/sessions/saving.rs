@@ -31,7 +31,7 @@ async fn any_change_to_a_saved_session_is_noticed() {
         (b"pysolate-session 2\n", "upgrade"),
         (b"pysolate-session 1\r\n", "line ends"),
         (b"pysolate-recording 2\n", "not a saved session"),
-        (&[&saved[..], b"\n"].concat(), "truncated or damaged"),
+        (&[&saved[..], b"\n"].concat(), "damaged"),
     ] {
         assert!(refusal(bytes).contains(cause), "{}", refusal(bytes));
     }

@@ -65,3 +65,28 @@ async def test_async_cells_overlap_and_a_cancelled_one_is_undone():
         task.cancel()
         await asyncio.wait([task])
         assert value(await session.run_async("total")) == 56
+
+
+def test_a_cell_is_suspended_for_a_client_tool_and_for_an_approval():
+    sent = []
+    send = pysolate.tool(lambda to: sent.append(to), name="send", approval=True)
+    schema = {"type": "object", "properties": {"sku": {}}, "required": ["sku"]}
+    session = runtime(send).session(tools=[{"name": "price", "input_schema": schema, **READ}])
+    result = session.run("total = sum(price(sku) for sku in [b'a', b'bb'])\nsend(total)\ninput()", stdin="kept")
+    assert result.status == "suspended" and session.pending == result.pending and "def price" in session.stubs()
+    with pytest.raises(ValueError, match=result.pending[0].id):
+        session.resume({result.pending[0].id: {"approved": True}})
+    [asked] = session.resume({it.id: {"value": len(it.args["sku"])} for it in result.pending}).pending
+    assert (asked.kind, asked.args, sent) == ("approval", {"to": 3}, [])
+
+    moved = runtime(send).session(session.save())
+    assert value(asyncio.run(moved.resume_async({asked.id: {"approved": True}}))) == "kept"
+    session.abandon()
+    assert (session.pending, sent) == ([], [3])
+
+
+def test_a_final_tool_ends_the_run_and_a_run_can_give_tools_up():
+    done = pysolate.tool(lambda answer: answer, name="final_answer", final=True)
+    result = runtime(done).run("try: final_answer({1: b'a'})\nexcept: print('caught')\n2")
+    assert (result.value, result.ended_by, result.stdout) == ({1: b"a"}, "final_answer", "")
+    assert runtime(done).run("final_answer(1)", tools=[]).error.type == "NameError"

@@ -69,7 +69,7 @@ fn tool_key(key: &str) -> String {
         "authority" => literal(AUTHORITY.map(|it| it.0)),
         "share" => literal(SHARE.map(|it| it.0)),
         "footprint" => "Iterable[str]".into(),
-        "total" => "bool".into(),
+        "total" | "approval" | "final" => "bool".into(),
         "concurrency" => "int".into(),
         _ => panic!("give {key} a type here"),
     }

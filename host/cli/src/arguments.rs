@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, value_parser};
-use pysolate::{Access, Config, Limits, Mount, Plm, Value, parse_duration, parse_size};
+use pysolate::{Access, Answer, Config, Limits, Mount, Plm, Value, parse_duration, parse_size};
 use pysolate_contract::{Quantity, format_size};
 
 #[derive(Args)]
@@ -18,6 +18,12 @@ pub struct RunArguments {
     /// Run it as a cell of the session in this file, which is started if need be, and saved. A copy is a fork
     #[arg(long, value_name = "PATH", conflicts_with_all = ["replay", "watch"])]
     pub session: Option<PathBuf>,
+    /// A JSON list of the tools that you execute for that session. A cell that calls one is suspended
+    #[arg(long, value_name = "FILE", requires = "session")]
+    pub client_tools: Option<PathBuf>,
+    /// With these, it resumes the session's cell.
+    #[arg(skip)]
+    pub answers: Option<Vec<(String, Answer)>>,
     /// Make the overlays' changes in their real folders, if the program succeeds
     #[arg(long, conflicts_with = "replay")]
     pub commit: bool,

@@ -7,7 +7,8 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use futures::executor::block_on;
-use pysolate::{Config, Engine, Limits, Recording, Servers};
+use pysolate::tool::ToolDef;
+use pysolate::{Config, Engine, Limits, Recording, Servers, Value};
 
 use crate::progress::Progress;
 
@@ -17,6 +18,24 @@ static SERVERS: OnceLock<Servers> = OnceLock::new();
 /// The configuration, with its MCP servers connected.
 pub fn config(path: Option<&Path>) -> Result<Config> {
     Ok(block_on(unconnected_config(path)?.connect())?)
+}
+
+/// What one of a service's tenants has.
+pub fn tenant(path: &Path, name: &str) -> Result<Config> {
+    let tenant = pysolate_config::TenantConfig::load(path, name)?;
+    SERVERS.get_or_init(|| tenant.config.servers.clone());
+    Ok(block_on(tenant.connect())?.config)
+}
+
+pub fn client_tools(path: &Path) -> Result<Vec<ToolDef>> {
+    let mut json = Vec::new();
+    let mut read = || {
+        File::open(path)?.take(64 << 20).read_to_end(&mut json)?;
+        let declared =
+            Value::from_json(&json).map_err(|error| anyhow!("it is not JSON: {error}; write a list of tools"))?;
+        anyhow::Ok(pysolate_config::client_tools(&declared)?)
+    };
+    read().with_context(|| format!("--client-tools {}", path.display()))
 }
 
 pub fn unconnected_config(path: Option<&Path>) -> Result<Config> {

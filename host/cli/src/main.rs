@@ -1,5 +1,6 @@
 //! `pysolate-wasm`: the command line, as a thin layer over the `pysolate` library.
 
+mod approval;
 mod arguments;
 mod load;
 mod mcp;
@@ -7,6 +8,7 @@ mod output_file;
 mod process;
 mod progress;
 mod repl;
+mod resume;
 mod run;
 mod serve;
 mod session_file;
@@ -36,6 +38,8 @@ struct Cli {
 enum Command {
     /// Run a program, as `python FILE` would
     Run(Box<RunArguments>),
+    /// Answer, inspect or abandon a session's suspended cell
+    Resume(Box<resume::Arguments>),
     /// Type cells at a prompt
     Repl(Box<repl::Arguments>),
     /// Show when each tool call starts, or why it must wait
@@ -54,6 +58,9 @@ enum Command {
         /// Say what a session keeps from one cell to the next
         #[arg(long)]
         session: bool,
+        /// Give the tools, folders and limits of this tenant of the service
+        #[arg(long, value_name = "NAME", requires = "config")]
+        tenant: Option<String>,
     },
     /// Build and cache the guest ahead of the first run
     Setup(setup::Arguments),
@@ -90,21 +97,27 @@ fn dispatch(command: Command) -> Result<u8> {
     match command {
         Command::Run(arguments) if arguments.watch => return watch::run(&arguments),
         Command::Run(arguments) => return run::run(&arguments),
+        Command::Resume(arguments) => return resume::run(*arguments),
         Command::Repl(arguments) => return repl::run(&arguments),
         Command::Explain { file, config } => {
             let config = load::config(config.as_deref())?;
             let source = load::whole_source(&file, &config.limits)?;
             print(pysolate::explain(&config, &source)?.to_string().as_bytes())?;
         }
-        Command::Tools { config, session } => {
-            let config = load::config(config.as_deref())?;
+        Command::Tools { config, session, tenant } => {
+            let tenant = config.as_deref().zip(tenant).map(|(path, name)| load::tenant(path, &name));
+            let config = tenant.unwrap_or_else(|| load::config(config.as_deref()))?;
             print(pysolate::stubs_for(&config, if session { Kept::Session } else { Kept::Nothing })?.as_bytes())?;
             for (name, advice) in config.tools.iter().filter_map(|tool| Some((&tool.name, tool.advice.as_ref()?))) {
                 complain(format_args!("{name}: {advice}"));
             }
         }
         Command::Setup(arguments) => setup::run(arguments)?,
-        Command::Serve(arguments) => serve::run(arguments)?,
+        Command::Serve(arguments) => {
+            let served = serve::run(arguments);
+            pysolate_service::flush_log();
+            served?;
+        }
         Command::Mcp(arguments) => return mcp::run(arguments),
         Command::Notices => print(pysolate_notices::TEXT.as_bytes())?,
     }

@@ -6,10 +6,11 @@ use std::sync::{Arc, OnceLock};
 use anyhow::{Context, Result, anyhow, ensure};
 use futures::Stream;
 use parking_lot::Mutex;
-use pysolate::{Access, Config, Limits, Recording, RunResult, Runtime, Status};
+use pysolate::{Access, Config, EffectState, Limits, Pending, PendingKind, Recording, RunResult, Runtime, Status};
 use tokio::io::AsyncReadExt;
 use tokio::runtime::Builder;
 
+use crate::approval::{self, spell};
 use crate::arguments::{RunArguments, limit_flag};
 use crate::load;
 use crate::output_file::OutputFile;
@@ -60,7 +61,8 @@ pub struct Job<'a> {
 impl<'a> Job<'a> {
     /// The files are opened first, so that a wrong path is found before the program has had its effects.
     pub fn open(arguments: &'a RunArguments, limits: &Limits) -> Result<Self> {
-        let source = (!load::is_stdin(&arguments.file)).then(|| load::source(&arguments.file, limits)).transpose()?;
+        let is_file = !load::is_stdin(&arguments.file) && arguments.answers.is_none();
+        let source = is_file.then(|| load::source(&arguments.file, limits)).transpose()?;
         let files =
             [("--report", &arguments.report), ("--timeline", &arguments.timeline), ("--record", &arguments.record)];
         let session = arguments.session.as_deref().map(|path| SessionFile::open(path, limits)).transpose()?;
@@ -77,11 +79,15 @@ impl<'a> Job<'a> {
         stop: impl Future<Output = u8> + Send + 'static,
     ) -> Result<u8> {
         let Self { arguments, source, files: [report, timeline, record], mut session } = self;
-        let name = if source.is_some() { arguments.file.to_string_lossy() } else { "<stdin>".into() };
-        let received = Received::new(source.clone().unwrap_or_default().into());
-        let run = match source {
-            Some(source) => runtime.run(source).stdin(tokio::io::stdin()),
-            None => runtime.stream(chunks(received.clone())),
+        let name = if load::is_stdin(&arguments.file) { "<stdin>".into() } else { arguments.file.to_string_lossy() };
+        let suspended = session.as_ref().and_then(|session| session.state.suspended_source());
+        let received = Received::new(
+            source.clone().or(suspended.filter(|_| arguments.answers.is_some())).unwrap_or_default().into(),
+        );
+        let run = match (source, arguments.answers.clone()) {
+            (_, Some(answers)) => runtime.resume(answers).stdin(tokio::io::stdin()),
+            (Some(source), _) => runtime.run(source).stdin(tokio::io::stdin()),
+            _ => runtime.stream(chunks(received.clone())),
         };
         let mut run = run
             .filename(&*name)
@@ -101,8 +107,15 @@ impl<'a> Job<'a> {
         if let Some(recording) = replay {
             run = run.replay(recording);
         }
-        if let Some(session) = &session {
-            run = run.after(session.state.clone());
+        if let Some((session, path)) = session.as_mut().zip(arguments.client_tools.as_deref()) {
+            let tools = load::client_tools(path)?;
+            runtime.tenant().admit_client_tools(&tools)?;
+            session.state = session.state.with_client_tools(tools)?;
+        }
+        match &session {
+            Some(session) => run = session.cell(run),
+            None if runtime.tenant().broker.tools().needs_approvals() => run = approval::at_the_terminal(run),
+            None => {}
         }
         let streams = Streams::default();
         if !arguments.json {
@@ -154,12 +167,28 @@ impl<'a> Job<'a> {
 pub fn untold(result: &RunResult, is_cell: bool) -> impl Iterator<Item = String> {
     let error = result.error.as_ref().filter(|error| !error.reported).map(|it| format!("{}: {}", it.kind, it.message));
     let undone = (is_cell && !result.kept).then(|| "the session is as it was before this cell".into());
-    result.limit.as_ref().map(|limit| limit.message.clone()).or(error).into_iter().chain(undone)
+    let interrupted = result.interrupted.iter().map(|it| {
+        let state = if it.effect == Some(EffectState::Done) { "took effect" } else { "may have taken effect" };
+        format!("an earlier cell was cut off and undone, but {} {state}", spell(&it.tool, &it.args))
+    });
+    let pending = result.pending.iter().map(|Pending { id, kind, tool, args, line, .. }| {
+        let (what, answer) = if *kind == PendingKind::Call {
+            ("the result", "\"value\": ...")
+        } else {
+            ("approval", "\"approved\": true")
+        };
+        format!(
+            "line {line} waits for {what} of {}; resume with --answers '{{\"{id}\": {{{answer}}}}}'",
+            spell(tool, args)
+        )
+    });
+    interrupted.chain(result.limit.as_ref().map(|limit| limit.message.clone()).or(error)).chain(undone).chain(pending)
 }
 
 pub fn with_fix(error: pysolate::Error) -> anyhow::Error {
     match error {
         pysolate::Error::NotSetUp(package) => anyhow!("{error}, with `pysolate-wasm setup {package}`"),
+        pysolate::Error::Suspended => anyhow!("{error}, with `pysolate-wasm resume`"),
         _ => error.into(),
     }
 }

@@ -1,14 +1,16 @@
 //! A session in a file.
 //!
-//! Invariant: the file always holds one whole state, is private to its owner, and has one process at a time.
+//! Invariant: the file always holds one whole state and the effects that have followed it, is private to its owner, and has one process at a time.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use pysolate::{Limits, RunResult, State};
+use parking_lot::Mutex;
+use pysolate::{EffectLog, Limits, Problem, Run, RunResult, SentEffect, State};
 use pysolate_contract::format_size;
 
 /// Room for the history and for what differs within the image.
@@ -19,7 +21,35 @@ pub struct SessionFile {
     path: PathBuf,
     /// The file at that path, locked.
     _held: File,
+    /// Where the next note of an effect belongs.
+    end: Arc<Mutex<u64>>,
     pub state: State,
+}
+
+struct Notes(PathBuf, Arc<Mutex<u64>>);
+
+impl Notes {
+    fn append(&self, effect: &SentEffect) -> io::Result<File> {
+        let (file, note, end) =
+            (File::options().write(true).open(&self.0)?, pysolate::note_of(effect).to_bytes(), &mut *self.1.lock());
+        // A kill or a full disk may have left part of one.
+        file.set_len(*end).and_then(|()| file.write_all_at(&note, *end))?;
+        *end += note.len() as u64;
+        Ok(file)
+    }
+}
+
+#[pysolate::tool::async_trait]
+impl EffectLog for Notes {
+    async fn sending(&self, effect: &SentEffect) -> Result<(), Problem> {
+        let unnoted =
+            |error| (format!("it could not be noted in the session's file first: {error}"), "free some space");
+        Ok(self.append(effect).and_then(|file| file.sync_data()).map_err(unnoted)?)
+    }
+
+    async fn answered(&self, effect: &SentEffect) {
+        let _or_it_stays_unknown = self.append(effect);
+    }
 }
 
 impl SessionFile {
@@ -51,7 +81,13 @@ impl SessionFile {
         Read::by_ref(&mut file).take(64).read_to_end(&mut bytes)?;
         pysolate_state::State::after_first_line(&bytes).map_err(pysolate::Error::Session)?;
         file.read_to_end(&mut bytes)?;
-        Ok(Self { state: State::from_bytes(bytes)?, path, _held: file })
+        let (state, end) = pysolate_state::State::read(bytes.into()).map_err(pysolate::Error::Session)?;
+        Ok(Self { state: State(state.into()), end: Arc::new((end as u64).into()), path, _held: file })
+    }
+
+    /// Makes a run the session's next cell.
+    pub fn cell(&self, run: Run) -> Run {
+        run.after(self.state.clone()).effect_log(Arc::new(Notes(self.path.clone(), self.end.clone())))
     }
 
     /// Saves the state that a cell left, or else says in its result that this failed.
@@ -61,10 +97,11 @@ impl SessionFile {
         }
     }
 
-    fn save(&mut self, state: &State) -> io::Result<()> {
+    pub fn save(&mut self, state: &State) -> io::Result<()> {
         let draft = draft(&self.path, state)?;
         draft.as_file().lock()?;
-        (self._held, self.state) = (draft.persist(&self.path)?, state.clone());
+        let end = draft.as_file().metadata()?.len();
+        (self._held, self.state, *self.end.lock()) = (draft.persist(&self.path)?, state.clone(), end);
         // Not every file system can sync a folder, and the name has changed already.
         let _ = File::open(folder_of(&self.path)).and_then(|folder| folder.sync_all());
         Ok(())

@@ -46,7 +46,7 @@ impl Config {
 
     pub(crate) fn read(file: &File<'_>) -> Result<Self, Fault> {
         let sections = Sections::read(&file.root)?;
-        Self::without_tools(file)?.with_tools(sections, file, file.env)
+        Self::without_tools(file)?.with_tools(sections, file, file.env, &[])
     }
 
     pub(crate) fn without_tools(file @ File { root, .. }: &File<'_>) -> Result<Self, Fault> {
@@ -59,12 +59,18 @@ impl Config {
     }
 
     /// Defines the tools of these sections, which then share connections with each other and with no others.
-    pub(crate) fn with_tools(self, sections: Sections<'_>, file: &File<'_>, env: Env<'_>) -> Result<Self, Fault> {
+    pub(crate) fn with_tools(
+        self,
+        sections: Sections<'_>,
+        file: &File<'_>,
+        env: Env<'_>,
+        request_secrets: &[String],
+    ) -> Result<Self, Fault> {
         let (Sections { http, groups }, mut shared, mut tools) =
-            (sections, Shared::new(file.folder(), env), Vec::new());
+            (sections, Shared::new(file.folder(), env, request_secrets), Vec::new());
         #[cfg(feature = "http")]
         for (name, table) in http {
-            tools.push(crate::http::read(&name, table, &mut shared.http, env)?);
+            tools.push(crate::http::read(&name, table, &mut shared)?);
         }
         tools.extend(adjust::builtins(kinds::read(&groups, &mut shared)?, &groups)?);
         Ok(Self { tools, servers: Servers::read(&groups, file, &mut shared)?, ..self })

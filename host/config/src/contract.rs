@@ -9,7 +9,7 @@ use crate::table::{Entry, Table};
 
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(30);
 /// The keys that a tool of any kind has.
-pub const KEYS: [&str; 12] = [
+pub const KEYS: [&str; 14] = [
     "description",
     "timeout",
     "effect",
@@ -22,6 +22,8 @@ pub const KEYS: [&str; 12] = [
     "total",
     "share",
     "concurrency",
+    "approval",
+    "final",
 ];
 /// The values of `effect`.
 pub const EFFECT: [(&str, Effect); 3] = [
@@ -60,6 +62,8 @@ pub(crate) fn read(table: &Table<'_>, mut contract: Contract) -> Result<Contract
     table.set("authority", &mut contract.authority, |entry| entry.choice(&AUTHORITY))?;
     table.set("share", &mut contract.share, |entry| entry.choice(&SHARE))?;
     table.set("total", &mut contract.total, Entry::flag)?;
+    table.set("approval", &mut contract.approval, Entry::flag)?;
+    table.set("final", &mut contract.ends_run, Entry::flag)?;
     table.set("concurrency", &mut contract.concurrency, Entry::count)?;
     table.set("footprint", &mut contract.footprint, |entry| {
         Ok(Footprint::Only(entry.names()?.into_iter().map(str::to_owned).collect()))

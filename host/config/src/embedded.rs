@@ -9,6 +9,9 @@ use crate::error::Fault;
 use crate::table::Entry;
 use crate::{contract, limits, prepared};
 
+const MAX_CLIENT_TOOLS: usize = 10_000;
+const MAX_NAME: usize = 128;
+
 /// Applies a dict of a tool's description, timeout and contract, and checks the tool.
 pub fn adjust_tool(tool: &mut ToolDef, keys: &Value) -> Result<(), Problem> {
     let adjusted = read("keys", keys, |entry| {
@@ -20,6 +23,48 @@ pub fn adjust_tool(tool: &mut ToolDef, keys: &Value) -> Result<(), Problem> {
     adjusted
         .and_then(|()| tool.check().map_err(|error| error.problem))
         .map_err(|it| it.about(format!("tool {:?}", tool.name)))
+}
+
+/// Reads a list of client tools. Each is a dict of a `name`, an `input_schema`, an `output_schema` and a tool's keys.
+pub fn client_tools(declarations: &Value) -> Result<Vec<ToolDef>, Problem> {
+    const FORM: &str = r#"write [{"name": "price", "description": "...", "input_schema": {"type": "object", ...}}]"#;
+    let declare = |(at, declaration): (usize, &Value)| {
+        let (Value::Dict(entries), Some(name)) = (declaration, declaration.get("name").and_then(Value::as_str)) else {
+            return Err((format!("client tool {} is no object with a name", at + 1), FORM).into());
+        };
+        let refuse = |cause: &str, fix| Problem::from((cause, fix)).about(format!("tool {:.200}", format!("{name:?}")));
+        let schema = |key| match declaration.get(key).unwrap_or(&Value::None) {
+            Value::None => Ok(None),
+            schema @ Value::Dict(_) => Ok(Some(schema.clone())),
+            _ => Err(refuse(&format!("its {key} is no JSON Schema"), FORM)),
+        };
+        let input = schema("input_schema")?.unwrap_or(Value::Dict(Vec::new()));
+        let is = |key, fits: fn(&Value) -> bool| input.get(key).is_none_or(fits);
+        let is_names =
+            |it: &Value| matches!(it, Value::List(names) if names.iter().all(|name| name.as_str().is_some()));
+        if !is("type", |it| it.as_str() == Some("object"))
+            || !is("properties", |it| matches!(it, Value::Dict(_)))
+            || !is("required", is_names)
+        {
+            return Err(refuse("its input_schema does not describe an object with properties", FORM));
+        } else if name.len() > MAX_NAME {
+            return Err(refuse("its name is too long", "use up to 128 letters"));
+        } else if declaration.get("timeout").is_some_and(|it| *it != Value::None) {
+            return Err(refuse("no time limit runs while a cell waits for its caller", "remove timeout"));
+        }
+        let mut tool = ToolDef::client(name, input);
+        tool.returns = schema("output_schema")?;
+        let is_key =
+            |(key, _): &&(Value, Value)| !matches!(key.as_str(), Some("name" | "input_schema" | "output_schema"));
+        adjust_tool(&mut tool, &Value::Dict(entries.iter().filter(is_key).cloned().collect())).map(|()| tool)
+    };
+    match declarations {
+        Value::List(all) if all.len() > MAX_CLIENT_TOOLS => {
+            Err((format!("there are more than {MAX_CLIENT_TOOLS} client tools"), "declare fewer").into())
+        }
+        Value::List(all) => all.iter().enumerate().map(declare).collect(),
+        _ => Err(("the client tools are no list", FORM).into()),
+    }
 }
 
 /// `limits`, with what a dict says instead.

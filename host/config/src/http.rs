@@ -3,16 +3,16 @@
 //! Invariant: every tool that it returns has passed `ToolDef::check`.
 
 use pysolate_contract::{Contract, ToolDef};
-use pysolate_tools::Env;
-use pysolate_tools::http::{Endpoint, Field, HttpTools};
+use pysolate_tools::http::{Endpoint, Field};
 
 use crate::contract::{self, KEYS, TIMEOUT};
 use crate::error::Fault;
+use crate::kinds::Shared;
 use crate::table::{Entry, Table};
 
 const HTTP_KEYS: [&str; 6] = ["http", "params", "optional", "headers", "types", "returns"];
 
-pub(crate) fn read(name: &str, table: Table<'_>, http: &mut HttpTools, env: Env<'_>) -> Result<ToolDef, Fault> {
+pub(crate) fn read(name: &str, table: Table<'_>, shared: &mut Shared<'_>) -> Result<ToolDef, Fault> {
     if let Some(entry) = table.get("url").or(table.get("method")) {
         return Err(
             entry.fault(("the method and the URL share one key", "write http = \"GET https://example.com/path\""))
@@ -28,7 +28,7 @@ pub(crate) fn read(name: &str, table: Table<'_>, http: &mut HttpTools, env: Env<
     table.set("optional", &mut endpoint.optional, Entry::names)?;
     endpoint.contract = contract::read(&table, Contract::default())?;
 
-    let mut tool = http.define(name, endpoint, env).map_err(|error| {
+    let mut tool = shared.http.define(name, endpoint, shared.env).map_err(|error| {
         let problem = error.problem.about(format!("tool {name:?}"));
         match error.field {
             Field::Header(index) => headers[index].fault(problem),
@@ -38,7 +38,7 @@ pub(crate) fn read(name: &str, table: Table<'_>, http: &mut HttpTools, env: Env<
         }
     })?;
     table.set("description", &mut tool.description, |entry| Ok(entry.text()?.trim().to_owned()))?;
-    tool.identity = Some(crate::identity::of(&table, None, env));
+    tool.identity = Some(crate::identity::of(&table, None, shared));
     tool.timeout = Some(table.read("timeout", Entry::timeout)?.unwrap_or(TIMEOUT));
     tool.check().map_err(|error| {
         // Without `params`, the parameters come from these.

@@ -5,13 +5,16 @@ use std::path::Path;
 use pysolate_tools::Env;
 
 use crate::contract;
+use crate::kinds::Shared;
 use crate::table::{Entry, Table};
 
 pub(crate) type Identity = [u8; 32];
 
 /// The order of the table's keys does not count, nor do those that every tool has, which are compared by themselves.
 /// The values of its `${NAME}`s do, and so does the real place that it names, starting from `folder`.
-pub(crate) fn of(table: &Table<'_>, folder: Option<&Path>, env: Env<'_>) -> Identity {
+pub(crate) fn of(table: &Table<'_>, folder: Option<&Path>, shared: &Shared<'_>) -> Identity {
+    let env: Env<'_> =
+        &|name| if shared.request_secrets.iter().any(|it| it == name) { None } else { (shared.env)(name) };
     let mut digest = blake3::Hasher::new();
     let entries = table.entries.iter().filter(|entry| !contract::KEYS.contains(&entry.key));
     add_entries(&mut digest, entries.copied().collect(), env);

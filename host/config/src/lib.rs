@@ -37,7 +37,7 @@ mod types;
 
 pub use config::Config;
 pub use contract::{AUTHORITY, EFFECT, FAILURE, KEYS as TOOL_KEYS, SHARE, SPECULATION, TEMPORAL};
-pub use embedded::{adjust_limits, adjust_tool, prepared_files};
+pub use embedded::{adjust_limits, adjust_tool, client_tools, prepared_files};
 pub use error::ConfigError;
 pub use mcp::Servers;
-pub use service::{Quota, Rate, ServiceConfig, ServiceOptions, SessionQuota, SessionStore, TenantConfig};
+pub use service::{LogLevel, Quota, Rate, ServiceConfig, ServiceOptions, SessionQuota, SessionStore, TenantConfig};

@@ -19,8 +19,8 @@ use crate::sections::{Group, Sections};
 use crate::source::File;
 use crate::table::{Entry, Table};
 
-const KEYS: [&str; 9] =
-    ["command", "env", "cwd", "url", "headers", "timeout", "start_timeout", "max_message", "protocol"];
+const KEYS: [&str; 10] =
+    ["command", "env", "cwd", "url", "headers", "list_headers", "timeout", "start_timeout", "max_message", "protocol"];
 const PROTOCOL: [(&str, Protocol); 3] =
     [("auto", Protocol::Auto), ("discover", Protocol::Discover), ("initialize", Protocol::Initialize)];
 
@@ -136,7 +136,7 @@ impl Member {
         })?;
         let timeout = table.read("timeout", Entry::timeout)?.unwrap_or(contract::TIMEOUT);
         group.proofread()?;
-        Ok(Self { name: group.name.clone(), server, timeout, identity: identity::of(&table, Some(folder), env) })
+        Ok(Self { name: group.name.clone(), server, timeout, identity: identity::of(&table, Some(folder), shared) })
     }
 }
 
@@ -155,14 +155,14 @@ fn address<'a>(table: &Table<'a>, folder: &'a Path) -> Result<Address<'a>, Fault
     };
     match (table.get("command"), table.get("url")) {
         (Some(command), None) => {
-            refuse(&["headers"], "url")?;
+            refuse(&["headers", "list_headers"], "url")?;
             let words = command.list("the program and each argument apart, as in [\"python3\", \"server.py\"]")?;
             let words = words.map(Entry::text).collect::<Result<_, _>>()?;
             Ok(Address::Command { words, env: pairs("env")?, cwd: table.read("cwd", Entry::text)?, folder })
         }
         (None, Some(url)) => {
             refuse(&["env", "cwd"], "command")?;
-            Ok(Address::Url { url: url.text()?, headers: pairs("headers")? })
+            Ok(Address::Url { url: url.text()?, headers: pairs("headers")?, list_headers: pairs("list_headers")? })
         }
         (Some(_), Some(url)) => Err(url.fault(("the server has both a command and a url", "remove one"))),
         (None, None) => {

@@ -131,12 +131,29 @@ pub struct Contract {
     pub share: Share,
     /// How many physical calls may be in flight at once.
     pub concurrency: usize,
+    /// A person must agree to each call, which therefore never starts early.
+    pub approval: bool,
+    /// Its result ends the run, and is the run's value. In a file, the key is `final`.
+    pub ends_run: bool,
 }
 
 impl Default for Contract {
     fn default() -> Self {
-        let (effect, temporal, speculation, failure, authority, footprint, total, share) = Default::default();
-        Self { effect, temporal, speculation, failure, authority, footprint, total, share, concurrency: 16 }
+        let (effect, temporal, speculation, failure, authority, footprint, total, share, approval, ends_run) =
+            Default::default();
+        Self {
+            effect,
+            temporal,
+            speculation,
+            failure,
+            authority,
+            footprint,
+            total,
+            share,
+            concurrency: 16,
+            approval,
+            ends_run,
+        }
     }
 }
 
@@ -152,10 +169,22 @@ impl Contract {
         Self { speculation: Speculation::Budgeted, ..self }
     }
 
+    /// How long its results last, if that is a time.
+    #[doc(hidden)]
+    pub fn lease(&self) -> Option<Duration> {
+        if let Temporal::Leased(lease) = self.temporal { Some(lease) } else { None }
+    }
+
     /// Whether a call's read, or the staging of its effect, can be done before its call site.
     #[doc(hidden)]
     pub fn starts_early(&self) -> bool {
-        self.reads_early() || self.effect == Effect::PrepareCommit && self.speculation != Speculation::Never
+        self.reads_early() || self.effect == Effect::PrepareCommit && !self.stays_in_place()
+    }
+
+    /// Whether nothing at all may be done before the call site.
+    #[doc(hidden)]
+    pub fn stays_in_place(&self) -> bool {
+        self.speculation == Speculation::Never || self.approval || self.ends_run
     }
 
     /// Whether a call can start early, if it is sure to be reached or else only guessed.
@@ -168,7 +197,7 @@ impl Contract {
     #[doc(hidden)]
     pub fn reads_early(&self) -> bool {
         self.effect == Effect::SilentRead
-            && self.speculation != Speculation::Never
+            && !self.stays_in_place()
             && !matches!(self.temporal, Temporal::Current | Temporal::Wallclock)
     }
 }

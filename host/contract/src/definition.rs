@@ -8,6 +8,7 @@ use std::time::Duration;
 use pysolate_abi::Value;
 
 use crate::names::{is_identifier, python_name};
+use crate::tool::Client;
 use crate::{Contract, Effect, FailurePolicy, Problem, Schema, Share, Temporal, Tool};
 
 /// Each call and each call site costs time for every parameter, passed or not.
@@ -98,6 +99,12 @@ impl ToolDef {
         Self { params, schema: Some(schema.into()), ..Self::new(name, &[], tool) }
     }
 
+    /// A *client tool*, which a session's caller executes: a cell that calls it is suspended until it gets an answer.
+    /// Its `concurrency` bounds how many of its calls are pending at once, and is no bound by default.
+    pub fn client(name: &str, schema: Value) -> Self {
+        Self::from_schema(name, schema, Client).contract(Contract { concurrency: usize::MAX, ..Contract::default() })
+    }
+
     /// Sets the schema that the present parameters are checked against, by their keys.
     #[must_use]
     pub fn checked_by(self, schema: Value) -> Self {
@@ -130,7 +137,8 @@ impl ToolDef {
         self.check_contract()
     }
 
-    pub(crate) fn error(&self, key: Option<&'static str>, problem: impl Into<Problem>) -> DefinitionError {
+    #[doc(hidden)]
+    pub fn error(&self, key: Option<&'static str>, problem: impl Into<Problem>) -> DefinitionError {
         DefinitionError { tool: self.name.to_string(), key, problem: problem.into() }
     }
 
@@ -196,6 +204,8 @@ impl ToolDef {
             refuse("share", "only a silent-read whose results last can be shared", fix)
         } else if contract.total && !reads {
             refuse("total", "only a silent-read can be collected late", "set effect = \"silent-read\", or remove total")
+        } else if contract.total && (contract.approval || contract.ends_run) {
+            refuse("total", "a call that needs approval or ends the run cannot be collected late", "remove total")
         } else {
             Ok(())
         }

@@ -19,6 +19,7 @@ pub struct LimitKey {
 }
 
 /// A limit's field, by its unit.
+#[derive(PartialEq, PartialOrd)]
 pub enum Quantity<'a> {
     /// A time that is not zero.
     Time(&'a mut Duration),
@@ -73,4 +74,15 @@ limits! {
     result: u64 = Size(16 * MIB), "max-result";
     /// Early calls that are not yet adopted, or were wasted.
     speculative: u64 = Count(64), "max-speculative";
+    /// A run's wait for one approval, which is no part of its timeout.
+    approval_timeout: Duration = Time(Duration::from_secs(86_400)), "approval-timeout";
+}
+
+impl Limits {
+    /// The keys of the limits that are above `other`'s.
+    #[doc(hidden)]
+    pub fn exceeding(&self, other: &Self) -> impl Iterator<Item = &'static LimitKey> + use<> {
+        let (mut ours, mut theirs) = (self.clone(), other.clone());
+        Self::KEYS.iter().filter(move |key| (key.field)(&mut ours) > (key.field)(&mut theirs))
+    }
 }

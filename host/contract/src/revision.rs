@@ -26,6 +26,7 @@ impl ToolDef {
         } else if same_work && self.plans_like(old) {
             Revision::Same
         } else if (ours.effect, &ours.footprint, ours.total) == (theirs.effect, &theirs.footprint, theirs.total)
+            && (ours.approval, ours.ends_run) == (theirs.approval, theirs.ends_run)
             && ![ours.temporal, theirs.temporal].contains(&Temporal::Snapshot)
         {
             Revision::Compatible
@@ -41,7 +42,9 @@ impl ToolDef {
         self.binds_like(other) && self.contract == Contract { concurrency, ..other.contract.clone() }
     }
 
-    fn binds_like(&self, other: &Self) -> bool {
+    /// Whether the two take the same arguments.
+    #[doc(hidden)]
+    pub fn binds_like(&self, other: &Self) -> bool {
         let [ours, theirs] = [self, other].map(|tool| tool.schema.as_ref().map(|schema| schema.as_value()));
         self.params == other.params && ours == theirs
     }

@@ -62,7 +62,14 @@ impl ToolDef {
     }
 
     fn stub(&self, types: &mut Types) -> String {
-        let Signature { params, returns, docstring } = self.signature(types);
+        let Signature { params, returns, mut docstring } = self.signature(types);
+        let remarks = [
+            (self.contract.approval, "A person must approve each call. A refusal raises ToolError."),
+            (self.contract.ends_run, "A call ends the program, with its result as the value."),
+        ];
+        for (_, remark) in remarks.into_iter().filter(|(applies, _)| *applies) {
+            docstring = format!("{docstring}\n\n{remark}").trim_start().into();
+        }
         let params = params.iter().enumerate().map(|(at, (name, annotation, default))| match default {
             Some(default) if !self.params[at].required => format!("{name}: {annotation} = {default}"),
             _ => format!("{name}: {annotation}"),

@@ -17,6 +17,12 @@ impl Tally {
         used.checked_add(amount).filter(|total| *total <= limit).map(|total| *used = total).is_some()
     }
 
+    /// Each counter.
+    #[doc(hidden)]
+    pub fn counts(&self) -> Vec<(String, u64)> {
+        self.0.lock().clone().into_iter().collect()
+    }
+
     /// Takes back a charge for something that did not happen.
     pub fn refund(&self, counter: &str, amount: u64) {
         if let Some(used) = self.0.lock().get_mut(counter) {

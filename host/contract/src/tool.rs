@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use pysolate_abi::Value;
 
-use crate::{Arguments, Tally};
+use crate::{Arguments, RequestSecrets, Tally};
 
 /// A capability that the Host offers to programs.
 ///
@@ -50,6 +50,26 @@ pub trait Tool: Send + Sync + 'static {
 
     /// Readies a connection for a call that is about to come. It must send no request.
     async fn warm(&self) {}
+
+    /// Whether a session's caller executes it.
+    #[doc(hidden)]
+    fn is_client(&self) -> bool {
+        false
+    }
+}
+
+/// In a session, its calls never come here.
+pub(crate) struct Client;
+
+#[async_trait]
+impl Tool for Client {
+    async fn call(&self, _: &Call) -> Result<Reply, Failure> {
+        Err(Failure::definite("a client tool needs a session, in which the cell can wait for its answer"))
+    }
+
+    fn is_client(&self) -> bool {
+        true
+    }
 }
 
 /// An effect that is ready to publish. Dropping it aborts the effect.
@@ -87,12 +107,21 @@ pub struct Call {
     pub tally: Tally,
     /// What the run's embedder gave it for its tools. Shared work has that of the run that started it.
     pub context: Option<Arc<dyn Any + Send + Sync>>,
+    /// The credentials of the run's end user.
+    pub secrets: RequestSecrets,
 }
 
 impl Call {
     /// A call bound to no snapshot, with counters of its own.
     pub fn new(args: Arguments, max_result_bytes: u64) -> Self {
-        Self { args, snapshot: None, max_result_bytes, tally: Tally::default(), context: None }
+        Self {
+            args,
+            snapshot: None,
+            max_result_bytes,
+            tally: Tally::default(),
+            context: None,
+            secrets: RequestSecrets::default(),
+        }
     }
 }
 
@@ -104,12 +133,15 @@ pub struct Reply {
     pub value: Value,
     /// The version that [`Tool::validate`] can check later.
     pub version: Option<String>,
+    /// It is the recorded result of a tool that ended its run.
+    #[doc(hidden)]
+    pub ends_run: bool,
 }
 
 impl Reply {
     /// A result with no version.
     pub fn new(value: impl Into<Value>) -> Self {
-        Self { value: value.into(), version: None }
+        Self { value: value.into(), version: None, ends_run: false }
     }
 
     /// Attaches a version.
@@ -173,6 +205,8 @@ pub enum CallLimit {
     Result,
     /// One that the tool keeps for each run.
     Tool,
+    /// The wait for a person.
+    Approval,
 }
 
 /// A failed call. The program sees its message and detail, so neither may hold a secret or a Host internal.

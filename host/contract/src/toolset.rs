@@ -13,6 +13,8 @@ pub struct Toolset {
     tools: Vec<ToolDef>,
     ids: HashMap<Arc<str>, ToolId>,
     globals: HashMap<Arc<str>, Vec<ToolId>>,
+    has_client_tools: bool,
+    needs_approvals: bool,
 }
 
 impl Toolset {
@@ -30,7 +32,28 @@ impl Toolset {
         if let Some(tool) = tools.iter().find(|tool| globals.get(&tool.name).is_some_and(|members| members.len() > 1)) {
             return Err(tool.error(None, ("a group of tools has this name too", "rename one")));
         }
-        Ok(Self { tools, ids, globals })
+        let has_client_tools = tools.iter().any(|tool| tool.tool.is_client());
+        let needs_approvals = tools.iter().any(|tool| tool.contract.approval);
+        Ok(Self { tools, ids, globals, has_client_tools, needs_approvals })
+    }
+
+    /// Whether a session's caller executes any of them.
+    pub fn has_client_tools(&self) -> bool {
+        self.has_client_tools
+    }
+
+    /// Whether a person must agree to the calls of any.
+    pub fn needs_approvals(&self) -> bool {
+        self.needs_approvals
+    }
+
+    /// The tools that a name, `GROUP.*` or `*` stands for.
+    pub fn matching(&self, pattern: &str) -> Vec<ToolId> {
+        match pattern.strip_suffix(".*") {
+            Some(group) if self.is_namespace(group) => self.members(group).to_vec(),
+            _ if pattern == "*" => (0..self.tools.len() as u32).map(ToolId).collect(),
+            _ => self.find(pattern).into_iter().collect(),
+        }
     }
 
     /// Whether some tool is named `name.verb`.

@@ -32,6 +32,11 @@ pub(crate) enum Verdict {
 }
 
 impl Site<'_> {
+    /// Whether an effect that may still land would outdate any read that is sent now.
+    pub fn dooms_early_reads(&self) -> bool {
+        self.barrier == u64::MAX && self.contract.reads_early() && self.contract.temporal != Temporal::Immutable
+    }
+
     /// The checks that need no result, so that nobody waits for work that cannot be adopted.
     pub fn screen(&self, flight: &Flight) -> Result<(), Fate> {
         let renewed = flight.grant.epoch != self.grant.epoch && self.contract.authority != Authority::Prepare;

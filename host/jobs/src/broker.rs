@@ -62,6 +62,20 @@ impl Broker {
         Self { tools, lanes, providers: providers.clone(), order: self.order.clone(), shared: self.shared.clone() }
     }
 
+    /// A broker for other tools. Each that has the name and the handler of one of this one's shares its grant, its slots
+    /// and its results.
+    #[must_use]
+    pub fn with(&self, tools: Arc<Toolset>) -> Self {
+        let lanes = tools.iter().map(|tool| {
+            match self.tools.find(&tool.name).filter(|own| Arc::ptr_eq(&self.tools[*own].tool, &tool.tool)) {
+                Some(own) => self.lanes[own.index()].clone(),
+                None => (Lane::new(tool, &self.order, &Providers::default(), false), 0),
+            }
+        });
+        let (providers, order, shared) = (self.providers.clone(), self.order.clone(), self.shared.clone());
+        Self { lanes: lanes.collect(), tools, providers, order, shared }
+    }
+
     /// The tools.
     pub fn tools(&self) -> &Arc<Toolset> {
         &self.tools

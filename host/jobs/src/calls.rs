@@ -11,8 +11,6 @@ use pysolate_abi::ToolId;
 use pysolate_contract::{Arguments, Failure, Temporal};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
-use tracing::Instrument;
-use tracing::field::Empty;
 
 use crate::flight::Delivery;
 use crate::jobs::Jobs;
@@ -20,7 +18,7 @@ use crate::ledger::Served;
 use crate::resolve::Resolver;
 use crate::share::Key;
 use crate::state::{Event, JobState};
-use crate::table::{Job, JobId, OpenCall};
+use crate::table::{Job, JobId, OpenCall, Progress};
 
 /// How many calls may be linearized and not yet materialized: 32 from threads, and the program's own.
 pub const MAX_OPEN_CALLS: usize = 33;
@@ -73,18 +71,24 @@ impl Jobs {
         table.step(id, Event::Linearize);
         table.jobs[id.0].call = Some(OpenCall { record, outcome: maybe_done(outcome) });
         let candidate = table.take_candidate(id);
+        if self.run.policy.suspends {
+            table.progress.insert(record, Progress::Begun);
+        }
+        if table.repetition.is_some() {
+            self.repeat(&mut table, id, record, call, done);
+            return Ok(id);
+        }
         drop(table);
+        self.start(Resolver::new(self.run.clone(), id, record, tool, key, line).resolve_to(done, call, candidate));
+        Ok(id)
+    }
 
-        let resolver = Resolver { run: self.run.clone(), id, record, tool, key, line };
-        // An answer that needs no waiting, such as a finished candidate's, skips the scheduler.
-        let name = &*self.run.broker.tools()[tool].name;
-        let span = tracing::info_span!("pysolate.call", tool = name, line, served = Empty, failed = Empty);
-        let resolving = async move { drop(done.send(resolver.resolve(call, candidate).await)) };
-        let mut resolving = Box::pin(resolving.instrument(span));
+    /// An answer that needs no waiting, such as a finished candidate's, skips the scheduler.
+    pub(crate) fn start(&self, resolving: impl Future<Output = ()> + Send + 'static) {
+        let mut resolving = Box::pin(resolving);
         if resolving.as_mut().now_or_never().is_none() {
             self.spawn(resolving);
         }
-        Ok(id)
     }
 
     /// Waits until `materialize` would not wait for one of these, and gives its position.
@@ -105,6 +109,7 @@ impl Jobs {
         let outcome = Pin::new(&mut call.outcome).take_output().and_then(Result::ok).ok_or(Refusal::NoSuchCall)?;
         let mut table = self.run.table.lock();
         table.open_calls -= 1;
+        table.progress.remove(&call.record);
         table.step(id, if outcome.is_ok() { Event::Return } else { Event::Raise });
         let record = &mut table.ledger.calls[call.record];
         record.end = Some(Instant::now());

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pysolate_abi::ToolId;
-use pysolate_contract::{Arguments, Effect, Speculation, Temporal, weight_of};
+use pysolate_contract::{Arguments, Effect, Temporal, weight_of};
 use tokio::time::Instant;
 use tracing::Instrument;
 
@@ -14,7 +14,7 @@ use crate::ledger::{Fate, Origin};
 use crate::run::Run;
 use crate::share::Key;
 use crate::state::{Event, JobState};
-use crate::table::{Candidate, EARLY_RESULTS_HELD, Job, JobId};
+use crate::table::{Candidate, EARLY_RESULTS_HELD, Job, JobId, Table};
 
 const WARM_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -49,27 +49,29 @@ impl Jobs {
             return Some(id);
         }
         let site = self.run.site(&table, hint.tool, key);
-        let doomed = site.barrier == u64::MAX && contract.reads_early() && contract.temporal != Temporal::Immutable;
-        let held_bytes = weight_of(&call.args) as u64;
-        if doomed || !table.has_room(policy, held_bytes) {
+        if site.dooms_early_reads() || !table.has_room(policy, weight_of(&call.args) as u64) {
             return None;
         }
 
         call.snapshot = table.bound_snapshot(&site);
         let priority = self.run.priority(hint.same_path);
         let mut candidate = self.run.launch(&mut table, &site, hint.tool, call, priority, hint.origin, hint.line);
-        let id = JobId(table.jobs.len());
-        let (run, flight) = (self.run.clone(), candidate.flight.clone());
+        (candidate.charged, candidate.scouted) = (!candidate.joined, scouted);
+        Some(self.enqueue(&mut table, candidate))
+    }
+
+    /// Starts a candidate's flight, and puts it last among those for its call.
+    pub(crate) fn enqueue(&self, table: &mut Table, mut candidate: Candidate) -> JobId {
+        let (id, run, flight) = (JobId(table.jobs.len()), self.run.clone(), candidate.flight.clone());
         candidate.watcher = Some(self.spawn(async move { run.watch(id, flight).await }.in_current_span()));
-        candidate.charged = !candidate.joined;
-        (candidate.held_bytes, candidate.scouted) = (held_bytes, scouted);
+        candidate.held_bytes = weight_of(&candidate.args) as u64;
         table.attempts += 1;
         table.unadopted += u64::from(candidate.charged);
-        table.held_bytes += held_bytes;
+        table.held_bytes += candidate.held_bytes;
         table.queues.entry(candidate.key).or_default().push_back(id);
         table.jobs.push(Job { state: JobState::Created, candidate: Some(candidate), call: None });
         table.step(id, Event::Prepare);
-        Some(id)
+        id
     }
 
     /// Readies a connection for a read whose result cannot be fetched early.
@@ -77,7 +79,8 @@ impl Jobs {
         let definition = &self.run.broker.tools()[tool];
         let mut table = self.run.table.lock();
         let allowed = definition.contract.effect == Effect::SilentRead
-            && definition.contract.speculation != Speculation::Never
+            && !definition.contract.stays_in_place()
+            && table.repetition.is_none()
             && self.run.broker.accepts_early_work(tool);
         if allowed && table.warmed < self.run.policy.speculative {
             table.warmed += 1;
@@ -166,5 +169,6 @@ impl Run {
             shared.keep(key, &flight);
         }
         self.landed.notify_one();
+        self.moved.notify_one();
     }
 }

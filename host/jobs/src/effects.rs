@@ -10,7 +10,7 @@ use crate::share::Key;
 #[derive(Debug, Default)]
 pub(crate) struct Effects {
     tools: HashMap<ToolId, ToolEffects>,
-    last_file_write: u64,
+    pub last_file_write: u64,
     last_sleep: u64,
     pub sleeps: u64,
     /// Where in the order each leased call was first made.

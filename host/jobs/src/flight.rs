@@ -10,6 +10,7 @@ use pysolate_contract::{Call, Contract, Failure, Reply, Staged, Temporal, Tool};
 
 use crate::lane::{Grant, Lane, Miss};
 use crate::ledger::WorkKind;
+use crate::question::Question;
 use crate::work::{Priority, Ticket, Work};
 
 /// The planner would not keep a heavier value than this.
@@ -24,6 +25,8 @@ pub struct Delivery {
     pub weight: usize,
     /// Its encoding on the wire.
     pub encoded: Vec<u8>,
+    /// It is the recorded result of a tool that ended its run.
+    pub ends_run: bool,
     pub(crate) version: Option<String>,
 }
 
@@ -36,7 +39,7 @@ impl Delivery {
         }
         let kept = Some(weight(&reply.value)).filter(|weight| *weight <= MAX_KEPT_WEIGHT);
         let (value, weight) = (kept.map(|_| Arc::new(reply.value)), encoded.len().max(kept.unwrap_or(0)));
-        Ok(Arc::new(Self { value, weight, encoded, version: reply.version }))
+        Ok(Arc::new(Self { value, weight, encoded, ends_run: reply.ends_run, version: reply.version }))
     }
 }
 
@@ -78,11 +81,18 @@ pub(crate) type WeakFlight = Flight<WeakShared<BoxFuture<'static, Landing>>>;
 
 impl Flight {
     /// Describes the silent part of a call: a read, or the staging of an effect. Nothing starts until it is polled.
-    pub fn new(lane: &Arc<Lane>, contract: &Contract, mut call: Call, priority: Priority) -> Self {
+    /// With a `question`, the result is its answer.
+    pub fn new(
+        lane: &Arc<Lane>,
+        contract: &Contract,
+        mut call: Call,
+        priority: Priority,
+        question: Option<Arc<Question>>,
+    ) -> Self {
         let (kept, lane) = (lane.clone(), lane.clone());
         let unbound = contract.temporal == Temporal::Snapshot && call.snapshot.is_none();
-        let snapshot_ticket = unbound.then(|| Ticket::new(&lane.order, priority));
-        let ticket = Ticket::new(&lane.order, priority);
+        let snapshot_ticket = unbound.then(|| Ticket::new(&lane.order, priority, None));
+        let ticket = Ticket::new(&lane.order, priority, question);
         let (work, snapshot_work) = (ticket.work.clone(), snapshot_ticket.as_ref().map(|ticket| ticket.work.clone()));
         let (grant, kind) = (lane.grant(), WorkKind::silent_part(contract));
         let landing = async move {

@@ -1,18 +1,18 @@
 //! One run's calls, from its start to its report. `early` has the operations on candidates, and `calls` those on the
 //! calls that the program makes.
 
-use std::any::Any;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::Instant;
 
-use crate::approval::Approver;
 use crate::broker::Broker;
+use crate::caller::Caller;
 use crate::ledger::Report;
 use crate::run::Run;
 use crate::table::{JobId, Policy};
+use crate::timer::Timer;
 
 /// One run's calls. Dropping it stops all of their work.
 pub struct Jobs {
@@ -26,19 +26,19 @@ impl Jobs {
         Self { run: Arc::new(Run::new(broker, policy)), tasks: Mutex::default() }
     }
 
-    /// Has each call that is not a silent read approved first. A run has one such hook.
-    pub fn ask_before_effects(&self, approver: Approver) {
-        self.run.approver.get_or_init(|| approver);
+    /// Gives it its hooks and credentials, in place of any that it had.
+    pub fn serve(&self, caller: Caller) {
+        let _dropped_after_the_lock = std::mem::replace(&mut *self.run.caller.lock(), caller.into());
     }
 
-    /// Passes `context` to the tool with each call. A run has one.
-    pub fn pass_to_tools(&self, context: Arc<dyn Any + Send + Sync>) {
-        self.run.context.get_or_init(|| context);
+    /// Those.
+    pub fn caller(&self) -> Arc<Caller> {
+        self.run.caller.lock().clone()
     }
 
-    /// Says when the run will be stopped, so that no call waits for a provider past that.
-    pub fn ends_at(&self, deadline: Instant) {
-        self.run.deadline.get_or_init(|| deadline);
+    /// Its time limit. No call waits for a provider past that.
+    pub fn timer(&self) -> &Timer {
+        &self.run.timer
     }
 
     /// The tenant's tools.
@@ -69,7 +69,7 @@ impl Jobs {
         for id in (0..table.jobs.len()).map(JobId) {
             table.cancel(id, None);
         }
-        table.ledger.report(self.run.broker.tools(), began)
+        table.ledger.report(self.run.broker.tools(), began, false)
     }
 
     pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) -> AbortHandle {

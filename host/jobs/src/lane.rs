@@ -2,6 +2,7 @@
 //!
 //! Invariant: every request to a tool passes through [`Lane::perform`], which checks the grant as it sends.
 
+use std::hash::{BuildHasher, RandomState};
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -24,6 +25,8 @@ pub(crate) struct Lane {
     /// Unique within its tenant.
     pub id: u64,
     name: Arc<str>,
+    /// Tells it from every lane of any other tenant or process.
+    nonce: u64,
     pub order: Order,
     pub slots: Slots,
     state: Mutex<State>,
@@ -80,11 +83,24 @@ impl Lane {
             provider: providers.of(tool),
         };
         let slots = Slots::new(tool.contract.concurrency);
-        Arc::new(Self { id: order.next(), name: tool.name.clone(), order: order.clone(), slots, state: state.into() })
+        let nonce = RandomState::new().hash_one(std::time::SystemTime::now());
+        Arc::new(Self {
+            id: order.next(),
+            nonce,
+            name: tool.name.clone(),
+            order: order.clone(),
+            slots,
+            state: state.into(),
+        })
     }
 
     pub fn handler(&self) -> Arc<dyn Tool> {
         self.state.lock().handler.clone()
+    }
+
+    /// Changes whenever its grant or its definition does.
+    pub fn edition_mark(&self) -> [u64; 2] {
+        [self.nonce, self.grant().epoch]
     }
 
     pub fn provider(&self) -> Arc<Provider> {
@@ -143,7 +159,7 @@ impl Lane {
 
     /// Folds a finished call's duration into the tool's latency.
     pub fn observe(&self, work: &Work) {
-        if let (Some(sent), Some((ended, true))) = (work.sent.get(), work.ended.get()) {
+        if let (Some(sent), Some((ended, true)), None) = (work.sent.get(), work.ended.get(), &work.question) {
             self.state.lock().latency.observe(*ended - sent.at, work.alone.load(Relaxed));
         }
     }
@@ -156,6 +172,11 @@ impl Lane {
         request: impl FnOnce(Arc<dyn Tool>) -> F,
     ) -> Result<T, Miss> {
         let work = &ticket.work;
+        if let Some(question) = &work.question {
+            let result = request(question.clone()).await;
+            work.ended.get_or_init(|| (Instant::now(), true));
+            return result.map_err(Miss::Failed);
+        }
         let attempt = async {
             let _slot = self.slots.acquire(work).await;
             let early = work.priority() < Priority::Demand;

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use pysolate_abi::{ToolId, Value};
 use pysolate_contract::{Arguments, Contract, Effect, Toolset, weight_of};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use crate::work::Work;
@@ -75,17 +75,19 @@ pub enum Fate {
     Stale,
     /// The grant that it started under had ended.
     Revoked,
+    /// Its cell was suspended before a call had used it. No later result lists it again.
+    Suspended,
 }
 
 impl Fate {
     /// Whether the work served no call.
     pub fn is_waste(self) -> bool {
-        !matches!(self, Self::Adopted | Self::Direct)
+        !matches!(self, Self::Adopted | Self::Direct | Self::Suspended)
     }
 }
 
 /// How a logical call got its outcome.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Served {
@@ -96,7 +98,7 @@ pub enum Served {
 }
 
 /// What is known of an effect that was sent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum EffectState {
@@ -129,6 +131,10 @@ pub struct LogicalCall {
     /// Absent for a silent read, and for an effect that was not sent or that its tool refused.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub effect: Option<EffectState>,
+    /// Whether it ended since its cell was last resumed. That is true in one of the cell's results.
+    #[serde(skip)]
+    #[doc(hidden)]
+    pub has_just_ended: bool,
 }
 
 /// A request that reached a tool. Times count from the run's first source byte.
@@ -161,10 +167,12 @@ pub struct Report {
 }
 
 pub(crate) struct Logical {
-    tool: ToolId,
+    pub tool: ToolId,
     args: Result<Arguments, usize>,
-    line: u32,
-    start: Instant,
+    pub line: u32,
+    pub start: Instant,
+    /// It ended before the last suspension.
+    pub is_past: bool,
     pub served: Served,
     pub end: Option<Instant>,
     pub error: Option<String>,
@@ -199,16 +207,27 @@ impl Ledger {
         }
         let args = if keep { Ok(args.clone()) } else { Err(args.size()) };
         let served = Served::Direct;
-        self.calls.push(Logical { tool, args, line, start, served, end: None, error: None, effect: None });
+        self.calls.push(Logical {
+            tool,
+            args,
+            line,
+            start,
+            is_past: false,
+            served,
+            end: None,
+            error: None,
+            effect: None,
+        });
         self.calls.len() - 1
     }
 
-    pub fn report(self, tools: &Toolset, began: Instant) -> Report {
+    /// A report at a suspension leaves out the calls that ended before the last.
+    pub fn report(&self, tools: &Toolset, began: Instant, suspends: bool) -> Report {
         let now = Instant::now();
         let ms = |at: Instant| at.duration_since(began).as_micros() as f64 / 1000.0;
-        let calls = self.calls.into_iter().map(|call| LogicalCall {
+        let calls = self.calls.iter().filter(|call| !(suspends && call.is_past)).map(|call| LogicalCall {
             tool: tools[call.tool].name.clone(),
-            args: match call.args {
+            args: match &call.args {
                 Ok(args) => args.to_dict(),
                 Err(size) => format!("<{size} bytes>").into(),
             },
@@ -216,10 +235,12 @@ impl Ledger {
             served: call.served,
             start_ms: ms(call.start),
             end_ms: ms(call.end.unwrap_or(now)),
-            error: call.error,
+            error: call.error.clone(),
             effect: call.effect,
+            has_just_ended: !call.is_past && (call.end.is_some() || !suspends),
         });
-        let mut sent: Vec<_> = self.physical.iter().filter_map(|entry| Some((entry.work.sent.get()?, entry))).collect();
+        let unreported = self.physical.iter().filter(|entry| !entry.work.reported.load(Relaxed));
+        let mut sent: Vec<_> = unreported.filter_map(|entry| Some((entry.work.sent.get()?, entry))).collect();
         sent.retain(|(_, entry)| !entry.work.reported.swap(true, Relaxed));
         sent.sort_by_key(|(moment, _)| moment.order);
         let physical = sent.into_iter().map(|(moment, entry)| {
@@ -228,6 +249,7 @@ impl Ledger {
                 tool: tools[entry.tool].name.clone(),
                 origin: entry.origin,
                 fate: match entry.fate {
+                    _ if suspends && entry.work.open_question().is_some() => Fate::Suspended,
                     fate if fate.is_waste() && entry.work.adopted.load(Relaxed) => Fate::Adopted,
                     fate if answered || matches!(fate, Fate::Stale | Fate::Revoked) => fate,
                     _ => Fate::Cancelled,

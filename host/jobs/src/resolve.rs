@@ -5,22 +5,29 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use pysolate_abi::ToolId;
 use pysolate_contract::{Authority, Call, CallLimit, Effect, Failure, FailureKind, Reply, Temporal, Tool, Validation};
-use tokio::time::{Instant, sleep_until};
+use tokio::sync::oneshot;
+use tokio::time::{Instant, sleep_until, timeout};
+use tracing::Instrument;
+use tracing::field::Empty;
 
 use crate::adopt::{Site, Verdict};
 use crate::approval::{self, Proposal};
-use crate::flight::{Delivery, Flight, Product};
+use crate::caller::SentEffect;
+use crate::flight::{Delivery, Flight, Landing, Product};
 use crate::lane::{Miss, revoked};
 use crate::ledger::{EffectState, Fate, Origin, Physical, Served, WorkKind};
 use crate::provider::PAUSE;
+use crate::question::{PendingKind, Question};
 use crate::run::Run;
 use crate::share::Key;
 use crate::state::Event;
-use crate::table::{Candidate, JobId, Outcome};
+use crate::table::{Candidate, JobId, Outcome, Progress};
 use crate::work::{Priority, Ticket, Work};
 
 /// How often a silent read is repeated when early work may have got it throttled.
 const MAX_REPEATS: u32 = 3;
+/// The note of an effect has larger arguments by their size alone.
+const MAX_NOTED_ARGUMENTS: usize = 4 << 10;
 
 pub(crate) struct Resolver {
     pub run: Arc<Run>,
@@ -30,15 +37,51 @@ pub(crate) struct Resolver {
     pub tool: ToolId,
     pub key: Key,
     pub line: u32,
+    /// The question that it had come to before its cell was suspended.
+    pub asked: Option<Arc<Question>>,
+    /// It was approved before then.
+    pub is_approved: bool,
 }
 
 type Made = Result<Product, Failure>;
 
 impl Resolver {
+    pub fn new(run: Arc<Run>, id: JobId, record: usize, tool: ToolId, key: Key, line: u32) -> Self {
+        Self { run, id, record, tool, key, line, asked: None, is_approved: false }
+    }
+
+    pub fn resolve_to(
+        self,
+        done: oneshot::Sender<Outcome>,
+        call: Call,
+        candidate: Option<Candidate>,
+    ) -> impl Future<Output = ()> {
+        let (tool, line) = (&*self.run.broker.tools()[self.tool].name, self.line);
+        let span = tracing::info_span!("pysolate.call", tool, line, served = Empty, failed = Empty);
+        let resolving = async move {
+            let outcome = self.resolve(call, candidate).await;
+            let copy = self.run.policy.suspends.then(|| outcome.clone());
+            drop(done.send(outcome));
+            copy.into_iter().for_each(|outcome| self.advance(|| Progress::Ended(outcome)));
+        };
+        resolving.instrument(span)
+    }
+
+    fn advance(&self, progress: impl FnOnce() -> Progress) {
+        if self.run.policy.suspends {
+            self.run.table.lock().progress.entry(self.record).and_modify(|known| *known = progress());
+            self.run.moved.notify_one();
+        }
+    }
+
+    fn asked(&self, kind: PendingKind) -> Option<Arc<Question>> {
+        self.asked.clone().filter(|question| question.kind == kind)
+    }
+
     /// The first poll happens at the call site, and fixes the facts that candidates are judged by.
-    /// For an effect that has to be approved, the approval does.
-    pub async fn resolve(self, mut call: Call, candidate: Option<Candidate>) -> Outcome {
-        let approved = self.approval(&call).await;
+    /// For a call that has to be approved, the approval does.
+    async fn resolve(&self, mut call: Call, candidate: Option<Candidate>) -> Outcome {
+        let approved = if self.is_approved { Ok(()) } else { self.approval(&mut call).await };
         let site = self.run.site(&self.run.table.lock(), self.tool, self.key);
         let (made, served) = match approved {
             Ok(()) => self.make_patiently(&site, &mut call, candidate).await,
@@ -65,15 +108,33 @@ impl Resolver {
         outcome
     }
 
-    async fn approval(&self, call: &Call) -> Result<(), Failure> {
-        let (broker, tool) = (&self.run.broker, &self.run.broker.tools()[self.tool]);
-        match self.run.approver.get().filter(|_| tool.contract.effect != Effect::SilentRead) {
-            Some(_) if broker.lane(self.tool).grant().revoked => Err(revoked()),
+    /// The hook comes last, so that it is asked once however the cell is resumed.
+    async fn approval(&self, call: &mut Call) -> Result<(), Failure> {
+        let (run, tool) = (&self.run, &self.run.broker.tools()[self.tool]);
+        let mut needs_person = tool.contract.approval || self.asked(PendingKind::Approval).is_some();
+        let is_for_hook = tool.contract.effect != Effect::SilentRead && run.caller.lock().approver.is_some();
+        if !needs_person && !is_for_hook {
+            return Ok(());
+        } else if run.broker.lane(self.tool).grant().revoked {
+            return Err(revoked());
+        }
+        let suspends = needs_person && run.policy.suspends && !run.caller.lock().approves_in_place;
+        let new = || suspends.then(|| Question::new(PendingKind::Approval, tool.with_defaults(&call.args)));
+        if let Some(question) = self.asked(PendingKind::Approval).or_else(new) {
+            self.advance(|| {
+                Progress::Awaiting(Ticket::new(&run.broker.order, Priority::Demand, Some(question.clone())).work)
+            });
+            question.answer.wait().await.clone()?;
+            (*call, needs_person) = (run.call(call.args.clone()), false);
+        }
+        let caller = run.caller.lock().clone();
+        match caller.approver.as_ref().filter(|_| needs_person || tool.contract.effect != Effect::SilentRead) {
             Some(approver) => {
-                let proposal =
-                    Proposal { tool: tool.name.clone(), args: tool.with_defaults(&call.args), line: self.line };
-                approval::ask(approver, proposal).await
+                let (args, line, _asking) = (tool.with_defaults(&call.args), self.line, run.timer.asking());
+                let answer = approval::ask(approver, Proposal { tool: tool.name.clone(), args, line, needs_person });
+                timeout(run.policy.approval_timeout, answer).await.unwrap_or_else(|_| Err(approval::too_late()))
             }
+            None if needs_person => Err(approval::nobody()),
             None => Ok(()),
         }
     }
@@ -109,7 +170,7 @@ impl Resolver {
     }
 
     fn comes_in_time(&self, moment: Instant) -> bool {
-        self.run.deadline.get().is_none_or(|deadline| moment < *deadline)
+        self.run.timer.left().is_none_or(|left| moment.duration_since(Instant::now()) < left)
     }
 
     /// Does the call's silent part. A non-stageable call has none.
@@ -133,6 +194,11 @@ impl Resolver {
             return (Some(made), served);
         }
 
+        if let Some(question) = self.asked(PendingKind::Call) {
+            let landing = self.land(&self.unshared(site, call, Some(question))).await;
+            return (Some(landing.result.map_err(Miss::into_failure)), Served::Direct);
+        }
+
         self.await_provider().await;
         let launch = || {
             let table = &mut self.run.table.lock();
@@ -146,18 +212,31 @@ impl Resolver {
             }
             own = launch();
         }
-        let (key, flight) = (own.key, if own.joined { self.unshared(site, call) } else { own.flight.clone() });
+        let (key, flight) = (
+            own.key,
+            if own.joined {
+                self.unshared(site, call, self.run.question(self.tool, &call.args))
+            } else {
+                own.flight.clone()
+            },
+        );
         // A flight that is held and not polled would keep its slot after its other waiters had gone.
         drop(own);
-        let landing = flight.land().await;
+        let landing = self.land(&flight).await;
         if let Some(shared) = self.run.shared(self.tool) {
             shared.keep(key, &flight);
         }
         (Some(landing.result.map_err(Miss::into_failure)), Served::Direct)
     }
 
-    fn unshared(&self, site: &Site<'_>, call: &Call) -> Flight {
-        let flight = Flight::new(self.run.broker.lane(self.tool), site.contract, call.clone(), Priority::Demand);
+    async fn land(&self, flight: &Flight) -> Landing {
+        self.advance(|| Progress::Awaiting(flight.work.clone()));
+        flight.land().await
+    }
+
+    fn unshared(&self, site: &Site<'_>, call: &Call, question: Option<Arc<Question>>) -> Flight {
+        let flight =
+            Flight::new(self.run.broker.lane(self.tool), site.contract, call.clone(), Priority::Demand, question);
         self.enter(flight.work.clone(), WorkKind::Call);
         flight
     }
@@ -169,7 +248,7 @@ impl Resolver {
         }
         call.snapshot = self.run.table.lock().bound_snapshot(site);
         if call.snapshot.is_none() {
-            let name = self.demand(WorkKind::Snapshot, async |tool| tool.snapshot().await).await?;
+            let name = self.demand(WorkKind::Snapshot, None, async |tool| tool.snapshot().await).await?;
             let mut table = self.run.table.lock();
             // Another open call may have bound one meanwhile.
             call.snapshot = table.bound_snapshot(site).or_else(|| {
@@ -187,12 +266,12 @@ impl Resolver {
             self.settle(&candidate, fate);
             return None;
         }
-        let landing = flight.land().await;
+        let landing = self.land(flight).await;
         let (fate, replacement) = match site.judge(flight, &landing, call.snapshot.as_deref()) {
             Verdict::Adopt => (Fate::Adopted, None),
             Verdict::Refuse(fate) => (fate, None),
             Verdict::Check(version) => {
-                match self.demand(WorkKind::Check, async |tool| tool.validate(call, &version).await).await {
+                match self.demand(WorkKind::Check, None, async |tool| tool.validate(call, &version).await).await {
                     Ok(Validation::Confirmed) => (Fate::Adopted, None),
                     Ok(Validation::Replaced(reply)) => (Fate::Stale, Some(reply)),
                     _ => (Fate::Stale, None),
@@ -247,12 +326,24 @@ impl Resolver {
         call: &Call,
         request: impl FnOnce(Arc<dyn Tool>) -> F,
     ) -> Outcome {
+        let question = self.asked(PendingKind::Call).or_else(|| self.run.question(self.tool, &call.args));
+        // A client's effect is on record once the suspension that lists it is.
+        let log = self.run.caller.lock().effect_log.clone().filter(|_| question.is_none());
+        let mut logged = log.map(|log| (log, self.sent_effect(call)));
+        if let Some((log, effect)) = &logged {
+            log.sending(effect)
+                .await
+                .map_err(|problem| Failure::over_limit(format!("the call was not made: {problem}")))?;
+        }
         self.run.table.lock().effects.begin(self.tool);
+        let is_question = question.is_some();
         let send = |tool| {
-            self.note_effect(Some(EffectState::Unknown));
+            if !is_question {
+                self.note_effect(Some(EffectState::Unknown));
+            }
             request(tool)
         };
-        let reply = self.demand(kind, send).await;
+        let reply = self.demand(kind, question, send).await;
         let state = match &reply {
             Ok(_) => Some(EffectState::Done),
             Err(failure) if failure.kind == FailureKind::Unknown => Some(EffectState::Unknown),
@@ -261,6 +352,10 @@ impl Resolver {
         self.note_effect(state);
         if state != Some(EffectState::Unknown) {
             self.run.table.lock().effects.settle(self.tool, self.run.broker.order.now().order);
+        }
+        if let Some((log, effect)) = &mut logged {
+            effect.effect = state;
+            log.answered(effect).await;
         }
         reply.and_then(|reply| Delivery::new(reply, call)).map_err(|mut failure| {
             let advice = match state {
@@ -275,6 +370,12 @@ impl Resolver {
         })
     }
 
+    fn sent_effect(&self, call: &Call) -> SentEffect {
+        let size = call.args.size();
+        let args = if size <= MAX_NOTED_ARGUMENTS { call.args.to_dict() } else { format!("<{size} bytes>").into() };
+        SentEffect::new(&self.run.broker.tools()[self.tool].name, args, self.line)
+    }
+
     fn note_effect(&self, state: Option<EffectState>) {
         if let Some(record) = self.run.table.lock().ledger.calls.get_mut(self.record) {
             record.effect = state;
@@ -285,12 +386,15 @@ impl Resolver {
     async fn demand<T, F: Future<Output = Result<T, Failure>>>(
         &self,
         kind: WorkKind,
+        question: Option<Arc<Question>>,
         request: impl FnOnce(Arc<dyn Tool>) -> F,
     ) -> Result<T, Failure> {
         self.await_provider().await;
-        let (lane, ticket) = (self.run.broker.lane(self.tool), Ticket::new(&self.run.broker.order, Priority::Demand));
+        let (lane, ticket) =
+            (self.run.broker.lane(self.tool), Ticket::new(&self.run.broker.order, Priority::Demand, question));
         let work = ticket.work.clone();
         self.enter(work.clone(), kind);
+        self.advance(|| Progress::Awaiting(work.clone()));
         let result = lane.perform(ticket, kind, request).await;
         if kind == WorkKind::Call {
             lane.observe(&work);
@@ -299,6 +403,10 @@ impl Resolver {
     }
 
     fn enter(&self, work: Arc<Work>, kind: WorkKind) {
+        // An earlier result has listed it.
+        if work.question.as_ref().is_some_and(|question| question.listed.get().is_some()) {
+            return;
+        }
         let (tool, line) = (self.tool, self.line);
         let record = Physical { tool, work, origin: Origin::Demand, kind, line, fate: Fate::Direct };
         self.run.table.lock().ledger.physical.push(record);

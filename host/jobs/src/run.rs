@@ -1,41 +1,41 @@
 //! What a run's tasks share: its policy, its table, and the one way to put a call's silent part in flight.
 
-use std::any::Any;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use pysolate_abi::ToolId;
 use pysolate_contract::{Arguments, Call, Share, Tally};
 use tokio::sync::Notify;
-use tokio::time::Instant;
 
 use crate::adopt::Site;
-use crate::approval::Approver;
 use crate::broker::Broker;
+use crate::caller::Caller;
 use crate::flight::Flight;
 use crate::ledger::{Fate, Origin, Physical, WorkKind};
+use crate::question::{PendingKind, Question};
 use crate::share::{Key, SharedFlights};
 use crate::table::{Candidate, Policy, Table};
+use crate::timer::Timer;
 use crate::work::Priority;
 
 pub(crate) struct Run {
     pub broker: Arc<Broker>,
     pub policy: Policy,
     pub table: Mutex<Table>,
-    pub approver: OnceLock<Approver>,
-    pub context: OnceLock<Arc<dyn Any + Send + Sync>>,
-    /// When the run will be stopped.
-    pub deadline: OnceLock<Instant>,
+    pub caller: Mutex<Arc<Caller>>,
+    pub timer: Timer,
+    /// Told when a call or a candidate ends, or comes to a question.
+    pub moved: Notify,
     /// Told when a candidate finishes.
     pub landed: Notify,
     shared: SharedFlights,
-    tally: Tally,
+    pub tally: Tally,
 }
 
 impl Run {
     pub fn new(broker: Arc<Broker>, policy: Policy) -> Self {
-        let (table, approver, context, deadline, landed, shared, tally) = Default::default();
-        Self { broker, policy, table, approver, context, deadline, landed, shared, tally }
+        let (table, caller, timer, moved, landed, shared, tally) = Default::default();
+        Self { broker, policy, table, caller, timer, moved, landed, shared, tally }
     }
 
     pub fn site(&self, table: &Table, tool: ToolId, key: Key) -> Site<'_> {
@@ -50,8 +50,18 @@ impl Run {
 
     pub fn call(&self, args: Arguments) -> Call {
         let mut call = Call::new(args, self.policy.result_bytes);
-        (call.tally, call.context) = (self.tally.clone(), self.context.get().cloned());
+        let caller = self.caller.lock();
+        (call.tally, call.context, call.secrets) = (self.tally.clone(), caller.context.clone(), caller.secrets.clone());
         call
+    }
+
+    pub fn is_clients(&self, tool: ToolId) -> bool {
+        self.policy.suspends && self.broker.tools()[tool].tool.is_client()
+    }
+
+    /// What stands in for a call, if its tool is the client's.
+    pub fn question(&self, tool: ToolId, args: &Arguments) -> Option<Arc<Question>> {
+        self.is_clients(tool).then(|| Question::new(PendingKind::Call, args.to_dict()))
     }
 
     pub fn priority(&self, same_path: bool) -> Priority {
@@ -65,6 +75,8 @@ impl Run {
     pub fn shared(&self, tool: ToolId) -> Option<&SharedFlights> {
         match self.broker.tools()[tool].contract.share {
             Share::Run if self.policy.sharing => Some(&self.shared),
+            // Each session has a client of its own.
+            Share::Tenant if self.is_clients(tool) => self.policy.sharing.then_some(&self.shared),
             Share::Tenant if self.policy.sharing && self.broker.is_current(tool) => Some(&self.broker.shared),
             _ => None,
         }
@@ -83,7 +95,8 @@ impl Run {
         line: u32,
     ) -> Candidate {
         let key = Key::new(self.broker.lane(tool), &call);
-        let new = || Flight::new(self.broker.lane(tool), site.contract, call, priority);
+        let (args, question) = (call.args.clone(), self.question(tool, &call.args));
+        let new = || Flight::new(self.broker.lane(tool), site.contract, call, priority, question);
         let usable = |flight: &Flight| site.screen(flight).is_ok() && flight.landed().is_none_or(|l| l.result.is_ok());
         let (flight, is_new) = match self.shared(tool) {
             Some(shared) => shared.join_or(key, usable, new),
@@ -105,6 +118,8 @@ impl Run {
         Candidate {
             tool,
             key,
+            args,
+            line,
             flight,
             records,
             joined: !is_new,

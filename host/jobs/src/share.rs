@@ -14,7 +14,7 @@ const MAX_ENTRIES: usize = 4096;
 const MAX_BYTES: usize = 64 << 20;
 
 /// Everything that the tool sees of a call, apart from its snapshot.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Key {
     lane: u64,
     digest: [u8; 32],
@@ -23,7 +23,9 @@ pub(crate) struct Key {
 
 impl Key {
     pub fn new(lane: &Lane, call: &Call) -> Self {
-        Self { lane: lane.id, digest: call.args.digest(), max_result_bytes: call.max_result_bytes }
+        let digest = call.args.digest();
+        let digest = call.secrets.digest().map_or(digest, |secrets| blake3::keyed_hash(secrets, &digest).into());
+        Self { lane: lane.id, digest, max_result_bytes: call.max_result_bytes }
     }
 }
 

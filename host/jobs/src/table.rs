@@ -1,12 +1,13 @@
 //! What one run's lock guards: its jobs, their candidates, and what they have used of its budgets.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::MaybeDone;
 use pysolate_abi::ToolId;
-use pysolate_contract::Failure;
+use pysolate_contract::{Arguments, Failure};
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 
@@ -14,8 +15,10 @@ use crate::adopt::Site;
 use crate::effects::Effects;
 use crate::flight::{Delivery, Flight};
 use crate::ledger::{Fate, Ledger};
+use crate::question::Answer;
 use crate::share::Key;
 use crate::state::{Event, JobState};
+use crate::work::Work;
 
 /// Early arguments and results may hold this many times the limit on one result.
 pub(crate) const EARLY_RESULTS_HELD: u64 = 4;
@@ -37,6 +40,10 @@ pub struct Policy {
     pub promotion: bool,
     /// Whether the tools give recorded outcomes, whose messages are complete.
     pub replay: bool,
+    /// Whether it is a cell, which can be suspended.
+    pub suspends: bool,
+    /// How long its hook may take over one call.
+    pub approval_timeout: Duration,
 }
 
 /// Names a job within its run.
@@ -59,6 +66,24 @@ pub(crate) struct Table {
     pub held_bytes: u64,
     pub open_calls: usize,
     pub warmed: u64,
+    /// In a run that can be suspended, the open calls, by their entries in the ledger.
+    pub progress: BTreeMap<usize, Progress>,
+    /// Present while a resumed cell repeats what it did before.
+    pub repetition: Option<Repetition>,
+}
+
+/// How far an open call has come.
+pub(crate) enum Progress {
+    Begun,
+    Awaiting(Arc<Work>),
+    Ended(Outcome),
+}
+
+pub(crate) struct Repetition {
+    /// Gives the outcome that the nth call had, unless that was still open.
+    pub outcome: Box<dyn Fn(usize) -> Option<Answer> + Send>,
+    /// The calls that were, each with its entry in the ledger.
+    pub deferred: Vec<(JobId, usize, Arguments, oneshot::Sender<Outcome>)>,
 }
 
 pub(crate) struct Job {
@@ -71,6 +96,8 @@ pub(crate) struct Job {
 pub(crate) struct Candidate {
     pub tool: ToolId,
     pub key: Key,
+    pub args: Arguments,
+    pub line: u32,
     pub flight: Flight,
     /// Its entries in the ledger. There are none if the flight had been sent when it was joined.
     pub records: Range<usize>,
@@ -110,8 +137,17 @@ impl Table {
         self.snapshots.get(site.world).filter(|(_, order)| *order > site.barrier).map(|(name, _)| name.clone())
     }
 
+    /// Each candidate, oldest first.
+    pub fn candidates(&self) -> Vec<(JobId, &Candidate)> {
+        let with_candidate = |id: &JobId| Some((*id, self.jobs[id.0].candidate.as_ref()?));
+        let mut all: Vec<_> = self.queues.values().flatten().filter_map(with_candidate).collect();
+        all.sort_unstable_by_key(|(id, _)| id.0);
+        all
+    }
+
     pub fn has_room(&self, policy: &Policy, bytes: u64) -> bool {
-        self.unadopted < policy.speculative
+        self.repetition.is_none()
+            && self.unadopted < policy.speculative
             && (self.ledger.calls.len() as u64) < policy.calls
             && self.attempts < policy.speculative.saturating_mul(ATTEMPTS_PER_EARLY_CALL).saturating_add(policy.calls)
             && self.held_bytes + bytes <= policy.result_bytes.saturating_mul(EARLY_RESULTS_HELD)

@@ -7,6 +7,8 @@ use futures::future::{AbortHandle, AbortRegistration};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+use crate::question::Question;
+
 /// Who gets a tool's next free slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Priority {
@@ -51,6 +53,8 @@ pub(crate) struct Work {
     pub reported: AtomicBool,
     /// Whether its tool had nothing else in flight when it was sent.
     pub alone: AtomicBool,
+    /// What stands in for the request, if that is for the run's caller to answer.
+    pub question: Option<Arc<Question>>,
     priority: Mutex<Priority>,
     interrupt: AbortHandle,
 }
@@ -62,16 +66,29 @@ pub(crate) struct Ticket {
 }
 
 impl Ticket {
-    pub fn new(order: &Order, priority: Priority) -> Self {
+    pub fn new(order: &Order, priority: Priority, question: Option<Arc<Question>>) -> Self {
         let (interrupt, interrupts) = AbortHandle::new_pair();
         let (sent, ended, adopted, reported, alone) = Default::default();
-        let work =
-            Work { id: order.next(), sent, ended, adopted, reported, alone, priority: priority.into(), interrupt };
+        let work = Work {
+            id: order.next(),
+            sent,
+            ended,
+            adopted,
+            reported,
+            alone,
+            question,
+            priority: priority.into(),
+            interrupt,
+        };
         Self { work: Arc::new(work), interrupts }
     }
 }
 
 impl Work {
+    pub fn open_question(&self) -> Option<&Arc<Question>> {
+        self.question.as_ref().filter(|question| question.is_open())
+    }
+
     pub fn priority(&self) -> Priority {
         *self.priority.lock()
     }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use pysolate_contract::{Effect, Speculation, ToolDef, Toolset};
+use pysolate_contract::{Effect, ToolDef, Toolset};
 
 use crate::plan::Plan;
 use crate::planner::Planner;
@@ -27,6 +27,7 @@ struct Kept {
     plans: HashMap<blake3::Hash, Entry>,
     order: VecDeque<blake3::Hash>,
     bytes: usize,
+    max_bytes: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -40,10 +41,17 @@ impl PlanCache {
     /// An empty cache.
     pub fn new(tools: Arc<Toolset>) -> Self {
         let plannable = tools.iter().filter(|ToolDef { contract, .. }| {
-            contract.total || contract.speculation != Speculation::Never && contract.effect != Effect::NonStageable
+            contract.total || !contract.stays_in_place() && contract.effect != Effect::NonStageable
         });
         let plannable = plannable.map(|tool| tool.global().as_bytes().into()).collect();
-        Self { plannable, tools, kept: Mutex::default() }
+        Self { plannable, tools, kept: Mutex::default() }.within(MAX_BYTES)
+    }
+
+    /// Sets how much it keeps.
+    #[must_use]
+    pub fn within(mut self, bytes: usize) -> Self {
+        self.kept.get_mut().max_bytes = bytes;
+        self
     }
 
     /// Whether any tool has a contract that a plan could use.
@@ -111,7 +119,7 @@ impl Kept {
             self.order.push_back(digest);
             self.bytes += weight;
         }
-        while self.bytes > MAX_BYTES
+        while self.bytes > self.max_bytes
             && let Some(oldest) = self.order.pop_front().and_then(|digest| self.plans.remove(&digest))
         {
             self.bytes -= oldest.weight();

@@ -88,6 +88,8 @@ struct Scan<'a> {
     eta: Duration,
     /// Nothing that takes time lies between the program and here.
     imminent: bool,
+    /// The run may have ended by here.
+    may_end: bool,
     effects: Vec<&'a Contract>,
     wake: Option<Duration>,
 }
@@ -109,7 +111,7 @@ impl<J: Copy + PartialEq> Cursor<J> {
         self.evaluator.next_pass();
         let tools = self.tools.clone();
         let (eta, imminent) = (self.last_seen.unwrap_or(now), self.last_seen.is_some());
-        let mut scan = Scan { now, eta, imminent, effects: Vec::new(), wake: None };
+        let mut scan = Scan { now, eta, imminent, effects: Vec::new(), wake: None, may_end: false };
         for (index, site) in plan.sites.iter().enumerate().skip(self.position).take(WINDOW) {
             let contract = &tools[site.tool].contract;
             let in_call = self.calling && index == self.position;
@@ -123,13 +125,13 @@ impl<J: Copy + PartialEq> Cursor<J> {
                     }
                     continue;
                 }
-                let sure = reach.is_some_and(|(_, rests_on)| self.is_confirmed(rests_on));
+                let sure = !scan.may_end && reach.is_some_and(|(_, rests_on)| self.is_confirmed(rests_on));
                 self.visit(plan, index, sure, &mut scan, jobs);
             }
             let started = self.sites.get(&index).and_then(|progress| progress.started.as_ref());
             let sent = started.map_or(if in_call { scan.eta } else { scan.eta.max(now) }, |started| started.at);
             scan.eta = scan.eta.max(sent + jobs.latency(site.tool).unwrap_or_default());
-            scan.imminent = false;
+            (scan.imminent, scan.may_end) = (false, scan.may_end || contract.ends_run);
             if contract.effect != Effect::SilentRead && !scan.effects.iter().any(|it| std::ptr::eq(*it, contract)) {
                 scan.effects.push(contract);
             }

@@ -168,6 +168,8 @@ fn forbidden(contract: &Contract) -> (&'static str, Option<&'static str>) {
     const LASTING: &str =
         "if its results last, temporal = \"immutable\", \"versioned\" or \"leased\" would start it early";
     match (contract.effect, contract.temporal) {
+        _ if contract.approval => ("a person must approve it", None),
+        _ if contract.ends_run => ("it ends the run", None),
         (Effect::NonStageable, _) => (
             "the tool may have an effect",
             Some("if it only reads, effect = \"silent-read\" with a lasting temporal class would start it early"),

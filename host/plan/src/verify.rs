@@ -56,7 +56,7 @@ impl Verifier {
             require(*last < Some(id), Defect::Undominated)?;
         }
         let contract = &tool.contract;
-        let allowed = contract.speculation != Speculation::Never;
+        let allowed = !contract.stays_in_place();
         match site.start {
             Start::Early { guess } => {
                 let silent = contract.reads_early() || contract.effect == Effect::PrepareCommit;

@@ -35,14 +35,19 @@ pub use pysolate_abi::{BigInt, JsonError, Value, WireError};
 #[cfg(feature = "config")]
 pub use pysolate_config::{ConfigError, Servers};
 pub use pysolate_contract::{Limits, Problem, UnitError, parse_duration, parse_size};
-pub use pysolate_jobs::{EffectState, Fate, LogicalCall, Origin, PhysicalCall, Proposal, Served, WorkKind};
+pub use pysolate_jobs::{
+    EffectLog, EffectState, Fate, LogicalCall, Origin, Pending, PendingKind, PhysicalCall, Proposal, SentEffect,
+    Served, WorkKind,
+};
 pub use pysolate_packages::{Engine, EngineBuilder, packages};
 pub use pysolate_plan::{Explanation, SiteExplanation};
 pub use pysolate_prepared::{Dtype, NpyError, ObjectState, Prepared, PreparedObject, PreparedPathError, Schema};
 pub use pysolate_runtime::{
-    DatasetReport, Error, Event, Family, FamilyError, FamilyOptions, LimitReached, Optimizations, Package, Plm,
+    Answer, DatasetReport, Error, Event, Family, FamilyError, FamilyOptions, LimitReached, Optimizations, Package, Plm,
     ProgramError, Recording, Reloaded, Run, RunResult, ScoutReport, Sharing, State, Status,
 };
+#[doc(hidden)]
+pub use pysolate_runtime::{Slot, note_of, random_id};
 pub use pysolate_vfs::{Access, Change, ChangeKind, Errno, FileEntry, Kind as FileKind, Mount, MountError};
 pub use runtime::{Runtime, explain};
 pub use session::Session;
@@ -53,7 +58,8 @@ pub mod tool {
     pub use async_trait::async_trait;
     pub use pysolate_contract::{
         Arguments, Authority, BindError, Call, Contract, DefinitionError, Effect, Failure, FailureKind, FailurePolicy,
-        Footprint, Hooks, Param, Reply, Schema, Share, Speculation, Staged, Tally, Temporal, Tool, ToolDef, Validation,
+        Footprint, Hooks, Param, Reply, RequestSecrets, Schema, Share, Speculation, Staged, Tally, Temporal, Tool,
+        ToolDef, Validation,
     };
 
     pub use crate::function::function;

@@ -4,7 +4,8 @@ use std::io;
 use std::sync::Arc;
 
 use futures::Stream;
-use pysolate_runtime::{Error, Run, Slot, State};
+use pysolate_contract::ToolDef;
+use pysolate_runtime::{Answer, Error, Run, Slot, State};
 
 use crate::runtime::Runtime;
 
@@ -36,6 +37,11 @@ impl Runtime {
     pub fn session_from(&self, state: State) -> Session {
         Session { runtime: self.clone(), slot: Slot::new(state).into() }
     }
+
+    /// Goes on with a suspended cell, given answers by the ids of what is pending. Name its state with [`Run::after`].
+    pub fn resume(&self, answers: impl IntoIterator<Item = (impl Into<String>, Answer)>) -> Run {
+        Run::resuming(self.tenant(), answers.into_iter().map(|(id, answer)| (id.into(), answer)).collect())
+    }
 }
 
 impl Session {
@@ -47,6 +53,22 @@ impl Session {
     /// The same for a cell that is still being written, as with [`Runtime::stream`].
     pub fn stream<C: Into<Vec<u8>>>(&self, chunks: impl Stream<Item = io::Result<C>> + Send + 'static) -> Run {
         self.runtime.stream(chunks).in_slot(self.slot.clone())
+    }
+
+    /// Gives it these [client tools](ToolDef::client), in place of any that it had. They are part of its state.
+    pub fn declare(&self, tools: Vec<ToolDef>) -> Result<(), Error> {
+        self.runtime.tenant().admit_client_tools(&tools)?;
+        self.slot.change(|state| state.with_client_tools(tools))
+    }
+
+    /// Goes on with its suspended cell, given answers to some or all of what is pending, by their ids.
+    pub fn resume(&self, answers: impl IntoIterator<Item = (impl Into<String>, Answer)>) -> Run {
+        self.runtime.resume(answers).in_slot(self.slot.clone())
+    }
+
+    /// Undoes its suspended cell, if it has one. The effects that the cell has had remain.
+    pub fn abandon(&self) -> Result<(), Error> {
+        self.slot.change(|state| Ok(state.abandoned()))
     }
 
     /// What the last cell that was kept left.

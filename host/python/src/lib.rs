@@ -34,7 +34,7 @@ fn library_error(cause: pysolate::Error) -> PyErr {
     use pysolate::Error::*;
     match cause {
         Tool(_) | NoSuchTool(_) | Mount(_) => config_error(cause),
-        Inputs(_) => PyValueError::new_err(cause.to_string()),
+        Inputs(_) | Answer(_) => PyValueError::new_err(cause.to_string()),
         NotSetUp(package) => error(format!("{cause}, with `python -m pysolate setup {package}`")),
         _ => error(cause),
     }

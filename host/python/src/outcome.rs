@@ -30,8 +30,10 @@ impl Outcome {
         to_python(py, &self.0.value)
     }
 
+    /// Those of its calls, and then of what is pending.
     fn arguments<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        self.0.calls.iter().map(|call| to_python(py, &call.args)).collect()
+        let all = self.0.calls.iter().map(|call| &call.args).chain(self.0.pending.iter().map(|it| &it.args));
+        all.map(|args| to_python(py, args)).collect()
     }
 
     /// The result object, with or without the parts that have methods of their own.
@@ -40,6 +42,7 @@ impl Outcome {
         if !whole {
             (result.stdout, result.stderr, result.value) = Default::default();
             result.calls.iter_mut().for_each(|call| call.args = Default::default());
+            result.pending.iter_mut().for_each(|pending| pending.args = Default::default());
         }
         to_string(&result).map_err(error)
     }

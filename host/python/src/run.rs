@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use futures::future::BoxFuture;
 use futures::{FutureExt, stream};
 use pyo3::prelude::*;
-use pysolate::RunResult;
+use pysolate::{Answer, RunResult};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::family::Family;
@@ -49,6 +49,9 @@ struct State {
 #[pyo3(from_item_all)]
 struct Extras<'py> {
     limits: Option<Bound<'py, PyAny>>,
+    /// With these, it resumes its session's cell.
+    answers: Option<Bound<'py, PyAny>>,
+    tools: Option<Vec<String>>,
     filename: Option<String>,
     args: Vec<String>,
     stdin: Bound<'py, pyo3::types::PyBytes>,
@@ -99,6 +102,11 @@ impl Run {
         let (shared, runtime, host) = (runtime.shared, runtime.open()?, Arc::new(host));
         let session = session.map(|session| session.0.get()).transpose()?;
         let (mut run, source) = match source {
+            _ if let Some((session, answers)) = session.zip(extras.answers.as_ref()) => {
+                let answers =
+                    values::from_python(answers, runtime.limits().memory).map_err(|it| it.raise("the answers"))?;
+                (session.resume(Answer::read_all(answers).map_err(library_error)?), None)
+            }
             Some(source) => (session.map_or_else(|| runtime.run(source), |session| session.run(source)), None),
             None => {
                 let (sender, receiver) = mpsc::unbounded_channel();
@@ -121,8 +129,8 @@ impl Run {
         if let Some(filename) = extras.filename {
             run = run.filename(filename);
         }
-        if let stdin @ [_, ..] = extras.stdin.as_bytes() {
-            run = run.stdin(io::Cursor::new(stdin.to_vec()));
+        if let Some(tools) = extras.tools {
+            run = run.only_tools(tools);
         }
         if extras.commit {
             run = run.commit_overlays();
@@ -145,6 +153,7 @@ impl Run {
         run = run
             .plm(plm.parse().map_err(config_error)?)
             .args(extras.args)
+            .stdin_bytes(extras.stdin.as_bytes())
             .context(caller)
             .cancel_on(cancelled.map(drop));
         if let Some(family) = extras.family {

@@ -7,7 +7,7 @@ use std::sync::{Mutex, OnceLock};
 
 use futures::executor::block_on;
 use pyo3::prelude::*;
-use pysolate::{Access, Config, Kept, Limits, Mount};
+use pysolate::{Access, Config, Limits, Mount};
 
 use crate::process::{Process, Shared, Unforked};
 use crate::tool::Tool;
@@ -80,7 +80,7 @@ impl Runtime {
         if lock(self.config.get()?).is_none() { Err(closed()) } else { self.runtime.get() }
     }
 
-    fn config(&self) -> PyResult<Config> {
+    pub fn config(&self) -> PyResult<Config> {
         lock(self.config.get()?).clone().ok_or_else(closed)
     }
 }
@@ -113,9 +113,8 @@ impl Runtime {
         self.open()?.grant(tool).map_err(library_error)
     }
 
-    fn stubs(&self, for_session: bool) -> PyResult<String> {
-        pysolate::stubs_for(&self.config()?, if for_session { Kept::Session } else { Kept::Nothing })
-            .map_err(library_error)
+    fn stubs(&self) -> PyResult<String> {
+        pysolate::stubs(&self.config()?).map_err(library_error)
     }
 
     fn explain(&self, py: Python<'_>, source: &[u8]) -> PyResult<String> {

@@ -3,11 +3,12 @@
 use pyo3::exceptions::{PyFileNotFoundError, PyIsADirectoryError, PyOSError};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use pysolate::{Errno, Error, State};
+use pysolate::{Errno, Error, Kept, RunResult, State};
 
+use crate::outcome::Outcome;
 use crate::process::Unforked;
 use crate::runtime::Runtime;
-use crate::{gil, library_error};
+use crate::{config_error, gil, library_error, values};
 
 #[pyclass(frozen, module = "pysolate._native")]
 pub struct Session(pub Unforked<pysolate::Session>);
@@ -40,6 +41,29 @@ impl Session {
 
     fn restore(&self, other: &Self) -> PyResult<()> {
         self.0.get()?.restore(other.0.get()?.state()).map_err(library_error)
+    }
+
+    fn declare(&self, tools: &Bound<'_, PyAny>) -> PyResult<()> {
+        let tools = pysolate_config::client_tools(&values::settings(tools, "tools")?).map_err(config_error)?;
+        self.0.get()?.declare(tools).map_err(library_error)
+    }
+
+    fn stubs(&self, runtime: &Runtime) -> PyResult<String> {
+        let (mut config, state) = (runtime.config()?, self.0.get()?.state());
+        let tenant = runtime.open()?.tenant().narrowed(None, Some(&state)).map_err(library_error)?;
+        config.tools = tenant.broker.tools().iter().cloned().collect();
+        pysolate::stubs_for(&config, Kept::Session).map_err(library_error)
+    }
+
+    /// As a result that has nothing else.
+    fn pending(&self) -> PyResult<Outcome> {
+        let mut result = RunResult::default();
+        result.pending = self.0.get()?.state().pending().map_err(library_error)?;
+        Ok(Outcome(result))
+    }
+
+    fn abandon(&self) -> PyResult<()> {
+        self.0.get()?.abandon().map_err(library_error)
     }
 
     fn files(&self) -> PyResult<Vec<(String, u64)>> {

@@ -1,6 +1,7 @@
 //! Everything that reaches a program from outside.
 
 use pysolate_abi::Value;
+use pysolate_contract::{Failure, FailureKind, Reply};
 use serde::{Deserialize, Serialize};
 
 use crate::run::Start;
@@ -90,3 +91,27 @@ pub struct CallEntry {
 
 /// An encoded result, or an encoded `[message, detail, kind]`.
 pub type CallOutcome = Result<Vec<u8>, Vec<u8>>;
+
+/// What a tool would have to give for the program to get this outcome.
+pub fn decode_outcome(outcome: Option<&CallOutcome>) -> Result<Reply, Failure> {
+    let damaged = || Failure::definite("the recording is damaged");
+    let (Ok(encoded) | Err(encoded)) = outcome.ok_or_else(damaged)?;
+    let value = Value::decode_nested(encoded, 1).map_err(|_| damaged())?;
+    let parts = match (outcome, value) {
+        (Some(Ok(_)), result) => return Ok(Reply::new(result)),
+        (_, Value::List(parts)) => parts,
+        _ => return Err(damaged()),
+    };
+    let [Value::Str(message), detail, kind @ ..] = &parts[..] else { return Err(damaged()) };
+    match kind.first().and_then(Value::as_str) {
+        Some("final") => {
+            let mut reply = Reply::new(detail.clone());
+            reply.ends_run = true;
+            Ok(reply)
+        }
+        kind => {
+            let kind = kind.and_then(FailureKind::named).unwrap_or(FailureKind::Definite);
+            Err(Failure::new(kind, message).with_detail(detail.clone()))
+        }
+    }
+}

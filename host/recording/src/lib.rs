@@ -3,9 +3,11 @@
 //! Invariant: reading treats a file as hostile. This crate runs nothing and performs no I/O.
 
 mod format;
+mod increment;
 mod journal;
 mod run;
 
 pub use format::{read, write};
-pub use journal::{CallEntry, CallOutcome, FileEntry, Journal, Version};
+pub use increment::{Increment, Mark};
+pub use journal::{CallEntry, CallOutcome, FileEntry, Journal, Version, decode_outcome};
 pub use run::{Cell, End, Start, ToolSignature};

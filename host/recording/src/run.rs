@@ -1,5 +1,6 @@
 //! What a run was given before it began, and how it ended.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use pysolate_abi::Value;
@@ -66,7 +67,7 @@ pub struct ToolSignature {
     returns: Option<Vec<u8>>,
     /// How many of the last parameters are keyword-only. In a file, this is in a record of its own.
     #[serde(skip)]
-    pub(crate) keyword_only: usize,
+    pub keyword_only: usize,
 }
 
 impl ToolSignature {
@@ -89,9 +90,10 @@ impl ToolSignature {
     }
 
     /// A tool that a program cannot tell from the recorded one.
-    pub fn define(&self, tool: impl Tool, concurrency: usize) -> ToolDef {
+    pub fn define(&self, tool: Arc<dyn Tool>, concurrency: usize) -> ToolDef {
         let decode = |encoded: &Option<Vec<u8>>| Value::decode(encoded.as_ref()?).ok();
-        let mut definition = ToolDef::new(&self.name, &[], tool);
+        let mut definition = ToolDef::client(&self.name, Value::None);
+        (definition.tool, definition.schema) = (tool, None);
         definition.description.clone_from(&self.description);
         definition.returns = decode(&self.returns);
         definition.contract.concurrency = concurrency;

@@ -10,7 +10,7 @@ use pysolate_contract::{Limits, Toolset};
 use pysolate_jobs::{Jobs, Policy};
 use pysolate_plan::{Plan, Planner};
 use pysolate_sandbox::{Dataset, Environment, Image, Program, Usage, file_system};
-use pysolate_state::{Clocks, Memory};
+use pysolate_state::{Clocks, Files, Memory};
 use pysolate_vfs::{Mount, Vfs};
 use tokio::time::Instant;
 
@@ -31,6 +31,8 @@ pub(crate) struct Context {
     pub planning: Mutex<Planning>,
     /// Set as the program starts.
     pub launched: OnceLock<(Launch, Image)>,
+    /// What the guest's clocks read at that moment.
+    epoch: OnceLock<(Clocks, Instant)>,
     /// What a cell's guest handed over as it ended.
     pub left: Mutex<Option<(Memory, Clocks)>>,
 }
@@ -48,6 +50,8 @@ pub(crate) enum Planning {
 pub(crate) struct Launch {
     pub program: Program,
     pub package: Option<Package>,
+    /// Its time limit.
+    pub time: Duration,
     /// Absent if no extension wants one. It may still be in the making.
     pub plan: Option<Shared<BoxFuture<'static, Arc<Plan>>>>,
     /// Each statement whose result is collected late, and how many statements later.
@@ -83,8 +87,13 @@ impl Context {
             sharing: switches.sharing,
             promotion: switches.promotion,
             replay: options.playback.canned,
+            suspends: options.may_suspend(),
+            approval_timeout: limits.approval_timeout,
         };
-        let mut files = files_of(&options, &tenant.mounts, limits)?;
+        let suspended = options.cell.as_ref().and_then(|cell| cell.files.as_ref());
+        let mut files =
+            files_of(suspended.or(options.cell.as_ref().map(|cell| &cell.state.0.files)), &tenant.mounts, limits)?;
+        suspended.into_iter().for_each(|suspended| files.lock_again(suspended));
         if options.commit {
             files.prepare_to_commit();
         }
@@ -97,13 +106,28 @@ impl Context {
             began: Instant::now().into(),
             planning: Mutex::default(),
             launched: OnceLock::new(),
+            epoch: OnceLock::new(),
             left: Mutex::default(),
             options,
         })
     }
 
+    fn epoch(&self) -> &(Clocks, Instant) {
+        let before = || self.options.cell.as_ref().map(|cell| cell.clocks).unwrap_or_default();
+        self.epoch.get_or_init(|| (before().resumed(), Instant::now()))
+    }
+
+    /// What its guests' clocks read as they start.
     pub fn clocks(&self) -> Clocks {
-        self.options.cell.as_ref().map(|cell| cell.state.0.clocks).unwrap_or_default()
+        self.epoch().0
+    }
+
+    /// What the real guest's read now, or a little more.
+    pub fn clocks_now(&self) -> Clocks {
+        let (Clocks { monotonic, processor, .. }, since) = self.epoch();
+        let [monotonic, processor] = [(monotonic, since.elapsed()), (processor, self.usage.cpu())]
+            .map(|(start, passed)| start.saturating_add(passed.as_nanos() as u64));
+        Clocks { wall: Clocks::wall_now(), monotonic, processor }
     }
 
     pub fn tools(&self) -> &Arc<Toolset> {
@@ -120,10 +144,15 @@ impl Context {
     }
 }
 
+/// A replay gets twice its run's time, and a second more.
+pub(crate) fn patience(time: Duration) -> Duration {
+    time.saturating_mul(2).saturating_add(Duration::from_secs(1))
+}
+
 /// The files that one of a run's guests starts with.
-pub(crate) fn files_of(options: &Options, mounts: &[Mount], limits: &Limits) -> Result<Vfs, Error> {
+pub(crate) fn files_of(inherited: Option<&Files>, mounts: &[Mount], limits: &Limits) -> Result<Vfs, Error> {
     let mut files = file_system(mounts, limits)?;
-    options.cell.iter().try_for_each(|cell| files.restore(cell.state.0.files()))?;
+    inherited.into_iter().try_for_each(|inherited| files.restore(inherited))?;
     Ok(files)
 }
 

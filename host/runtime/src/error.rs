@@ -37,6 +37,15 @@ pub enum Error {
     /// A session runs one cell at a time.
     #[error("the session is running another cell; wait for its result, or fork the session")]
     Busy,
+    /// A session takes no other cell while one waits for an answer.
+    #[error("the session has a suspended cell; resume it or abandon it first")]
+    Suspended,
+    /// An answer does not fit its question. The cell is still suspended.
+    #[error("{0}")]
+    Answer(Problem),
+    /// An answer is for a question that has had one, or was withdrawn. Nothing has changed.
+    #[error("{0}")]
+    NotPending(Problem),
     /// A session's file cannot be read or written.
     #[error("{}", problem)]
     File {

@@ -2,11 +2,16 @@
 
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
 use parking_lot::Mutex;
+use pysolate_abi::Value;
 use pysolate_jobs::{Handles, JobId};
+use pysolate_sandbox::Stop;
 
 use crate::context::{Context, Planning};
+use crate::error::Error;
 use crate::extension::{Call, Extension};
+use crate::result::Ending;
 
 pub(crate) struct Execution {
     pub run: Arc<Context>,
@@ -15,12 +20,22 @@ pub(crate) struct Execution {
     pub output: Mutex<Output>,
 }
 
+/// An execution, with the future that holds its guest.
+pub(crate) struct Underway {
+    pub execution: Arc<Execution>,
+    pub work: BoxFuture<'static, Result<Ending, Error>>,
+}
+
 #[derive(Default)]
 pub(crate) struct Calls {
     pub made: usize,
     /// Those that are linearized and not yet materialized, and the memory that their arguments take.
     pub open: Handles<(Call, JobId)>,
     pub open_weight: u64,
+    /// The tool that has ended the run, and its result.
+    pub last: Option<(Arc<str>, Value)>,
+    /// Since when the program has been polling its calls, with none ending.
+    pub polled_since: Option<tokio::time::Instant>,
 }
 
 #[derive(Default)]
@@ -33,6 +48,13 @@ pub(crate) struct Output {
 impl Execution {
     pub fn each(&self, mut tell: impl FnMut(&dyn Extension)) {
         self.extensions.iter().for_each(|extension| tell(&**extension));
+    }
+
+    pub async fn caught_up(&self) -> Result<(), Stop> {
+        for extension in &self.extensions {
+            extension.caught_up(&self.run).await?;
+        }
+        Ok(())
     }
 
     pub fn wants_plan(&self, source: Option<&[u8]>) -> bool {

@@ -14,6 +14,7 @@ use pysolate_sandbox::{Body, Occurrence, Stop, Stream};
 use crate::context::{Context, Launch};
 use crate::error::Error;
 use crate::result::RunResult;
+use crate::run::Run;
 
 /// What looks at a run before it starts, may change its options, and gives an extension if one is needed.
 pub(crate) type Attached = Result<Option<Box<dyn Extension>>, Error>;
@@ -70,6 +71,19 @@ pub(crate) trait Extension: Send + Sync {
     /// The program has begun to wait for a tool.
     fn blocked(&self) {}
 
+    /// Whether it may yet find calls to start, which a suspension should therefore wait for.
+    fn is_searching(&self) -> bool {
+        false
+    }
+
+    /// The cell's guest has been kept, and goes on in this run. It takes what the run has asked of it.
+    fn reattach(&self, run: &mut Run) {}
+
+    /// A resumed cell is back where it was suspended.
+    async fn caught_up(&self, run: &Context) -> Result<(), Stop> {
+        Ok(())
+    }
+
     /// The program has the call's result, or its encoded failure.
     fn materialized(&self, run: &Context, call: &Call, outcome: Result<&Delivery, &[u8]>) {}
 
@@ -77,7 +91,7 @@ pub(crate) trait Extension: Send + Sync {
     fn resumed(&self, run: &Context) {}
 
     /// The program has printed.
-    fn wrote(&self, stream: Stream, bytes: &[u8]) {}
+    fn wrote(&self, run: &Context, stream: Stream, bytes: &[u8]) {}
 
     /// Whether nobody can read the stream any longer.
     fn is_closed(&self, stream: Stream) -> bool {
@@ -99,7 +113,7 @@ pub(crate) trait Extension: Send + Sync {
         None
     }
 
-    /// The guest and its tool work are gone. This is dropped if the run is cancelled meanwhile.
+    /// The guest is gone or suspended, and its tool work has stopped. This is dropped if the run is cancelled meanwhile.
     async fn ended(&self, run: &Context, result: &RunResult) {}
 
     /// Adds its part to the result.

@@ -3,9 +3,10 @@
 //! Internal to Pysolate: any release may change it. The stable interface is the `pysolate` crate.
 //!
 //! The core makes each call at its call site. All else is an `Extension`, in a folder of its own: `plan`, `scout`,
-//! `journal`, `recording`, `session`, `staging`, `family` and `events`.
+//! `journal`, `recording`, `session`, `suspension`, `staging`, `family` and `events`.
 
 mod calls;
+mod client;
 mod context;
 mod error;
 mod events;
@@ -26,6 +27,7 @@ mod scout;
 mod session;
 mod staging;
 mod state;
+mod suspension;
 mod tenant;
 mod timeline;
 
@@ -38,7 +40,8 @@ pub use options::{Optimizations, Plm};
 pub use package::Package;
 pub use recording::Recording;
 pub use result::{DatasetReport, LimitReached, ProgramError, RunResult, ScoutReport, Sharing, Status};
-pub use run::{Run, Source};
+pub use run::{Run, Source, random_id};
 pub use session::Slot;
-pub use state::State;
+pub use state::{State, note_of};
+pub use suspension::Answer;
 pub use tenant::{Reloaded, Settings, Tenant};

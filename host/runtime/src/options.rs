@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use pysolate_abi::Value;
 use pysolate_contract::{Limits, Problem};
+use pysolate_state::{Clocks, Files};
 
 use crate::package::Package;
 use crate::state::State;
@@ -84,7 +85,14 @@ pub(crate) struct Playback {
 /// What makes a run a cell.
 #[derive(Default)]
 pub(crate) struct Cell {
+    /// It has no suspended cell.
     pub state: State,
+    /// As they were when a guest last ran.
+    pub clocks: Clocks,
+    /// Whether it has tools that it may be suspended for.
+    pub may_suspend: bool,
+    /// Its files as it was suspended, if it is resumed.
+    pub files: Option<Files>,
     pub has_inputs: bool,
     /// Whether the value of its last expression is returned, and whether it is printed.
     pub returns: bool,
@@ -97,7 +105,7 @@ pub(crate) struct Cell {
 
 impl Cell {
     pub fn new(state: State) -> Self {
-        Self { state, ..Self::default() }
+        Self { clocks: state.0.clocks, state, ..Self::default() }
     }
 
     /// Whether earlier cells may have bound any name to anything.
@@ -139,6 +147,10 @@ impl Options {
             playback,
             cell: None,
         }
+    }
+
+    pub fn may_suspend(&self) -> bool {
+        self.cell.as_ref().is_some_and(|cell| cell.may_suspend)
     }
 
     pub fn continues_session(&self) -> bool {

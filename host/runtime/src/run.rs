@@ -9,7 +9,7 @@ use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 use pysolate_abi::Value;
 use pysolate_contract::Limits;
-use pysolate_jobs::{Approver, Proposal};
+use pysolate_jobs::{Caller, EffectLog, Proposal};
 use pysolate_sandbox::Reader;
 use tokio::io::AsyncRead;
 
@@ -29,9 +29,13 @@ pub enum Source {
 pub struct Run {
     pub(crate) source: Source,
     pub(crate) options: Options,
+    pub(crate) id: Option<String>,
     pub(crate) stdin: Option<Reader>,
-    pub(crate) approver: Option<Approver>,
-    pub(crate) context: Option<Arc<dyn Any + Send + Sync>>,
+    /// Standard input that is all there, which a suspension therefore can keep.
+    pub(crate) input: Vec<u8>,
+    pub(crate) caller: Caller,
+    /// The patterns of the tools that it keeps, if it is not to have all.
+    pub(crate) only: Option<Vec<String>>,
     pub(crate) cancel: Option<BoxFuture<'static, ()>>,
     /// Dropped as soon as the run has ended or is dropped.
     pub(crate) held: Option<Box<dyn Send>>,
@@ -42,8 +46,8 @@ pub struct Run {
 impl Run {
     #[doc(hidden)]
     pub fn new(tenant: Arc<Tenant>, source: Source) -> Self {
-        let (stdin, approver, context, cancel, held, requests) = Default::default();
-        Self { source, options: Options::new(tenant), stdin, approver, context, cancel, held, requests }
+        let (id, stdin, input, caller, only, cancel, held, requests) = Default::default();
+        Self { source, options: Options::new(tenant), id, stdin, input, caller, only, cancel, held, requests }
     }
 
     pub(crate) fn take_request<T: Any>(&mut self) -> Option<T> {
@@ -107,20 +111,58 @@ impl Run {
         self
     }
 
-    /// Asks `hook` at each call of a tool that is not a silent read, before the effect is sent or committed.
-    /// A refusal raises `ToolError` with the reason. The wait counts against the run's time limit.
+    /// The same, from bytes. What a suspended cell has not read of them is kept for it.
+    pub fn stdin_bytes(mut self, bytes: impl Into<Vec<u8>>) -> Self {
+        self.input = bytes.into();
+        self
+    }
+
+    /// Its id, in its result and its span. The default is random.
+    pub fn id(mut self, id: impl Into<String>) -> Self {
+        self.id = Some(id.into());
+        self
+    }
+
+    /// Leaves it only these of the runtime's tools, each given by its name or as `GROUP.*`.
+    pub fn only_tools(mut self, patterns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.only = Some(patterns.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Its end user's credentials, by name. Tools find them in [`Call::secrets`](pysolate_contract::Call), and only
+    /// runs with the same ones share results.
+    pub fn secrets(mut self, secrets: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
+        self.caller.secrets = secrets.into_iter().collect();
+        self
+    }
+
+    /// Has each effect noted before it is sent. [`State::interrupted_by`](crate::State::interrupted_by) takes the notes
+    /// of a cell that was cut off. A session keeps its own.
+    pub fn effect_log(mut self, log: Arc<dyn EffectLog>) -> Self {
+        self.caller.effect_log = Some(log);
+        self
+    }
+
+    /// Has the hook of [`approve`](Self::approve) stand for the person even in a cell, which is then not suspended.
+    pub fn approve_in_place(mut self) -> Self {
+        self.caller.approves_in_place = true;
+        self
+    }
+
+    /// Asks `hook` before each call of a tool that is not a silent read, or that needs approval. A refusal raises
+    /// `ToolError` with the reason. The wait counts against `approval_timeout`, and not against the run's time limit.
     pub fn approve<F>(mut self, hook: impl Fn(Proposal) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<(), String>> + Send + 'static,
     {
-        self.approver = Some(Box::new(move |proposal| hook(proposal).boxed()));
+        self.caller.approver = Some(Box::new(move |proposal| hook(proposal).boxed()));
         self
     }
 
     /// A value for this run's tools, such as who is asking. They find it in [`Call::context`](pysolate_contract::Call).
     /// A result that depends on it must not be shared between runs.
     pub fn context(mut self, context: impl Any + Send + Sync) -> Self {
-        self.context = Some(Arc::new(context));
+        self.caller.context = Some(Arc::new(context));
         self
     }
 
@@ -142,4 +184,11 @@ impl Run {
         self.cancel = Some(signal.boxed());
         self
     }
+}
+
+/// An id that nothing else has, in 32 hexadecimal digits.
+pub fn random_id() -> String {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).expect("the system has randomness");
+    format!("{:032x}", u128::from_le_bytes(bytes))
 }

@@ -3,8 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
+use pysolate_abi::Value;
 use pysolate_contract::format_size;
+use pysolate_jobs::{EffectState, SentEffect};
 use pysolate_sandbox::file_system;
+use pysolate_state::Note;
 use pysolate_vfs::{Errno, Exceeded, FileEntry, Vfs};
 
 use crate::error::Error;
@@ -33,7 +36,7 @@ impl State {
 
     /// The files that it holds, in `/tmp` and in overlays, sorted by path.
     pub fn files(&self) -> Vec<FileEntry> {
-        self.0.files().files()
+        self.0.present_files().files()
     }
 
     /// Roughly the memory that it holds, in bytes. States share what they have in common.
@@ -41,9 +44,36 @@ impl State {
         self.0.weight()
     }
 
+    /// The effects of cells that were cut off, which the next result tells of.
+    pub fn interrupted(&self) -> Vec<SentEffect> {
+        let effect = |Note { serial, tool, args, line, took_effect }: &Note| {
+            let mut effect = SentEffect::new(tool, Value::decode_nested(args, 1).unwrap_or_default(), *line);
+            effect.effect = Some(if *took_effect == Some(true) { EffectState::Done } else { EffectState::Unknown });
+            effect.serial = *serial;
+            effect
+        };
+        self.0.interrupted.iter().map(effect).collect()
+    }
+
+    /// The state to go on from, if a cell began from this one, sent these effects and left no result. They are in the
+    /// order in which its [`EffectLog`](pysolate_jobs::EffectLog) heard of them. A suspended cell is then over, since
+    /// resuming it would repeat them.
+    #[must_use]
+    pub fn interrupted_by(&self, effects: &[SentEffect]) -> Self {
+        self.changed(|state| state.interrupt(effects.iter().map(note_of).collect()))
+    }
+
+    #[doc(hidden)]
+    #[must_use]
+    pub fn changed(&self, change: impl FnOnce(&mut pysolate_state::State)) -> Self {
+        let mut next = (*self.0).clone();
+        change(&mut next);
+        Self(next.into())
+    }
+
     fn file_system(&self, tenant: &Tenant) -> Result<Vfs, Error> {
         let mut files = file_system(&tenant.mounts, &tenant.limits)?;
-        files.restore(self.0.files())?;
+        files.restore(self.0.present_files())?;
         Ok(files)
     }
 
@@ -64,9 +94,23 @@ impl State {
             };
             file_error("write", path, errno, &fix)
         })?;
-        let mut next = (*self.0).clone();
-        next.set_files(files.snapshot(self.0.files(), false));
-        Ok(Self(next.into()))
+        let files = self.0.present_files().succeed(files.snapshot(self.0.present_files(), false));
+        Ok(self.changed(|state| match state.suspension.as_mut().map(Arc::make_mut) {
+            Some(suspension) => (suspension.files, suspension.guest) = (files, None),
+            None => state.files = files,
+        }))
+    }
+}
+
+/// An effect as it is stored.
+pub fn note_of(SentEffect { serial, tool, args, line, effect, .. }: &SentEffect) -> Note {
+    let took_effect = (*effect != Some(EffectState::Unknown)).then_some(effect.is_some());
+    Note {
+        serial: *serial,
+        tool: tool.clone(),
+        args: args.encode_nested(1).unwrap_or_default(),
+        line: *line,
+        took_effect,
     }
 }
 

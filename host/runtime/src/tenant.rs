@@ -1,22 +1,30 @@
 //! One configuration of a tenant. It never changes: a run keeps the one that it was made under.
 
+use std::collections::VecDeque;
 use std::fmt;
 use std::future::pending;
 use std::sync::{Arc, OnceLock};
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use parking_lot::Mutex;
 use pysolate_contract::{Limits, Revision, ToolDef, Toolset};
 use pysolate_jobs::Broker;
 use pysolate_plan::PlanCache;
 use pysolate_prepared::{Declarations, Prepared};
+use pysolate_recording::ToolSignature;
 use pysolate_sandbox::{Scheduler, file_system};
 use pysolate_vfs::Mount;
 use serde::Serialize;
-use tokio::sync::SetOnce;
+use tokio::sync::{Semaphore, SetOnce};
 
 use crate::error::Error;
 use crate::images::Images;
+
+/// How many other sets of tools a tenant keeps ready, each with its own plans.
+const MAX_VARIANTS: usize = 16;
+/// The memory that the guests of a tenant's suspended cells may hold, unless one run may have more.
+const KEPT_MIB: u64 = 512;
 
 /// What runs are given. The default has no mounts and no tools.
 #[derive(Clone, Debug, Default)]
@@ -42,13 +50,16 @@ pub struct Tenant {
     pub(crate) mounts: Vec<Mount>,
     /// Each is set when a reload takes its mount away.
     withdrawals: Vec<Arc<SetOnce<()>>>,
-    pub(crate) prepared: Declarations,
+    pub(crate) prepared: Arc<Declarations>,
     pub(crate) plans: PlanCache,
     pub(crate) scheduler: Arc<Scheduler>,
     /// As the guest takes them.
     pub(crate) tool_names: Arc<str>,
-    /// Names all that a program can see of the tools, once a session has asked.
-    pub(crate) tools_digest: OnceLock<[u8; 32]>,
+    tools_digest: OnceLock<[u8; 32]>,
+    /// The same tenant with other tools, the last used last.
+    variants: Mutex<VecDeque<([u8; 32], Arc<Tenant>)>>,
+    /// A permit for each MiB that the guests of its suspended cells may hold.
+    pub(crate) kept: Arc<Semaphore>,
 }
 
 /// What a reload changed. It displays as one line for a log.
@@ -74,16 +85,57 @@ impl Tenant {
         let tools = Arc::new(Toolset::new(tools)?);
         Ok(Self {
             images,
+            kept: Semaphore::new((limits.memory >> 20).clamp(KEPT_MIB, 1 << 20) as usize).into(),
             limits,
             withdrawals: mounts.iter().map(|_| Arc::default()).collect(),
             mounts,
-            prepared: Declarations::new(&prepared),
-            tool_names: tools.iter().map(|tool| &*tool.name).collect::<Vec<_>>().join(" ").into(),
+            prepared: Declarations::new(&prepared).into(),
+            tool_names: names(&tools),
             broker: Arc::new(Broker::new(tools.clone())),
             plans: PlanCache::new(tools),
             scheduler: Arc::default(),
             tools_digest: OnceLock::new(),
+            variants: Mutex::default(),
         })
+    }
+
+    /// This tenant with the tools that `make` gives. Those that are its own keep their grants, slots and results.
+    /// `key` must differ wherever those tools do.
+    pub(crate) fn with_tools(
+        &self,
+        key: [u8; 32],
+        make: impl FnOnce() -> Result<Vec<ToolDef>, Error>,
+    ) -> Result<Arc<Self>, Error> {
+        let take = |variants: &mut VecDeque<_>| variants.remove(variants.iter().position(|(other, _)| *other == key)?);
+        let variants = &mut *self.variants.lock();
+        let variant = match take(variants) {
+            Some((_, known)) => known,
+            None => {
+                let tools = Arc::new(Toolset::new(make()?)?);
+                Arc::new(Self {
+                    limits: self.limits.clone(),
+                    broker: self.broker.with(tools.clone()).into(),
+                    images: self.images.clone(),
+                    mounts: self.mounts.clone(),
+                    withdrawals: self.withdrawals.clone(),
+                    prepared: self.prepared.clone(),
+                    scheduler: self.scheduler.clone(),
+                    tool_names: names(&tools),
+                    plans: PlanCache::new(tools).within(1 << 20),
+                    tools_digest: OnceLock::new(),
+                    variants: Mutex::default(),
+                    kept: self.kept.clone(),
+                })
+            }
+        };
+        variants.push_back((key, variant.clone()));
+        variants.drain(..variants.len().saturating_sub(MAX_VARIANTS));
+        Ok(variant)
+    }
+
+    /// Names all that a program can see of the tools.
+    pub(crate) fn tools_digest(&self) -> [u8; 32] {
+        *self.tools_digest.get_or_init(|| ToolSignature::digest(self.broker.tools().iter()))
     }
 
     /// Makes the next configuration, which keeps whatever does not depend on what changed, and withdraws the rest.
@@ -117,6 +169,10 @@ impl Tenant {
             pending().await
         }
     }
+}
+
+fn names(tools: &Toolset) -> Arc<str> {
+    tools.iter().map(|tool| &*tool.name).collect::<Vec<_>>().join(" ").into()
 }
 
 impl fmt::Display for Reloaded {

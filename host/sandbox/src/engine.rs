@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, SyncSender};
 use std::thread;
 
-use tokio::sync::{OnceCell, OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{Notify, OnceCell, OwnedSemaphorePermit, Semaphore};
 use wasmtime::component::{Component, Linker};
 use wasmtime::{Enabled, InstanceAllocationStrategy, PoolingAllocationConfig};
 
@@ -69,6 +69,8 @@ struct Pool {
     vacancies: Arc<Semaphore>,
     max_guests: usize,
     spare_stacks: Arc<Semaphore>,
+    /// Told when a guest starts in the second half of the room.
+    crowded: Notify,
     /// A thread that resets finished guests, which is a third of a short run. At most two are with it.
     /// It is absent if there is no processor for it, or no room for guests to wait.
     cleaner: Option<SyncSender<(Store, OwnedSemaphorePermit)>>,
@@ -88,7 +90,13 @@ impl Engine {
         let max_guests = max_guests as usize;
         let is_parallel = thread::available_parallelism().is_ok_and(|processors| processors.get() > 1);
         let cleaner = (is_parallel && max_guests >= 16).then(start_cleaner).flatten();
-        let pool = Arc::new(Pool { vacancies: Semaphore::new(max_guests).into(), max_guests, spare_stacks, cleaner });
+        let pool = Arc::new(Pool {
+            vacancies: Semaphore::new(max_guests).into(),
+            max_guests,
+            spare_stacks,
+            crowded: Notify::new(),
+            cleaner,
+        });
         Ok(Self { plain: link(&linker, &plain, pysolate_guest::DIGEST)?, cache_folders, linker, pool })
     }
 
@@ -110,8 +118,29 @@ impl Engine {
 
     /// Waits for room.
     pub async fn vacancy(&self) -> Vacancy {
+        if self.is_crowded() {
+            self.pool.crowded.notify_waiters();
+        }
         let permit = self.pool.vacancies.clone().acquire_owned().await;
         Vacancy(permit.expect("the semaphore is never closed"), self.pool.clone())
+    }
+
+    /// How many guests it has now.
+    pub fn guests(&self) -> usize {
+        self.pool.max_guests - self.pool.vacancies.available_permits()
+    }
+
+    /// Whether half of its room is taken.
+    pub fn is_crowded(&self) -> bool {
+        self.pool.vacancies.available_permits() <= self.pool.max_guests / 2
+    }
+
+    /// Completes once that is so.
+    pub async fn crowded(&self) {
+        let told = self.pool.crowded.notified();
+        if !self.is_crowded() {
+            told.await;
+        }
     }
 
     /// Room for a background guest. The last quarter is kept for the others.

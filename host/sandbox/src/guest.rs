@@ -39,7 +39,7 @@ pub struct Setup<'a> {
     pub dataset: Option<Arc<Dataset>>,
     /// The memory that an earlier guest of the same image left.
     pub memory: Option<Arc<Memory>>,
-    /// Its clocks as that guest ended.
+    /// What its clocks read as it starts.
     pub clocks: Clocks,
     /// Where what it uses is counted.
     pub usage: Arc<Usage>,
@@ -127,10 +127,14 @@ impl Image {
             max_argument_bytes: limits.arguments,
             background: scheduler.is_none(),
             legacy,
-            memory: state::Memory { allowance: limits.memory.try_into().unwrap_or(usize::MAX), ..Default::default() },
+            memory: state::Memory {
+                allowance: limits.memory.try_into().unwrap_or(usize::MAX),
+                usage: usage.clone(),
+                ..Default::default()
+            },
             arrays: Arrays { dataset, ..Arrays::default() },
             handover: Default::default(),
-            epoch: wasi::resumed(clocks),
+            epoch: clocks,
             slice: TimeSlice::new(),
             stacks,
             shortages: Shortages::default(),

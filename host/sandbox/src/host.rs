@@ -38,8 +38,8 @@ pub trait Host: Send + Sync {
     }
 
     /// Waits for the first of several calls, and gives its position.
-    async fn await_any(&self, _handles: &[u64], _timeout: Option<Duration>) -> Option<u32> {
-        None
+    async fn await_any(&self, _handles: &[u64], _timeout: Option<Duration>) -> Result<Option<u32>, Stop> {
+        Ok(None)
     }
 
     /// The outcome that a call would have, if that is known. It makes no call.
@@ -118,6 +118,11 @@ pub trait Environment: Send + Sync {
 
     /// Whether the program has its own module of a standard one's name.
     fn has_module(&self, name: &str, live: &dyn Fn() -> bool) -> bool;
+}
+
+/// What ends the program, in the place of a failure.
+pub fn encode_final(value: Value) -> Vec<u8> {
+    Value::List(vec!["".into(), value, "final".into()]).encode_nested(1).unwrap_or_default()
 }
 
 /// What the guest makes a `ToolError` from.

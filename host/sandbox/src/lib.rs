@@ -32,7 +32,7 @@ pub use engine::{Engine, Error, Image, Vacancy};
 pub use exit::Exit;
 pub use files::{MAX_OPEN_FILES, file_system, working_directory};
 pub use guest::{Guest, Program, Setup};
-pub use host::{Body, Clock, Environment, Host, Outcome, Stream, encode_failure};
+pub use host::{Body, Clock, Environment, Host, Outcome, Stream, encode_failure, encode_final};
 pub use pages::Dataset;
 pub use scheduler::Scheduler;
 pub use stop::{Limit, Stop};

@@ -55,6 +55,7 @@ pub(crate) struct Memory {
     pub allowance: usize,
     pub image: Option<usize>,
     pub refused: bool,
+    pub usage: Arc<Usage>,
     /// Where the guest last said that it is.
     pub place: Option<Place>,
 }
@@ -124,7 +125,9 @@ impl Drop for Store {
 
 impl ResourceLimiter for Memory {
     fn memory_growing(&mut self, _current: usize, desired: usize, _maximum: Option<usize>) -> wasmtime::Result<bool> {
-        let allowed = desired.saturating_sub(*self.image.get_or_insert(desired)) <= self.allowance;
+        let growth = desired.saturating_sub(*self.image.get_or_insert(desired));
+        let allowed = growth <= self.allowance;
+        self.usage.grew_by(if allowed { growth } else { 0 });
         self.refused |= !allowed;
         Ok(allowed)
     }

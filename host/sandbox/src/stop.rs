@@ -20,6 +20,7 @@ pub enum Limit {
     /// A limit of a tool's own, with its message.
     Tool(String),
     Value,
+    Approval(Arc<str>),
     Files(Exceeded),
 }
 

@@ -16,6 +16,7 @@ pub struct Usage {
     spent: AtomicU64,
     /// The thread's clock when the present poll began.
     began: AtomicU64,
+    growth: AtomicU64,
     /// How many bytes of its dataset it shares, once it has received that.
     pub shared_bytes: OnceLock<usize>,
 }
@@ -26,7 +27,16 @@ impl Usage {
         Duration::from_nanos(self.spent.load(Ordering::Relaxed))
     }
 
-    /// The same, from within the future that is measured.
+    /// The most that a memory has grown beyond its image.
+    pub fn growth(&self) -> u64 {
+        self.growth.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn grew_by(&self, bytes: usize) {
+        self.growth.fetch_max(bytes as u64, Ordering::Relaxed);
+    }
+
+    /// Processor time, from within the future that is measured.
     pub(crate) fn cpu_within(&self) -> Duration {
         self.cpu() + thread_time().saturating_sub(Duration::from_nanos(self.began.load(Ordering::Relaxed)))
     }

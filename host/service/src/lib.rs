@@ -6,9 +6,12 @@
 
 mod admission;
 mod connection;
+mod effects;
 mod events;
+mod log;
 mod metrics;
 mod openapi;
+mod prompt;
 mod refusal;
 mod request;
 mod routes;
@@ -20,8 +23,7 @@ mod store;
 mod telemetry;
 mod tenants;
 
-use std::fmt::Display;
-use std::io::{self, Write};
+use std::io;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -34,6 +36,8 @@ use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, watch};
 use tokio::time::timeout;
 
+pub use crate::log::flush_log;
+use crate::log::{Subject, log};
 use crate::metrics::Metrics;
 use crate::refusal::Refusal;
 use crate::sessions::Sessions;
@@ -74,7 +78,6 @@ pub struct Bound {
 /// A service that is taking requests. It needs tokio's multi-threaded runtime.
 pub struct Service {
     shared: Arc<Shared>,
-    engine: Engine,
     file: Option<PathBuf>,
     address: SocketAddr,
     /// As they were at the start.
@@ -86,6 +89,7 @@ pub struct Service {
 
 /// What every request uses.
 struct Shared {
+    engine: Engine,
     tenants: Mutex<Arc<Tenants>>,
     /// One permit for each run that the process may have under way.
     vacancies: Arc<Semaphore>,
@@ -109,6 +113,19 @@ enum Phase {
 impl Shared {
     fn tenants(&self) -> Arc<Tenants> {
         self.tenants.lock().clone()
+    }
+
+    /// A request that has just come. A session's id is logged only if it could be one.
+    fn subject(&self, route: &'static str, session: Option<&str>) -> Subject {
+        let session = session.and_then(|id| sessions::Key::parse("", id)).map(|key| key.id);
+        Subject { id: pysolate::random_id(), route, tenant: None, session, level: self.tenants().options.log }
+    }
+
+    /// Counts and logs a refusal.
+    fn refuse(&self, subject: &Subject, tenant: Option<&tenants::Tenant>, refusal: &Refusal) {
+        tenant.inspect(|tenant| tenant.counters.refused(refusal));
+        self.metrics.total.refused(refusal);
+        subject.refused(refusal);
     }
 
     fn sessions(&self) -> Result<Arc<Sessions>, Refusal> {
@@ -156,6 +173,7 @@ impl Bound {
         }
         let (tenants, _) = Tenants::empty(options.clone()).succeed(config, &engine).await?;
         let shared = Arc::new(Shared {
+            engine,
             tenants: Mutex::new(Arc::new(tenants)),
             vacancies: Arc::new(Semaphore::new(options.max_runs as usize)),
             store,
@@ -171,7 +189,7 @@ impl Bound {
         let connections = u64::from(options.max_connections).min(open_files / 2).max(1);
         let closing = watch::Sender::new(false);
         tokio::spawn(connection::accept(listener, connections as usize, shared.clone(), closing.subscribe()));
-        Ok(Service { shared, engine, file, address, options, closing, telemetry })
+        Ok(Service { shared, file, address, options, closing, telemetry })
     }
 }
 
@@ -219,7 +237,7 @@ impl Service {
         notes
             .extend(changed.map(|(key, _)| format!("{key} under [service] keeps its old value; restart to change it")));
 
-        let (new, changes) = old.succeed(config, &self.engine).await?;
+        let (new, changes) = old.succeed(config, &self.shared.engine).await?;
         *self.shared.tenants.lock() = Arc::new(new);
         Ok([changes, notes].concat())
     }
@@ -253,12 +271,6 @@ fn load(file: Option<&PathBuf>, address: SocketAddr) -> Result<ServiceConfig, Er
     }
     config.warnings.iter().for_each(|warning| log(format_args!("warning: {warning}")));
     Ok(config)
-}
-
-/// Tells the operator. A message never holds a token, a secret or anything that a client sent.
-fn log(message: impl Display) {
-    // There is nowhere left to report a failure to write this.
-    let _ = io::stderr().write_all(format!("pysolate-wasm: {message}\n").as_bytes());
 }
 
 /// Does work whose cost grows with `bytes`, without holding up the other tasks of this thread.

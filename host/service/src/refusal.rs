@@ -50,6 +50,10 @@ pub(crate) enum Refusal {
     NoSession,
     #[error("the session is running another cell; wait for its result, or fork the session")]
     SessionBusy,
+    #[error("the session has a suspended cell; resume it or abandon it first")]
+    SessionSuspended,
+    #[error("{0}")]
+    NotPending(String),
     #[error("{0}")]
     SessionUnusable(String),
     #[error("{0}")]
@@ -84,6 +88,8 @@ impl Refusal {
             Self::StoreUnavailable | Self::SessionsUnavailable => (StatusCode::SERVICE_UNAVAILABLE, "StoreUnavailable"),
             Self::File(..) => (StatusCode::BAD_REQUEST, "BadRequest"),
             Self::SessionBusy => (StatusCode::CONFLICT, "SessionBusy"),
+            Self::SessionSuspended => (StatusCode::CONFLICT, "SessionSuspended"),
+            Self::NotPending(_) => (StatusCode::CONFLICT, "NotPending"),
             Self::SessionUnusable(_) => (StatusCode::UNPROCESSABLE_ENTITY, "SessionUnusable"),
             Self::SessionQuota(_) => (StatusCode::TOO_MANY_REQUESTS, "SessionQuota"),
         }
@@ -97,7 +103,14 @@ impl Refusal {
 impl From<pysolate::Error> for Refusal {
     fn from(error: pysolate::Error) -> Self {
         match error {
-            pysolate::Error::Inputs(_) => Self::BadRequest(error.to_string()),
+            pysolate::Error::Inputs(_) | pysolate::Error::Answer(_) | pysolate::Error::Tool(_) => {
+                Self::BadRequest(error.to_string())
+            }
+            pysolate::Error::NoSuchTool(name) => Self::BadRequest(format!(
+                "the tenant has no tool {name:?}, and a request can only narrow its tools; leave it out"
+            )),
+            pysolate::Error::Suspended => Self::SessionSuspended,
+            pysolate::Error::NotPending(problem) => Self::NotPending(problem.to_string()),
             pysolate::Error::Session(_) | pysolate::Error::Mount(MountError::Hidden { .. }) => {
                 Self::SessionUnusable(error.to_string())
             }
@@ -125,7 +138,7 @@ impl IntoResponse for Refusal {
         let mut response = (self.kind().0, headers, format!("{}\n", self.to_json())).into_response();
         let (name, value) = match (&self, response.status().as_u16()) {
             (Self::RateLimited(wait), _) => (RETRY_AFTER, (wait.as_secs_f64().ceil() as u64).max(1).into()),
-            (_, 409 | 429 | 503) => (RETRY_AFTER, HeaderValue::from_static("1")),
+            (Self::SessionBusy, _) | (_, 429 | 503) => (RETRY_AFTER, HeaderValue::from_static("1")),
             (_, 401) => (WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")),
             _ => return response,
         };

@@ -2,6 +2,7 @@
 //!
 //! Invariant: no more of a body is kept than its limit, and only its clean end counts as its end.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::net::IpAddr;
 use std::time::Duration;
@@ -12,12 +13,16 @@ use axum::http::header::{AUTHORIZATION, CONTENT_ENCODING, HOST, ORIGIN};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use futures::{Stream, StreamExt, stream};
-use pysolate::{Plm, Value};
+use pysolate::{Answer, Limits, Plm, Value};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::refusal::Refusal;
 use crate::sized;
+
+/// Has a streamed run's secrets, which a query would show to proxies' logs.
+const SECRETS: &str = "pysolate-secrets";
+const MAX_SECRET: usize = 16 << 10;
 
 /// The digest of the bearer token.
 pub(crate) fn token(headers: &HeaderMap) -> Option<blake3::Hash> {
@@ -48,40 +53,77 @@ pub(crate) fn refuse_compression(headers: &HeaderMap) -> Result<(), Refusal> {
 pub(crate) struct Options {
     /// Kept as text until the run starts, since a parsed value can be many times larger.
     inputs: Option<Box<RawValue>>,
+    limits: Option<Box<RawValue>>,
+    secrets: Option<Box<RawValue>>,
     mode: Option<Plm>,
+    pub tools: Option<Vec<String>>,
+    pub session: Option<String>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Json {
-    code: String,
+    code: Option<String>,
+    answers: Option<Box<RawValue>>,
     inputs: Option<Box<RawValue>>,
     plm: Option<String>,
+    tools: Option<Vec<String>>,
+    limits: Option<Box<RawValue>>,
+    secrets: Option<Box<RawValue>>,
+}
+
+/// What a JSON body asks for.
+pub(crate) enum Asked {
+    Code(String),
+    Answers(Box<RawValue>),
+}
+
+pub(crate) fn answers(json: &RawValue) -> Result<Vec<(String, Answer)>, Refusal> {
+    let bad = |error| Refusal::BadRequest(format!("the answers cannot be read: {error}; send plain JSON"));
+    Ok(sized(json.get().len(), || Value::from_json(json.get().as_bytes()).map_err(bad).map(Answer::read_all))??)
 }
 
 impl Options {
-    pub fn from_head(head: &Parts) -> Result<Self, Refusal> {
+    /// `known` are the keys that the query may have.
+    pub fn from_head(head: &Parts, known: &[&str]) -> Result<Self, Refusal> {
         refuse_compression(&head.headers)?;
         let mut options = Self::default();
         for (key, value) in url::form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()) {
-            match &*key {
-                "inputs" => options.inputs = Some(serde_json::from_str(&value).map_err(bad_inputs)?),
-                "plm" => options.mode = Some(mode(&value)?),
-                _ => return Err(Refusal::BadRequest("the query has an unknown key; use only inputs and plm".into())),
+            match known.iter().find(|known| **known == key).copied() {
+                Some("inputs") => options.inputs = Some(serde_json::from_str(&value).map_err(bad_inputs)?),
+                Some("plm") => options.mode = Some(mode(&value)?),
+                Some("tools") => {
+                    options.tools.get_or_insert_default().extend(value.split_terminator(',').map(|it| it.trim().into()))
+                }
+                Some("limits") => options.limits = Some(serde_json::from_str(&value).map_err(bad_limits)?),
+                Some(_) => options.session = Some(value.into()),
+                None => {
+                    return Err(Refusal::BadRequest(format!(
+                        "the query has an unknown key; use only {}",
+                        known.join(", ")
+                    )));
+                }
             }
         }
+        let secrets = head.headers.get(SECRETS).map(|header| serde_json::from_slice(header.as_bytes()));
+        options.secrets = secrets.transpose().map_err(|_| bad_secrets())?;
         Ok(options)
     }
 
-    /// Takes the options of a JSON body, and gives its code.
-    pub fn read_json(&mut self, body: &[u8]) -> Result<String, Refusal> {
+    /// Takes the options of a JSON body, and gives its code or, if it `resumes`, its answers.
+    pub fn read_json(&mut self, body: &[u8], resumes: bool) -> Result<Asked, Refusal> {
         let bad = |cause: &str| {
             // The cause may quote the body.
             let cause: String = cause.chars().take(200).collect();
-            Refusal::BadRequest(format!(
-                "the body is not a request for a run: {cause}; send JSON like {{\"code\": \"print(1)\"}}, \
-                 or post plain source to /v1/runs/stream"
-            ))
+            Refusal::BadRequest(match resumes {
+                true => format!(
+                    r#"the body does not resume a cell: {cause}; send JSON like {{"answers": {{"ID": {{"value": 1}}}}}}"#
+                ),
+                false => format!(
+                    "the body is not a request for a run: {cause}; send JSON like {{\"code\": \"print(1)\"}}, \
+                     or post plain source to /v1/runs/stream"
+                ),
+            })
         };
         let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
         if !body.trim_ascii_start().starts_with(b"{") {
@@ -90,7 +132,47 @@ impl Options {
         let json: Json = sized(body.len(), || serde_json::from_slice(body)).map_err(|error| bad(&error.to_string()))?;
         self.inputs = json.inputs.or(self.inputs.take());
         self.mode = json.plm.as_deref().map(mode).transpose()?.or(self.mode);
-        Ok(json.code)
+        (self.tools, self.limits) = (json.tools.or(self.tools.take()), json.limits.or(self.limits.take()));
+        self.secrets = json.secrets.or(self.secrets.take());
+        match (json.code, json.answers) {
+            (Some(code), None) if !resumes => Ok(Asked::Code(code)),
+            (None, Some(answers)) if resumes && self.inputs.is_none() => Ok(Asked::Answers(answers)),
+            _ if resumes => Err(bad("it needs `answers`, and takes no `code` or `inputs`")),
+            _ => Err(bad("it needs `code`, and takes no `answers`")),
+        }
+    }
+
+    /// The tenant's limits, with those that the request lowers.
+    pub fn limits(&self, most: &Limits) -> Result<Limits, Refusal> {
+        let Some(text) = self.limits.as_deref().map(RawValue::get) else { return Ok(most.clone()) };
+        let keys = sized(text.len(), || Value::from_json(text.as_bytes())).map_err(bad_limits)?;
+        let limits = pysolate_config::adjust_limits(most.clone(), &keys)
+            .map_err(|it| Refusal::BadRequest(it.about("limits").to_string()))?;
+        match limits.exceeding(most).next() {
+            Some(key) => Err(Refusal::BadRequest(format!(
+                "{} is above the tenant's limit, which a request can only lower; ask for less",
+                key.name
+            ))),
+            None => Ok(limits),
+        }
+    }
+
+    /// Its secrets, which must be among those `allowed`. No refusal quotes any of what was sent.
+    pub fn secrets(&self, allowed: &[String]) -> Result<BTreeMap<String, String>, Refusal> {
+        let Some(json) = &self.secrets else { return Ok(BTreeMap::new()) };
+        let secrets: BTreeMap<String, String> = serde_json::from_str(json.get()).map_err(|_| bad_secrets())?;
+        for (name, value) in &secrets {
+            if !allowed.contains(name) {
+                return Err(Refusal::BadRequest(format!(
+                    "a secret is not one of the tenant's request_secrets; send only {allowed:?}"
+                )));
+            } else if !(1..=MAX_SECRET).contains(&value.trim().len()) || value.trim().contains(char::is_control) {
+                return Err(Refusal::BadRequest(format!(
+                    "the secret {name} is empty, over 16 KiB or holds a control character; send a plain one"
+                )));
+            }
+        }
+        Ok(secrets)
     }
 
     pub fn inputs(&self) -> Result<Option<Value>, Refusal> {
@@ -110,6 +192,14 @@ fn mode(name: &str) -> Result<Plm, Refusal> {
 
 fn bad_inputs(error: impl std::fmt::Display) -> Refusal {
     Refusal::BadRequest(format!("inputs cannot be read: {error}; send JSON, percent-encoded if it is in the query"))
+}
+
+fn bad_limits(error: impl std::fmt::Display) -> Refusal {
+    Refusal::BadRequest(format!(r#"limits cannot be read: {error}; send JSON like {{"timeout": "5s"}}"#))
+}
+
+fn bad_secrets() -> Refusal {
+    Refusal::BadRequest(r#"the secrets are no JSON object of strings; send them like {"USER_TOKEN": "..."}"#.into())
 }
 
 /// A body, and as much of it as has been read.

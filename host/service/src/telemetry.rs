@@ -26,7 +26,7 @@ use tracing_opentelemetry::OpenTelemetrySpanExt;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 
-use crate::runs::Route;
+use crate::log::Subject;
 use crate::{Error, log};
 
 const PATH: &str = "/v1/traces";
@@ -95,19 +95,14 @@ fn endpoint(configured: Option<&str>) -> Option<String> {
 }
 
 /// The span of a request for a run, within the trace that its `traceparent` names.
-pub(crate) fn span(route: Route, is_cell: bool, headers: &HeaderMap) -> Span {
-    let path = match (route, is_cell) {
-        (Route::Whole, false) => "/v1/runs",
-        (Route::Stream, false) => "/v1/runs/stream",
-        (Route::Whole, true) => "/v1/sessions/{id}/runs",
-        (Route::Stream, true) => "/v1/sessions/{id}/runs/stream",
-    };
+pub(crate) fn span(Subject { id, route, .. }: &Subject, headers: &HeaderMap) -> Span {
     let span = tracing::info_span!(
         "request",
-        otel.name = format!("POST {path}"),
+        otel.name = route,
         otel.kind = "server",
         http.request.method = "POST",
-        http.route = path,
+        http.route = route.trim_start_matches("POST "),
+        pysolate.run_id = id,
         http.response.status_code = Empty,
         pysolate.tenant = Empty,
     );

@@ -33,6 +33,7 @@ pub(crate) struct Tenant {
     pub runtime: Runtime,
     pub queue: Arc<Queue>,
     pub sessions: Mutex<SessionQuota>,
+    pub request_secrets: Mutex<Vec<String>>,
     pub counters: Counters,
 }
 
@@ -62,6 +63,10 @@ impl Tenants {
         self.members.values().map(|(tenant, _)| tenant)
     }
 
+    pub fn config_of(&self, tenant: &Tenant) -> Option<&Config> {
+        self.members.get(&tenant.name).map(|(_, config)| config)
+    }
+
     pub fn identify(&self, headers: &HeaderMap) -> Result<Arc<Credential>, Refusal> {
         if let Some(anonymous) = self.credentials.get(&None) {
             return request::refuse_web_pages(headers).map(|()| anonymous.clone());
@@ -76,11 +81,11 @@ impl Tenants {
 
         // From here on nothing waits, and nothing fails.
         let (mut next, mut changes) = (Self::empty(config.options), Vec::new());
-        for (TenantConfig { name, tokens, quota, sessions, config, .. }, runtime) in checked {
+        for (TenantConfig { name, tokens, quota, sessions, request_secrets, config, .. }, runtime) in checked {
             let tenant = match self.members.get(&name) {
                 Some((tenant, _)) => {
                     tenant.queue.set_quota(quota);
-                    *tenant.sessions.lock() = sessions;
+                    (*tenant.sessions.lock(), *tenant.request_secrets.lock()) = (sessions, request_secrets);
                     changes.extend(tenant.reload(config.clone()));
                     tenant.clone()
                 }
@@ -91,6 +96,7 @@ impl Tenants {
                         runtime,
                         queue: Queue::new(quota),
                         sessions: sessions.into(),
+                        request_secrets: request_secrets.into(),
                         counters: Counters::default(),
                     })
                 }

@@ -17,6 +17,22 @@ pub trait Sink {
     fn put(&mut self, digest: Digest, blob: Bytes);
 }
 
+/// Bytes that are stored as they are.
+pub struct Blob {
+    /// Those.
+    pub bytes: Bytes,
+    /// Their digest.
+    pub digest: Digest,
+}
+
+impl Blob {
+    /// It computes the digest.
+    pub fn new(bytes: impl Into<Bytes>) -> Self {
+        let bytes = bytes.into();
+        Self { digest: blake3::hash(&bytes).into(), bytes }
+    }
+}
+
 /// A blob's digest, once that has been needed.
 #[derive(Default)]
 pub(crate) struct Name(OnceLock<Digest>);

@@ -1,4 +1,4 @@
-//! A state as a file: a line that names the format, then its blobs and its manifest, and a seal.
+//! A state as a file: a line that names the format, then its blobs and its manifest, a seal, and any notes.
 //!
 //! Invariant: a file that one release wrote opens in every later one.
 
@@ -8,10 +8,13 @@ use bytes::Bytes;
 use pysolate_contract::Problem;
 
 use crate::blob::{Digest, Sink, damaged};
+use crate::note::Note;
 use crate::state::State;
 
 const MAGIC: &str = "pysolate-session ";
 const FIRST_LINE: &str = "pysolate-session 1\n";
+/// In the place of a part's length, it says that the seal follows.
+const END: [u8; 8] = [0xff; 8];
 
 struct Writer {
     file: Vec<u8>,
@@ -42,16 +45,22 @@ impl State {
         let mut writer = Writer { file: FIRST_LINE.into(), written: HashSet::new(), seal: blake3::Hasher::new() };
         let manifest = self.store(&mut writer);
         writer.put(blake3::hash(&manifest).into(), manifest.into());
+        writer.file.extend(END);
         writer.file.extend(writer.seal.finalize().as_bytes());
         writer.file
     }
 
     /// Reads a file that [`to_bytes`](Self::to_bytes) wrote, in this release or an earlier one.
     pub fn from_bytes(file: Bytes) -> Result<Self, Problem> {
+        Self::read(file).map(|(state, _)| state)
+    }
+
+    /// The same, with the place in the file at which a further note belongs.
+    pub fn read(file: Bytes) -> Result<(Self, usize), Problem> {
         let cut = || ("it is truncated or damaged", "use an earlier copy, or start a new session");
-        let (mut rest, seal) = Self::after_first_line(&file)?.split_last_chunk::<32>().ok_or_else(cut)?;
+        let mut rest = Self::after_first_line(&file)?;
         let (mut blobs, mut digests, mut manifest) = (HashMap::new(), blake3::Hasher::new(), &[][..]);
-        while !rest.is_empty() {
+        while !rest.starts_with(&END) {
             let (length, after) = rest.split_first_chunk().ok_or_else(cut)?;
             let length = usize::try_from(u64::from_le_bytes(*length)).ok();
             (manifest, rest) = length.and_then(|length| after.split_at_checked(length)).ok_or_else(cut)?;
@@ -59,10 +68,14 @@ impl State {
             digests.update(&digest);
             blobs.insert(digest, file.slice_ref(manifest));
         }
+        let (seal, rest) = rest[END.len()..].split_first_chunk::<32>().ok_or_else(cut)?;
         if digests.finalize() != *seal {
             return Err(damaged("a part that has changed since it was written"));
         }
-        Self::load(manifest, &blobs)
+        let (notes, whole) = Note::read_all(rest).ok_or_else(|| damaged("what follows its seal"))?;
+        let mut state = Self::load(manifest, &blobs)?;
+        state.interrupt(notes);
+        Ok((state, file.len() - rest.len() + whole))
     }
 
     /// What follows the line that names the format, if this release can read that.

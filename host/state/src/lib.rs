@@ -7,16 +7,20 @@
 
 mod blob;
 mod file;
+mod files;
 mod history;
 mod manifest;
 mod memory;
+mod note;
 mod pages;
 mod segment;
 mod state;
 
-pub use blob::{Digest, Sink};
+pub use blob::{Blob, Digest, Sink};
+pub use files::Files;
 pub use history::{History, MAX_HISTORY};
 pub use memory::{Memory, Original, StoredMemory};
+pub use note::Note;
 pub use pages::PAGE;
 pub use segment::{Segment, sealed_file};
-pub use state::{Clocks, Interpreter, State};
+pub use state::{Clocks, Interpreter, State, Suspension};

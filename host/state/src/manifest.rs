@@ -3,7 +3,6 @@
 //! Invariant: postcard is positional, so any change to these types needs a new version with a reader for the old.
 
 use std::collections::HashMap;
-use std::convert::Infallible;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -11,12 +10,14 @@ use pysolate_contract::Problem;
 use pysolate_vfs::Snapshot;
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::blob::{Digest, Name, Sink, damaged};
+use crate::blob::{Blob, Digest, Name, Sink, damaged};
+use crate::files::{Contents, Files};
 use crate::history::{Batch, History};
 use crate::memory::StoredMemory;
-use crate::state::{Clocks, Interpreter, State, address};
+use crate::note::Note;
+use crate::state::{Clocks, Interpreter, State, Suspension};
 
-/// No count or clock comes near this.
+/// No count comes near this.
 const MAX_COUNT: u64 = 1 << 62;
 
 #[derive(Serialize, Deserialize)]
@@ -30,7 +31,17 @@ struct Manifest<'a> {
     memory: Option<Memory<'a>>,
     files: Snapshot<Contents>,
     tools: Digest,
+    history: Records<'a>,
+    client_tools: Option<Digest>,
+    /// Its history, what it waits for, and its files.
+    suspension: Option<(Records<'a>, Raw<'a>, Snapshot<Contents>)>,
+    interrupted: Vec<Note>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Records<'a> {
     batches: Vec<Digest>,
+    #[serde(borrow)]
     tail: Raw<'a>,
     lost_at: Option<u64>,
 }
@@ -43,12 +54,6 @@ struct Memory<'a> {
     segments: Vec<(u32, u32, Vec<Digest>)>,
 }
 
-#[derive(Serialize, Deserialize)]
-enum Contents {
-    Inline(Vec<u8>),
-    Blob(Digest),
-}
-
 /// Bytes that are copied at once, where serde would take them one by one.
 #[derive(Serialize, Deserialize)]
 struct Raw<'a>(#[serde(serialize_with = "at_once")] &'a [u8]);
@@ -57,11 +62,10 @@ fn at_once<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error
     serializer.serialize_bytes(bytes)
 }
 
-struct Shared(Arc<Vec<u8>>);
-
-impl AsRef<[u8]> for Shared {
-    fn as_ref(&self) -> &[u8] {
-        &self.0
+impl History {
+    fn store(&self, sink: &mut dyn Sink) -> Records<'_> {
+        let batches = self.batches.iter().map(|batch| batch.name.store(sink, || batch.packed.clone())).collect();
+        Records { batches, tail: Raw(&self.tail), lost_at: self.lost_at }
     }
 }
 
@@ -86,27 +90,47 @@ impl State {
                 }
             }
         });
-        let Ok(files) = self.files.try_map(|contents| {
-            Ok::<_, Infallible>(match self.names.get(&address(contents)) {
-                Some(name) => Contents::Blob(name.store(sink, || Bytes::from_owner(Shared(contents.clone())))),
-                None => Contents::Inline(contents.to_vec()),
-            })
-        });
-        let Self { cells, guest, clocks, tools, history: History { ref batches, ref tail, lost_at }, .. } = *self;
-        let batches = batches.iter().map(|batch| batch.name.store(sink, || batch.packed.clone())).collect();
-        let (package, needs, tail) = (self.package.clone(), self.needs.clone(), Raw(tail));
-        let manifest = Manifest { cells, guest, package, needs, clocks, memory, files, tools, batches, tail, lost_at };
+        let Self { cells, guest, clocks, tools, .. } = *self;
+        let manifest = Manifest {
+            cells,
+            guest,
+            package: self.package.clone(),
+            needs: self.needs.clone(),
+            clocks,
+            memory,
+            files: self.files.store(sink),
+            tools,
+            history: self.history.store(sink),
+            client_tools: self.client_tools.as_ref().map(|it| Name::known(it.digest).store(sink, || it.bytes.clone())),
+            suspension: self
+                .suspension
+                .as_ref()
+                .map(|it| (it.history.store(sink), Raw(&it.waiting), it.files.store(sink))),
+            interrupted: self.interrupted.clone(),
+        };
         postcard::to_stdvec(&manifest).expect("a manifest is plain data of known length")
     }
 
     /// Reads what [`store`](Self::store) gave. The caller has checked each blob against its digest.
     pub fn load(manifest: &[u8], blobs: &HashMap<Digest, Bytes>) -> Result<Self, Problem> {
-        let Ok((Manifest { cells, guest, package, needs, clocks, memory, files, tools, batches, tail, lost_at }, [])) =
-            postcard::take_from_bytes(manifest)
-        else {
+        let Ok((manifest, [])) = postcard::take_from_bytes::<Manifest<'_>>(manifest) else {
             return Err(damaged("its manifest"));
         };
-        if cells.max(clocks.monotonic).max(clocks.processor) >= MAX_COUNT || !files.is_sound() {
+        let Manifest {
+            cells,
+            guest,
+            package,
+            needs,
+            clocks,
+            memory,
+            files,
+            tools,
+            history,
+            client_tools,
+            suspension,
+            interrupted,
+        } = manifest;
+        if cells >= MAX_COUNT || !clocks.are_plausible() {
             return Err(damaged("its manifest"));
         }
         let blob = |digest: &Digest| blobs.get(digest).ok_or_else(|| damaged("a part that is missing"));
@@ -127,19 +151,38 @@ impl State {
             Ok::<_, Problem>(Interpreter::Stored(StoredMemory { growth, pages, segments }.into()))
         };
         let interpreter = memory.map(&mut stored).transpose()?;
-        let batch = |digest: &Digest| Ok(Arc::new(Batch { packed: copy(digest)?, name: Name::known(*digest) }));
-        let batches = Arc::new(batches.iter().map(batch).collect::<Result<_, Problem>>()?);
-
-        let mut large = HashMap::new();
-        let files = files.try_map(|contents| match contents {
-            Contents::Inline(contents) => Ok(Arc::new(contents.clone())),
-            Contents::Blob(digest) => {
-                blob(digest).map(|blob| large.entry(*digest).or_insert_with(|| Arc::new(blob.to_vec())).clone())
-            }
-        })?;
-        let names = large.iter().map(|(digest, contents)| (address(contents), Name::known(*digest).into())).collect();
-        let (history, files, names) =
-            (History { batches, tail: tail.0.into(), lost_at }, files.into(), Arc::new(names));
-        Ok(Self { cells, guest, package, needs, interpreter, clocks, history, tools, files, names })
+        let client_tools =
+            client_tools.map(|digest| copy(&digest).map(|bytes| Blob { bytes, digest }.into())).transpose()?;
+        let mut records = |Records { batches, tail, lost_at }: Records<'_>| {
+            let batch = |digest: &Digest| Ok(Arc::new(Batch { packed: copy(digest)?, name: Name::known(*digest) }));
+            let batches = Arc::new(batches.iter().map(batch).collect::<Result<_, Problem>>()?);
+            Ok::<_, Problem>(History { batches, tail: tail.0.into(), lost_at })
+        };
+        let large = &mut HashMap::new();
+        let (history, files) = (records(history)?, Files::load(&files, blobs, large)?);
+        let suspension = suspension.map(|(history, Raw(waiting), files)| {
+            let (history, files) = (records(history)?, Files::load(&files, blobs, large)?);
+            Ok::<_, Problem>(Arc::new(Suspension {
+                history,
+                waiting: Bytes::copy_from_slice(waiting),
+                files,
+                guest: None,
+            }))
+        });
+        let suspension = suspension.transpose()?;
+        Ok(Self {
+            cells,
+            guest,
+            package,
+            needs,
+            interpreter,
+            clocks,
+            history,
+            tools,
+            files,
+            client_tools,
+            suspension,
+            interrupted,
+        })
     }
 }

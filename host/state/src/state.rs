@@ -1,17 +1,18 @@
 //! All that one cell leaves to the next.
 
+use std::any::Any;
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
-use pysolate_vfs::Snapshot;
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::blob::{Digest, Name};
+use crate::blob::{Blob, Digest};
+use crate::files::Files;
 use crate::history::History;
 use crate::memory::{Memory, StoredMemory};
-
-/// Roughly what a file system's entry takes.
-const ENTRY: usize = 256;
+use crate::note::Note;
 
 /// All that one cell leaves to the next. The default is a new session's.
 #[derive(Clone, Default)]
@@ -32,9 +33,27 @@ pub struct State {
     pub history: History,
     /// Names the tools of the last cell in the history.
     pub tools: Digest,
-    pub(crate) files: Arc<Snapshot>,
-    /// For each large file, by the address of its contents, which `files` keeps alive.
-    pub(crate) names: Arc<HashMap<usize, Arc<Name>>>,
+    /// As its last cell ended.
+    pub files: Files,
+    /// The declarations of the tools that its caller executes.
+    pub client_tools: Option<Arc<Blob>>,
+    /// The cell that has begun from all the above, and waits for an answer.
+    pub suspension: Option<Arc<Suspension>>,
+    /// The effects of cells that were cut off, which no result has told of.
+    pub interrupted: Vec<Note>,
+}
+
+/// A cell that waits. The runtime gives its parts their meaning.
+#[derive(Clone, Default)]
+pub struct Suspension {
+    /// How it started, and then what it read before each suspension.
+    pub history: History,
+    /// What it waits for, and what it has used.
+    pub waiting: Bytes,
+    /// As they are now.
+    pub files: Files,
+    /// Its guest, for as long as that is kept. It is never stored.
+    pub guest: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 /// A guest's memory.
@@ -54,24 +73,44 @@ pub struct Clocks {
     pub processor: u64,
 }
 
-/// A file of this size is a blob of its own.
-pub(crate) const LARGE_FILE: usize = 4 << 10;
+impl Clocks {
+    /// The wall clock's reading now.
+    pub fn wall_now() -> u64 {
+        UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64
+    }
 
-pub(crate) fn address(contents: &Arc<Vec<u8>>) -> usize {
-    Arc::as_ptr(contents).addr()
+    /// The clocks that start where these ended. The monotonic one has gone on meanwhile, and never goes back.
+    #[must_use]
+    pub fn resumed(self) -> Self {
+        let pause = if self.wall == 0 { 0 } else { Self::wall_now().saturating_sub(self.wall) };
+        Self { monotonic: self.monotonic.saturating_add(pause), ..self }
+    }
+
+    /// No clock comes near the end of its range.
+    pub fn are_plausible(&self) -> bool {
+        self.monotonic.max(self.processor) < 1 << 62
+    }
 }
 
 impl State {
-    /// Its `/tmp`, its overlays and its open files.
-    pub fn files(&self) -> &Snapshot {
-        &self.files
+    /// Its files now, which are its suspended cell's if it has one.
+    pub fn present_files(&self) -> &Files {
+        self.suspension.as_ref().map_or(&self.files, |suspension| &suspension.files)
     }
 
-    /// Replaces those. A file that has not changed keeps its digest.
-    pub fn set_files(&mut self, files: Snapshot) {
-        let large = files.contents().filter(|contents| contents.len() >= LARGE_FILE).map(address);
-        self.names = Arc::new(large.map(|at| (at, self.names.get(&at).cloned().unwrap_or_default())).collect());
-        self.files = files.into();
+    /// Takes in what was noted by cells that began from it and stored nothing. If any had an effect, a suspended cell
+    /// ends, since resuming it would repeat that.
+    pub fn interrupt(&mut self, notes: Vec<Note>) {
+        let (mut positions, mut latest) = (HashMap::new(), Vec::new());
+        for note in notes {
+            match *positions.entry(note.serial).or_insert(latest.len()) {
+                at if at == latest.len() => latest.push(note),
+                at => latest[at] = note,
+            }
+        }
+        latest.retain(|note| note.took_effect != Some(false));
+        self.suspension.take_if(|_| !latest.is_empty());
+        self.interrupted.extend(latest);
     }
 
     /// Roughly the Host's memory that it holds.
@@ -81,7 +120,9 @@ impl State {
             Some(Interpreter::Stored(memory)) => memory.weight(),
             None => 0,
         };
-        let files = self.files.contents().map(|contents| contents.len()).sum::<usize>();
-        memory + files + self.files.entries() * ENTRY + self.history.weight()
+        let suspended =
+            self.suspension.as_ref().map_or(0, |it| it.history.weight() + it.waiting.len() + it.files.weight());
+        let tools = self.client_tools.as_ref().map_or(0, |tools| tools.bytes.len());
+        memory + self.files.weight() + self.history.weight() + suspended + tools
     }
 }

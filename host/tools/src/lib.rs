@@ -21,4 +21,4 @@ pub mod mcp;
 mod variables;
 
 pub use common::KeyError;
-pub use variables::{Env, expand};
+pub use variables::{Env, expand, is_name};

@@ -53,7 +53,7 @@ pub fn expand(text: &str, env: Env<'_>) -> Result<String, Problem> {
 }
 
 /// Whether `text` can name a variable or a placeholder.
-pub(crate) fn is_name(text: &str) -> bool {
+pub fn is_name(text: &str) -> bool {
     text.starts_with(|first: char| !first.is_ascii_digit())
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }

@@ -32,6 +32,11 @@ impl Vfs {
         paths.into_iter().filter_map(entry).collect()
     }
 
+    /// Takes up what a cell had done before it was suspended: the paths that it had written, and whether any was real.
+    pub fn inherit_writes(&mut self, paths: Vec<String>, wrote_to_host: bool) {
+        (self.written, self.host_writes) = (Some(paths.into_iter().collect()), wrote_to_host.into());
+    }
+
     /// The contents of a file that is held in memory, by its absolute path.
     pub fn own_file(&self, path: &str) -> Result<Arc<Vec<u8>>> {
         match self.resolve(self.root(), path, Follow::Always)?.existing()? {

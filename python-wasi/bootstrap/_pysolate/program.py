@@ -15,7 +15,7 @@ from typing import Any, cast
 
 from wit_world import Uncaught
 
-from _pysolate import arrays, awaiting, rewrite, shadows, shutdown, tools, values
+from _pysolate import arrays, awaiting, ending, rewrite, shadows, shutdown, tools, values
 from _pysolate.frames import without_ours
 from _pysolate.threads import loop, preemption
 
@@ -110,6 +110,7 @@ class Program:
     def outcome(self) -> Outcome:
         """Reports how the program ended, and lets go of everything that it made."""
         sys.setprofile(None)
+        ending.end()
         shadows.end()
         value = vars(self).pop("globals", {}).pop(VALUE, None)
         error, self.error = self.error, None

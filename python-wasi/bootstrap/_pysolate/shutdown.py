@@ -7,6 +7,7 @@ import sys
 import weakref
 from typing import Any
 
+from _pysolate import ending
 from _pysolate.threads import turns
 
 _modules = sys.modules
@@ -29,6 +30,7 @@ def finish() -> None:
     """Joins threads, runs exit functions and finalisers, and flushes. No failure here changes the status."""
     try:
         turns.finish()
+        ending.end()
         atexit._run_exitfuncs()
         flush(sys.stdout, sys.stderr)
         sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__

@@ -10,7 +10,7 @@ from typing import Any
 from componentize_py_types import Err
 from wit_world.imports import plm
 
-from _pysolate import values
+from _pysolate import ending, values
 from _pysolate.frames import frameless
 from _pysolate.values import SCALARS
 
@@ -199,12 +199,14 @@ def line(frame: FrameType | None) -> int:
     return 0 if frame is None else frame.f_lineno or 0
 
 
-def exception(tool: Tool, refusal: Any) -> Exception:
+def exception(tool: Tool, refusal: Any) -> BaseException:
     if isinstance(refusal, plm.Refusal_TypeError):
         return TypeError(refusal.value)
     if isinstance(refusal, plm.Refusal_ValueError):
         return ValueError(refusal.value)
     message, detail, kind = marshal.loads(refusal.value)
+    if kind == "final":
+        return ending.begin(plm.__file__.rpartition("/")[0])
     message = f"{tool.__name__}: {message}"
     if kind == "invalid":
         return TypeError(message)

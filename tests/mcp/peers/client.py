@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from mcp import Client, MCPError, StdioServerParameters
+from mcp.types import ElicitResult
 
 
 async def run(client, code):
@@ -78,10 +79,30 @@ async def code_mode(client):
     assert (await run(client, "shop.price('a')['cents']"))[2]["value"] == 250
 
 
+async def person(context, params):
+    return (
+        ElicitResult(action="accept", content={}) if 'sku="yes"' in params.message else ElicitResult(action="decline")
+    )
+
+
+async def approvals(client):
+    code = "seen = []\nfor sku in ['no', 'yes']:\n    try: seen.append(shop.price(sku)['cents'])\n"
+    code += "    except ToolError as error: seen.append(str(error))\nseen"
+    for session in (None, "mine"):
+        result = await client.call_tool("run_python", {"code": code, "session": session})
+        refusal, cents = result.structured_content["value"]
+        assert "refused" in refusal and cents == 250, result
+
+
+async def nobody(client):
+    assert "cannot ask" in (await run(client, "shop.price('yes')"))[1]
+
+
 async def main(scenario, mode, command, *args):
     server = StdioServerParameters(command=command, args=list(args), env=dict(os.environ))
-    async with asyncio.timeout(900), Client(server, mode=mode) as client:
-        await {"results": results, "code_mode": code_mode}[scenario](client)
+    asked = person if scenario == "approvals" else None
+    async with asyncio.timeout(900), Client(server, mode=mode, elicitation_callback=asked) as client:
+        await globals()[scenario](client)
         print(client.protocol_version)
 
 

@@ -6,6 +6,7 @@ mod case;
 mod cells;
 mod oracle;
 mod program;
+mod suspensions;
 mod world;
 
 use std::ops::Range;
@@ -57,4 +58,17 @@ async fn a_program_cut_into_cells_equals_the_whole_under_off() {
         adopted += cells::check(seed).await;
     }
     assert!(adopted * 2 > seeds().count() || (seeds().count() as u64) < SEEDS, "too little is adopted: {adopted}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cell_that_is_suspended_at_random_equals_the_run_under_off() {
+    let (mut questions, mut rounds) = (0, 0);
+    for seed in seeds() {
+        let asked = suspensions::check(seed).await;
+        (questions, rounds) = (questions + asked.iter().sum::<usize>(), rounds + asked.len());
+    }
+    assert!(
+        rounds > seeds().count() && questions > rounds || (seeds().count() as u64) < SEEDS,
+        "{questions} in {rounds}"
+    );
 }

@@ -47,16 +47,33 @@ impl World {
     pub fn start(case: &Case) -> (Self, Runtime) {
         let state =
             State { history: case.history.clone(), broken_validator: case.broken_validator, ..State::default() };
-        let (world, mut config) = (Self(Arc::new(state.into())), Config::default());
-        for spec in &case.tools {
-            let params: &[_] = if spec.name.starts_with("tick") { &[] } else { &["key"] };
-            let tool = Endpoint { world: world.clone(), spec: spec.clone() };
-            config.tools.push(ToolDef::new(spec.name, params, tool).contract(spec.contract.clone()));
-        }
-        config.limits = case.limits.clone();
-        let runtime = Runtime::new(&ENGINE, config).expect("the contracts are consistent");
-        world.state().runtime = Some(runtime.clone());
+        let world = Self(Arc::new(state.into()));
+        let runtime = world.runtime(case, &[]);
         (world, runtime)
+    }
+
+    pub fn tool(&self, spec: &Spec) -> ToolDef {
+        let params: &[_] = if spec.name.starts_with("tick") { &[] } else { &["key"] };
+        ToolDef::new(spec.name, params, Endpoint { world: self.clone(), spec: spec.clone() })
+            .contract(spec.contract.clone())
+    }
+
+    /// A new runtime with the grants of this moment, which lacks these tools. Later events change its grants.
+    pub fn runtime(&self, case: &Case, without: &[&str]) -> Runtime {
+        let mut config = Config::default();
+        config.tools =
+            case.tools.iter().filter(|spec| !without.contains(&spec.name)).map(|spec| self.tool(spec)).collect();
+        config.limits = case.limits.clone();
+        let (runtime, state) =
+            (Runtime::new(&ENGINE, config).expect("the contracts are consistent"), &mut *self.state());
+        for event in &state.happened {
+            match event {
+                Event::Revoke(tool) => runtime.revoke(tool).unwrap(),
+                Event::Grant(tool) => runtime.grant(tool).unwrap(),
+                Event::Change => {}
+            }
+        }
+        state.runtime.insert(runtime).clone()
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {

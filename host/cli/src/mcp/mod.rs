@@ -3,10 +3,12 @@
 //! Invariant: only the protocol is written to standard output, and no request waits for more than it needs. The
 //! handshake needs nothing, the list of tools needs the other servers, and only a run needs the compiled guest.
 
+mod approval;
 mod reply;
 mod sessions;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use clap::Args;
@@ -21,6 +23,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
 use tokio::runtime::Builder;
 
+use self::approval::Waiting;
 use self::sessions::Sessions;
 use crate::arguments::{LimitArguments, Mode, limit_flag};
 use crate::load;
@@ -58,7 +61,8 @@ struct Sandbox {
     runtime: Awaited<Runtime>,
     plm: Plm,
     max_reply: usize,
-    sessions: Sessions,
+    sessions: Arc<Sessions>,
+    waiting: Waiting,
 }
 
 pub fn run(arguments: Arguments) -> Result<u8> {
@@ -85,7 +89,8 @@ async fn serve(arguments: Arguments) -> Result<u8> {
         runtime: runtime.clone(),
         plm: arguments.mode.plm,
         max_reply,
-        sessions: Sessions::default(),
+        sessions: Arc::default(),
+        waiting: Waiting::default(),
     };
 
     let serving = async {
@@ -150,28 +155,42 @@ impl ServerHandler for Sandbox {
         if request.name != TOOL {
             return Err(ErrorData::invalid_params(format!("there is no such tool; call {TOOL}"), None));
         }
+        // Dropping a run stops all that it started. The client expects no answer then.
+        let reply = context.ct.run_until_cancelled(self.run_python(request, &context)).await;
+        reply.unwrap_or_else(|| Ok(reply::refusal("cancelled").into()))
+    }
+}
+
+impl Sandbox {
+    async fn run_python(
+        &self,
+        request: CallToolRequestParams,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        if let Some(state) = &request.request_state {
+            let gone = "the run that asked has ended, or has had its answer; it may have had effects before it asked";
+            let Some(underway) = self.waiting.answered(state, &request) else { return Ok(reply::refusal(gone).into()) };
+            return Ok(self.waiting.follow(underway, context).await);
+        }
         let arguments = request.arguments.unwrap_or_default();
         let Some(code) = arguments.get("code").and_then(|code| code.as_str()) else {
             return Ok(reply::refusal("the argument \"code\" is missing or no string; pass the program in it").into());
         };
         let session = match arguments.get("session") {
             None | Some(Value::Null) => None,
-            Some(Value::String(name)) => Some(name).filter(|name| !name.is_empty()),
+            Some(Value::String(name)) => Some(name.clone()).filter(|name| !name.is_empty()),
             Some(_) => {
                 return Ok(reply::refusal("the argument \"session\" is no string; pass a name, or leave it out").into());
             }
         };
-        let run = async {
-            let runtime = self.runtime.clone().await.map_err(not_started)?;
-            let run = runtime.run(code).plm(self.plm).limit_names(limit_flag);
-            let outcome = if let Some(name) = session { self.sessions.run(name, run).await } else { run.await };
-            Ok(match outcome {
-                Ok(result) => reply::of(&result, session.is_some(), self.max_reply),
-                Err(error) => reply::refusal(&error.to_string()),
-            })
-        };
-        // Dropping a run stops all that it started. The client expects no answer then.
-        let reply = context.ct.run_until_cancelled(run).await.unwrap_or_else(|| Ok(reply::refusal("cancelled")));
-        reply.map(Into::into)
+        let runtime = self.runtime.clone().await.map_err(not_started)?;
+        let (run, sessions, most) =
+            (runtime.run(code).plm(self.plm).limit_names(limit_flag), self.sessions.clone(), self.max_reply);
+        let underway = self.waiting.start(run, session.clone(), context, async move |run| {
+            let outcome = if let Some(name) = &session { sessions.run(name, run).await } else { run.await };
+            outcome
+                .map_or_else(|error| reply::refusal(&error.to_string()), |it| reply::of(&it, session.is_some(), most))
+        });
+        Ok(self.waiting.follow(underway, context).await)
     }
 }

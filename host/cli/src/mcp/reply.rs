@@ -20,7 +20,7 @@ struct Reply<'a> {
     value: Json,
     error: &'a Option<ProgramError>,
     limit: &'a Option<LimitReached>,
-    /// What a run that failed had already done.
+    /// What a run that failed had already done, and an earlier cell that was cancelled.
     effects: String,
     /// Whether its session goes on from what it did.
     kept: bool,
@@ -64,7 +64,7 @@ pub fn of(result: &RunResult, is_cell: bool, most: usize) -> CallToolResult {
 
     let mut text = stdout.clone();
     let shown = (result.value != Value::None).then_some(&shown);
-    let effects = if result.status == Status::Ok { String::new() } else { cut(&effects(result), most) };
+    let effects = cut(&effects(result), most);
     let [errors, ending, listed, written] =
         [&stderr, &ending, &effects, &files].map(|part| (!part.is_empty()).then_some(part));
     for (label, part) in
@@ -91,14 +91,18 @@ pub fn of(result: &RunResult, is_cell: bool, most: usize) -> CallToolResult {
 /// What a model must not do again as it fixes a program that failed.
 fn effects(result: &RunResult) -> String {
     const MAX_ARGUMENTS: usize = 200;
-    let calls = result.calls.iter().filter_map(|call| {
-        let state = if call.effect? == EffectState::Done { "took effect" } else { "may have taken effect" };
-        let arguments = call.args.to_string();
+    let line = |tool: &str, args: &Value, line: u32, effect: Option<EffectState>| {
+        let state = if effect? == EffectState::Done { "took effect" } else { "may have taken effect" };
+        let arguments = args.to_string();
         let shown = &arguments[..arguments.floor_char_boundary(MAX_ARGUMENTS)];
         let rest = if shown.len() < arguments.len() { "..." } else { "" };
-        Some(format!("line {}: {}({shown}{rest}) {state}\n", call.line, call.tool))
-    });
-    let files = result.wrote_files.then(|| "files in a writable folder were changed\n".to_owned());
+        Some(format!("line {line}: {tool}({shown}{rest}) {state}\n"))
+    };
+    let has_failed = result.status != Status::Ok;
+    let earlier = result.interrupted.iter().filter_map(|it| line(&it.tool, &it.args, it.line, it.effect));
+    let own = result.calls.iter().filter(|_| has_failed).filter_map(|it| line(&it.tool, &it.args, it.line, it.effect));
+    let calls = earlier.map(|line| format!("in an earlier program that was cancelled, {line}")).chain(own);
+    let files = (has_failed && result.wrote_files).then(|| "files in a writable folder were changed\n".to_owned());
     match calls.chain(files).collect::<String>() {
         none if none.is_empty() => none,
         listed => format!("These are not undone, so do not repeat them:\n{listed}"),

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use pysolate::{Error, Run, RunResult, State};
+use pysolate::{Error, Run, RunResult, Slot};
 use pysolate_contract::format_size;
 
 const MAX_SESSIONS: usize = 1000;
@@ -14,7 +14,7 @@ const MAX_BYTES: usize = 4 << 30;
 
 #[derive(Default)]
 pub struct Sessions {
-    named: Mutex<HashMap<String, Arc<tokio::sync::Mutex<State>>>>,
+    named: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Arc<Slot>>>>>,
     bytes: Mutex<usize>,
 }
 
@@ -30,13 +30,15 @@ impl Sessions {
             }
             named.entry(name.into()).or_default().clone()
         };
-        let mut state = session.lock().await;
-        let mut result = run.after(state.clone()).await?;
-        if let Some(next) = result.state().cloned() {
-            let bytes = &mut *self.bytes.lock();
-            match *bytes - state.size() + next.size() {
-                total @ ..=MAX_BYTES => (*bytes, *state) = (total, next),
-                _ => result.lose_state(format!("all sessions may hold {}; keep less", format_size(MAX_BYTES as u64))),
+        let slot = session.lock().await;
+        let before = slot.state();
+        let mut result = run.in_slot(slot.clone()).await?;
+        let bytes = &mut *self.bytes.lock();
+        match *bytes - before.size() + slot.state().size() {
+            total @ ..=MAX_BYTES => *bytes = total,
+            _ => {
+                slot.change(|_| Ok(before))?;
+                result.lose_state(format!("all sessions may hold {}; keep less", format_size(MAX_BYTES as u64)));
             }
         }
         Ok(result)

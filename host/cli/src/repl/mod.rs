@@ -7,17 +7,17 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use pysolate::{Plm, RunResult, Runtime, State};
+use pysolate::{Run, RunResult, Runtime};
 use rustyline::error::ReadlineError;
 use rustyline::{Config, DefaultEditor};
 use tokio::runtime::Builder;
 
 use crate::arguments::{Grants, LimitArguments, limit_flag};
-use crate::load;
 use crate::process::{block_on, complain, stop_signal};
 use crate::run::{untold, with_fix};
 use crate::session_file::SessionFile;
 use crate::streams::Streams;
+use crate::{approval, load};
 
 /// The exit status that stands for Ctrl-C, which ends only the cell.
 const INTERRUPTED: u8 = 130;
@@ -54,13 +54,13 @@ pub fn run(arguments: &Arguments) -> Result<u8> {
                 Err(error) => return Err(error.into()),
             };
             editor.add_history_entry(source.trim_end())?;
-            let (mut result, signal) =
-                cell(&runtime, &state, source, arguments.grants.mode.plm, is_interactive).await?;
+            let run = runtime.run(source).after(state.clone()).plm(arguments.grants.mode.plm);
+            let (mut result, signal) = cell(file.iter().fold(run, |run, file| file.cell(run)), is_interactive).await?;
             file.iter_mut().for_each(|file| file.keep(&mut result));
             state = result.state().cloned().unwrap_or(state);
             untold(&result, true).for_each(complain);
             let is_exit = result.error.as_ref().map_or(result.value == true.into(), |error| error.kind == "SystemExit");
-            let has_exited = is_exit.then_some(result.exit_code);
+            let has_exited = (is_exit && result.ended_by.is_none()).then_some(result.exit_code);
             if let Some(status) = signal.filter(|status| *status != INTERRUPTED).or(has_exited) {
                 return Ok(status);
             }
@@ -90,16 +90,10 @@ fn read(editor: &mut DefaultEditor, is_interactive: bool, next: &mut Option<Stri
 }
 
 /// Runs a cell, and gives the exit status for the signal that stopped it, if one did.
-async fn cell(
-    runtime: &Runtime,
-    state: &State,
-    source: String,
-    plm: Plm,
-    has_input: bool,
-) -> Result<(RunResult, Option<u8>)> {
+async fn cell(run: Run, has_input: bool) -> Result<(RunResult, Option<u8>)> {
     let (streams, (sender, mut stopped), signal) =
         (Streams::default(), tokio::sync::oneshot::channel(), stop_signal()?);
-    let mut run = runtime.run(source).after(state.clone()).echo().capture(false).plm(plm).limit_names(limit_flag);
+    let mut run = approval::at_the_terminal(run).approve_in_place().echo().capture(false).limit_names(limit_flag);
     if has_input {
         run = run.stdin(tokio::io::stdin());
     }

@@ -39,7 +39,7 @@ pub(crate) fn read(groups: &[Group<'_>], shared: &mut Shared<'_>) -> Result<Vec<
             let table = entry.table("")?.only(&[keys, &["description", "timeout"][..]].concat())?;
             let mut tools = reader(entry.key, &table, shared)?;
             let (about, timeout) = (table.read("description", Entry::text)?, table.read("timeout", Entry::timeout)?);
-            let group = identity::of(&table, Some(shared.folder), shared.env);
+            let group = identity::of(&table, Some(shared.folder), shared);
             for tool in &mut tools {
                 tool.identity = Some(identity::of_member(&group, &tool.name));
                 tool.check().map_err(|error| entry.fault(error.about_tool()))?;

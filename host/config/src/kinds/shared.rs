@@ -11,6 +11,8 @@ pub(crate) struct Shared<'a> {
     /// Where relative paths start.
     pub folder: &'a Path,
     pub env: Env<'a>,
+    /// The variables whose values each request supplies.
+    pub request_secrets: &'a [String],
     /// The folders that file tools can write to.
     pub writable: Vec<PathBuf>,
     #[cfg(feature = "http")]
@@ -18,13 +20,14 @@ pub(crate) struct Shared<'a> {
 }
 
 impl<'a> Shared<'a> {
-    pub fn new(folder: &'a Path, env: Env<'a>) -> Self {
+    pub fn new(folder: &'a Path, env: Env<'a>, request_secrets: &'a [String]) -> Self {
         Self {
             folder,
             env,
+            request_secrets,
             writable: Vec::new(),
             #[cfg(feature = "http")]
-            http: Default::default(),
+            http: pysolate_tools::http::HttpTools::new(request_secrets),
         }
     }
 

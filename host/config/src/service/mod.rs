@@ -13,7 +13,7 @@ mod tests;
 use std::collections::HashMap;
 use std::path::Path;
 
-pub use options::ServiceOptions;
+pub use options::{LogLevel, ServiceOptions};
 pub use sessions::{SessionQuota, SessionStore};
 pub use tenant::{Quota, Rate, TenantConfig};
 
@@ -23,6 +23,7 @@ use crate::config::Config;
 use crate::error::{ConfigError, Fault};
 use crate::sections::Sections;
 use crate::source::{self, File};
+use crate::spelling::suggest;
 use crate::table::Table;
 
 /// What a service is given. The default has one anonymous tenant, with no mounts and no tools.
@@ -77,7 +78,9 @@ impl ServiceConfig {
             options.metrics_token.map(|token| (token, "metrics_token".into())).into_iter().collect();
         let (mut tenants, mut folders, mut warnings) = (Vec::new(), Folders::new(file)?, Vec::new());
         for section in &sections {
-            let tenant = section.load(file, &inherited, &options, &mut warnings)?;
+            let tokens = section.tokens(file)?;
+            let mut tenant = section.load(file, &inherited, &options, &mut warnings)?;
+            tenant.tokens = tokens;
             for token in &tenant.tokens {
                 if let Some(owner) = owners.insert(*token, format!("tenant {:?}", tenant.name)) {
                     let problem = (format!("{owner} already has this token"), "give each a token of its own");
@@ -91,6 +94,25 @@ impl ServiceConfig {
         warnings.extend(folders.keep_from_sessions(file, &mut options.sessions)?);
         check_ungranted(file, &sections)?;
         Ok(Self { options, tenants, warnings })
+    }
+}
+
+impl TenantConfig {
+    /// Reads one tenant of a file. It needs only the variables of that tenant's tools, and has no tokens.
+    pub fn load(path: impl AsRef<Path>, name: &str) -> Result<Self, ConfigError> {
+        File::parse(&source::read(path.as_ref())?, path.as_ref(), &source::variable, |file| {
+            let (options, sections) = (ServiceOptions::read(&file.root, None)?, Section::all(&file.root)?);
+            let names: Vec<_> = sections.iter().map(|section| section.name).collect();
+            let fix = if names.is_empty() {
+                "add [tenants.NAME], or leave --tenant out".into()
+            } else {
+                suggest(name, &names)
+            };
+            let section = sections.iter().find(|section| section.name == name);
+            let section = section
+                .ok_or_else(|| file.root.fault(Some("tenants"), (format!("there is no tenant {name:?}"), fix)))?;
+            section.load(file, &Config::without_tools(file)?, &options, &mut Vec::new())
+        })
     }
 }
 
@@ -113,7 +135,7 @@ fn check_ungranted(file: &File<'_>, tenants: &[Section<'_>]) -> Result<(), Fault
                 None
             })
         };
-        match Config::default().with_tools(one, file, &env) {
+        match Config::default().with_tools(one, file, &env, &[]) {
             Err(fault) if !lacking.get() => return Err(fault),
             _ => {}
         }

@@ -12,7 +12,7 @@ use crate::error::Fault;
 use crate::source::{self, File};
 use crate::table::{Entry, Table};
 
-const KEYS: [&str; 15] = [
+const KEYS: [&str; 16] = [
     "max_runs",
     "max_connections",
     "max_body",
@@ -24,6 +24,7 @@ const KEYS: [&str; 15] = [
     "store",
     "store_lease",
     "otlp",
+    "log",
     "sessions",
     "max_sessions",
     "session_bytes",
@@ -32,6 +33,20 @@ const KEYS: [&str; 15] = [
 /// Each guest reserves 4 GiB of address space, and a process has 128 TiB.
 const MOST_RUNS: u32 = 16_384;
 const LONGEST: Duration = Duration::from_secs(365 * 86_400);
+
+const LOG: [(&str, LogLevel); 3] =
+    [("off", LogLevel::Off), ("events", LogLevel::Events), ("arguments", LogLevel::Arguments)];
+
+/// What the service says of its runs, refusals and effects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LogLevel {
+    /// Nothing.
+    Off,
+    /// A line for each, with none of a program's data.
+    Events,
+    /// Also the arguments of effects.
+    Arguments,
+}
 
 /// What holds for a whole process. Each field's name is its key in `[service]`.
 #[derive(Clone)]
@@ -57,6 +72,8 @@ pub struct ServiceOptions {
     pub store_lease: Duration,
     /// The URL of an OTLP/HTTP collector.
     pub otlp: Option<String>,
+    /// What goes to standard error.
+    pub log: LogLevel,
     /// Where sessions are kept.
     pub sessions: SessionStore,
     /// What a tenant may keep there, unless its own table says.
@@ -76,6 +93,7 @@ impl Default for ServiceOptions {
             store: None,
             store_lease: Duration::from_secs(15),
             otlp: None,
+            log: LogLevel::Events,
             sessions: SessionStore::of_user(&source::variable),
             session_quota: SessionQuota::default(),
         }
@@ -100,6 +118,7 @@ impl ServiceOptions {
             lease if lease >= Duration::from_secs(1) => Ok(lease),
             _ => Err(entry.fault(("so short a lease cannot be renewed in time", "write \"1s\" or more"))),
         })?;
+        table.set("log", &mut options.log, |entry| entry.choice(&LOG))?;
         table.read("shared_folders", Entry::names)?;
         for key in ["metrics_token", "store", "otlp", "sessions"] {
             table.read(key, Entry::text)?;

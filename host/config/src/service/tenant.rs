@@ -19,7 +19,7 @@ use crate::source::File;
 use crate::table::{Entry, Table};
 use crate::{limits, mounts, prepared};
 
-const KEYS: [&str; 12] = [
+const KEYS: [&str; 13] = [
     "token",
     "tools",
     "max_runs",
@@ -29,6 +29,7 @@ const KEYS: [&str; 12] = [
     "session_bytes",
     "session_expiry",
     "secrets",
+    "request_secrets",
     "limits",
     "mounts",
     "prepared",
@@ -46,6 +47,8 @@ pub struct TenantConfig {
     pub quota: Quota,
     /// How many sessions it may keep.
     pub sessions: SessionQuota,
+    /// The names of the secrets that a request may supply.
+    pub request_secrets: Vec<String>,
     /// What its runs are given. The tools of MCP servers are missing until [`TenantConfig::connect`].
     pub config: Config,
     /// If it has MCP servers: its grants, with an error that points at them.
@@ -83,6 +86,7 @@ impl TenantConfig {
             tokens: Vec::new(),
             quota,
             sessions: options.session_quota,
+            request_secrets: Vec::new(),
             config,
             unchecked: None,
         }
@@ -107,6 +111,7 @@ pub(super) struct Section<'a> {
     pub grants: Grants,
     tokens: Vec<Entry<'a>>,
     secrets: HashMap<&'a str, Entry<'a>>,
+    request_secrets: Vec<String>,
     quota: Quota,
 }
 
@@ -141,8 +146,19 @@ impl<'a> Section<'a> {
             rate: table.read("rate", rate)?,
         };
         let grants = table.read("tools", Grants::read)?.unwrap_or_default();
-        let secrets = secrets.into_iter().map(|entry| (entry.key, entry)).collect();
-        Ok(Self { name, table, grants, tokens, secrets, quota })
+        let secrets: HashMap<_, _> = secrets.into_iter().map(|entry| (entry.key, entry)).collect();
+        let request_secrets = table.read("request_secrets", Entry::names)?.unwrap_or_default();
+        let is_name = |name: &str| pysolate_tools::is_name(name) && !secrets.contains_key(name);
+        if !request_secrets.iter().all(|name| is_name(name)) {
+            let cause = "one of request_secrets is no variable's name, or is in secrets too";
+            return Err(table.fault(Some("request_secrets"), (cause, "list names alone, as in [\"USER_TOKEN\"]")));
+        }
+        let request_secrets = request_secrets.into_iter().map(Into::into).collect();
+        Ok(Self { name, table, grants, tokens, secrets, request_secrets, quota })
+    }
+
+    pub(super) fn tokens(&self, file: &File<'_>) -> Result<Vec<blake3::Hash>, Fault> {
+        self.tokens.iter().map(|entry| token(*entry, file.env)).collect()
     }
 
     /// `root` holds the limits, mounts and prepared files that a tenant starts from.
@@ -153,7 +169,6 @@ impl<'a> Section<'a> {
         options: &ServiceOptions,
         warnings: &mut Vec<String>,
     ) -> Result<TenantConfig, Fault> {
-        let tokens = self.tokens.iter().map(|entry| token(*entry, file.env)).collect::<Result<_, _>>()?;
         let mut config = root.clone();
         self.table.set("limits", &mut config.limits, |entry| limits::read(entry, root.limits.clone()))?;
         self.table.set("mounts", &mut config.mounts, |entry| mounts::read(entry, file.folder()))?;
@@ -178,7 +193,16 @@ impl<'a> Section<'a> {
         let place = || at_grants(("", "").into()).locate(file.path, file.text);
         let unchecked = (!servers.is_empty()).then(|| (self.grants.clone(), place()));
         let sessions = options.session_quota.with(&self.table)?;
-        Ok(TenantConfig { name: self.name.into(), tokens, quota: self.quota, sessions, config, unchecked })
+        let (tokens, request_secrets) = (Vec::new(), self.request_secrets.clone());
+        Ok(TenantConfig {
+            name: self.name.into(),
+            tokens,
+            quota: self.quota,
+            sessions,
+            request_secrets,
+            config,
+            unchecked,
+        })
     }
 
     /// Defines the tools, with the tenant's secrets in place of the variables that they are named after.
@@ -189,18 +213,25 @@ impl<'a> Section<'a> {
         file: &File<'_>,
         warnings: &mut Vec<String>,
     ) -> Result<Config, Fault> {
-        let (used, failed) = (RefCell::new(HashSet::new()), Cell::new(None));
+        let (used, failed, lacking) = (RefCell::new(HashSet::new()), Cell::new(None), Cell::new(None));
         let env = |name: &str| {
-            let Some(entry) = self.secrets.get(name) else { return (file.env)(name) };
+            lacking.set(self.request_secrets.iter().find(|secret| *secret == name));
+            let Some(entry) = self.secrets.get(name) else {
+                return (file.env)(name).filter(|_| lacking.get().is_none());
+            };
             used.borrow_mut().insert(entry.key);
             expanded(*entry, file.env).map_err(|fault| failed.set(Some(fault))).ok()
         };
-        let config = config.with_tools(sections, file, &env);
+        let config = config.with_tools(sections, file, &env, &self.request_secrets);
         if let Some(fault) = failed.take() {
             return Err(fault);
         }
-        let config = config
-            .map_err(|fault| Fault { problem: fault.problem.about(format!("for tenant {:?}", self.name)), ..fault })?;
+        let config = config.map_err(|fault| {
+            let fix = "use it only in an HTTP tool, or in the headers of an MCP server with a url";
+            let problem =
+                lacking.get().map_or(fault.problem, |name| (format!("{name} is a request secret"), fix).into());
+            Fault { problem: problem.about(format!("for tenant {:?}", self.name)), ..fault }
+        })?;
         // Refusing this would also refuse a reload that takes the secret's tool away.
         for entry in self.secrets.values().filter(|entry| !used.borrow().contains(entry.key)) {
             let problem = (format!("no tool of tenant {:?} uses one of its secrets", self.name), "check the names");

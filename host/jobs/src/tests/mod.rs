@@ -29,8 +29,16 @@ const TOOL: ToolId = ToolId(0);
 const WRITE: ToolId = ToolId(1);
 const WRITE_ELSEWHERE: ToolId = ToolId(2);
 
-const POLICY: Policy =
-    Policy { calls: 100_000, speculative: 64, result_bytes: 4 << 20, sharing: true, promotion: true, replay: false };
+const POLICY: Policy = Policy {
+    calls: 100_000,
+    speculative: 64,
+    result_bytes: 4 << 20,
+    sharing: true,
+    promotion: true,
+    replay: false,
+    suspends: false,
+    approval_timeout: Duration::MAX,
+};
 
 const fn ms(count: u64) -> Duration {
     Duration::from_millis(count)

@@ -31,7 +31,7 @@ async fn the_programs_own_throttling_reaches_it_at_once_and_any_other_in_the_end
 #[tokio::test(start_paused = true)]
 async fn no_pause_outlasts_the_run() {
     let rig = Rig::new(immutable());
-    rig.jobs.ends_at(rig.began + ms(900));
+    rig.jobs.timer().set(ms(900) - rig.began.elapsed());
     throttle(&rig, 2);
     rig.ready("a").await;
     assert!(rig.call("a").await.is_err() && rig.began.elapsed() < ms(900));

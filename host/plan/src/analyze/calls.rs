@@ -95,9 +95,12 @@ impl Analyzer {
     pub(super) fn escape(&mut self, symbol: &Symbol) {
         match symbol {
             Symbol::Data(node) => self.graph.taint(*node),
-            Symbol::Tool(tool) => drop(self.graph.plan.escaped.insert(*tool)),
+            Symbol::Tool(tool) => {
+                self.hidden_exit |= self.tools[*tool].contract.ends_run;
+                self.graph.plan.escaped.insert(*tool);
+            }
             Symbol::Namespace(name) if self.escaped_namespaces.insert(name.clone()) => {
-                self.graph.plan.escaped.extend(self.tools.members(name));
+                self.tools.members(name).to_vec().into_iter().for_each(|tool| self.escape(&Symbol::Tool(tool)));
             }
             Symbol::Library(path) => {
                 self.hidden_exit |= library::is_exit(path) || matches!(&**path, "sys" | "os");
@@ -211,6 +214,7 @@ impl Analyzer {
             site.keywords.clear();
         }
         site.start = self.start(&site);
+        self.hidden_exit |= self.tools[tool].contract.ends_run && self.here.unordered == Some(Unordered::Indirect);
 
         let plan = &mut self.graph.plan;
         let id = SiteId(plan.sites.len());
@@ -232,7 +236,7 @@ impl Analyzer {
         match (self.here.unordered, contract.effect) {
             (Some(unordered), _) => Start::Unordered(unordered),
             _ if !verify::fits(site, tool) => Start::BadArguments,
-            _ if contract.speculation == Speculation::Never => Start::Contract,
+            _ if contract.stays_in_place() => Start::Contract,
             _ if contract.starts_early() => {
                 Start::Early { guess: contract.speculation == Speculation::Budgeted && !self.here.cold }
             }

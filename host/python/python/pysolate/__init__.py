@@ -18,7 +18,7 @@ from ._session import Session
 from ._settings import Mount
 from ._streams import code_from_arguments, code_from_fence
 from ._tools import tool
-from ._types import FileEntry, LimitReached, Limits, LogicalCall, PhysicalCall, ProgramError
+from ._types import FileEntry, LimitReached, Limits, LogicalCall, Pending, PhysicalCall, ProgramError, SentEffect
 
 __all__ = [
     "ConfigError",
@@ -30,12 +30,14 @@ __all__ = [
     "Limits",
     "LogicalCall",
     "Mount",
+    "Pending",
     "PhysicalCall",
     "ProgramError",
     "Proposal",
     "Reloaded",
     "Result",
     "Runtime",
+    "SentEffect",
     "Session",
     "StreamError",
     "ToolError",

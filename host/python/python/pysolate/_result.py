@@ -68,7 +68,7 @@ class Result(ResultFields):
     @cached_property
     def _rest(self) -> dict[str, Any]:
         fields: dict[str, Any] = _decode(self._outcome.json(False))
-        for call, args in zip(fields["calls"], self._outcome.arguments(), strict=True):
+        for call, args in zip(fields["calls"] + fields["pending"], self._outcome.arguments(), strict=True):
             call["args"] = args
         return fields
 
@@ -96,6 +96,6 @@ class Result(ResultFields):
         return fields
 
     def __repr__(self) -> str:
-        shown = {"value": self.value, "stdout": self.stdout, "error": self.error}
-        fields = "".join(f", {name}={value!r:.200}" for name, value in shown.items() if value not in (None, ""))
+        shown = {"value": self.value, "stdout": self.stdout, "error": self.error, "pending": self.pending}
+        fields = "".join(f", {name}={value!r:.200}" for name, value in shown.items() if value not in (None, "", []))
         return f"Result(status={self.status!r}{fields})"

@@ -1,7 +1,7 @@
 """What a runtime and a session both do: run a program."""
 
 import asyncio
-from collections.abc import AsyncIterable, Iterable, Sequence
+from collections.abc import AsyncIterable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from . import _drive
@@ -17,7 +17,7 @@ from ._tools import is_async
 from ._types import Limits, Plm
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
+    from typing_extensions import Self, Unpack
 
 
 class Options(TypedDict, total=False):
@@ -31,10 +31,13 @@ class Options(TypedDict, total=False):
     args: Sequence[str]
     stdin: str | bytes
     commit: bool
+    tools: Sequence[str] | None
 
 
 _PLAIN: dict[str, Any] = {
     "limits": None,
+    "answers": None,
+    "tools": None,
     "filename": None,
     "args": [],
     "stdin": b"",
@@ -43,6 +46,17 @@ _PLAIN: dict[str, Any] = {
     "approvers": 0,
     "listens": False,
 }
+
+
+class Answers(bytes):
+    """Stands for the source of a cell that is resumed."""
+
+    answers: object
+
+    def __new__(cls, answers: object) -> "Self":
+        self = super().__new__(cls)
+        self.answers = dict(answers) if isinstance(answers, Mapping) else [answers]
+        return self
 
 
 class Runner:
@@ -100,6 +114,8 @@ class Runner:
         hooks = (self._approve, checked_hook("approve", options.get("approve")))
         host = Host([hook for hook in hooks if hook is not None], loop)
         extras = _extras(options, len(host.hooks)) if options or host.hooks else _PLAIN
+        if isinstance(code, Answers):
+            extras = {**extras, "answers": code.answers}
         return Run(self._native, self._cells(), host, source, inputs, plm, extras), host, chunks
 
 
@@ -128,6 +144,8 @@ def _extras(options: Options, approvers: int) -> dict[str, Any]:
         raise TypeError(f"stdin must be a str or bytes, not {type(stdin).__name__}")
     return {
         "limits": None if limits is None else limit_keys(options["limits"] or {}),
+        "answers": None,
+        "tools": options.get("tools"),
         "filename": options.get("filename"),
         "args": args or [],
         "stdin": whole(stdin) or b"",

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _native
@@ -12,7 +12,7 @@ from ._process import process
 from ._result import Reloaded
 from ._runner import Runner, checked_hook
 from ._session import Session, opened
-from ._settings import Mounts, Path, Prepared, Table, limit_keys, mount_list, prepared_tables
+from ._settings import Mounts, Path, Prepared, Table, limit_keys, mount_list, prepared_tables, table
 from ._tools import Tool
 from ._types import Limits
 
@@ -92,13 +92,22 @@ class Runtime(Runner):
         Runtime.__init__(runtime, tools, mounts=mounts, limits=limits, prepared=prepared, approve=approve)
         return runtime
 
-    def session(self, saved: bytes | None = None) -> Session:
-        """A new session, or one that goes on from what `Session.save` gave, whichever runtime made that."""
-        return Session(self, opened(self._native, saved))
+    def session(self, saved: bytes | None = None, *, tools: Iterable[Mapping[str, Any]] | None = None) -> Session:
+        """A new session, or one that goes on from what `Session.save` gave, whichever runtime made that.
+
+        `tools` declares the client tools that you execute for it. Each has a `name`, a `description`, an `input_schema`
+        and any keys of a contract. A cell that calls one is suspended.
+        """
+        cells = opened(self._native, saved)
+        if isinstance(tools, Mapping | str):
+            raise ConfigError("tools is a list of dicts; write tools=[{'name': 'price', 'input_schema': {...}}]")
+        if tools is not None:
+            cells.declare([table(tool) if isinstance(tool, Mapping) else None for tool in tools])
+        return Session(self, cells)
 
     def stubs(self) -> str:
         """Typed stubs of the tools, after comments on what the sandbox has and lacks. It is ready for a prompt."""
-        return self._native.stubs(False)
+        return self._native.stubs()
 
     def explain(self, code: str | bytes) -> str:
         """Says when each of a program's tool calls starts, or why it waits. It runs nothing."""

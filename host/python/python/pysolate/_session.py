@@ -1,15 +1,17 @@
 """Cells that build on each other."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from ._errors import Error
 from ._native import Runtime
 from ._native import Session as Cells
-from ._runner import Runner, whole
-from ._types import FileEntry
+from ._result import Result
+from ._runner import Answers, Options, Runner, whole
+from ._types import FileEntry, Pending, Plm
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from typing_extensions import Self, Unpack
 
 
 def opened(runtime: Runtime, saved: object) -> Cells:
@@ -34,6 +36,30 @@ class Session(Runner):
         if self._open is None:
             raise Error("this Session is closed; make a new one, or fork it before it closes")
         return self._open
+
+    def resume(
+        self, answers: Mapping[str, Mapping[str, Any]], *, plm: Plm = "full", **options: "Unpack[Options]"
+    ) -> Result:
+        """Goes on with the suspended cell, given answers to some or all of what is pending, by their ids.
+
+        An answer is `{"value": ...}` or `{"error": "..."}` for a call, and `{"approved": bool}` for an approval.
+        """
+        return self.run(Answers(answers), plm=plm, **options)
+
+    async def resume_async(
+        self, answers: Mapping[str, Mapping[str, Any]], *, plm: Plm = "full", **options: "Unpack[Options]"
+    ) -> Result:
+        """As `resume`, without blocking the loop."""
+        return await self.run_async(Answers(answers), plm=plm, **options)
+
+    @property
+    def pending(self) -> list[Pending]:
+        """What its suspended cell waits for, if it has one."""
+        return Result(self._cells().pending()).pending
+
+    def abandon(self) -> None:
+        """Undoes its suspended cell, if it has one. The effects that the cell has had remain."""
+        self._cells().abandon()
 
     def fork(self) -> "Session":
         """Another session, which starts from this one's state. It copies nothing."""
@@ -62,8 +88,8 @@ class Session(Runner):
         self._cells().write_file(path, data)
 
     def stubs(self) -> str:
-        """As `Runtime.stubs`, with what a session keeps."""
-        return self._native.stubs(True)
+        """As `Runtime.stubs`, with its client tools and what a session keeps."""
+        return self._cells().stubs(self._native)
 
     def close(self) -> None:
         """Frees its state, as far as no fork shares that."""

@@ -23,6 +23,7 @@ class Limits(TypedDict, total=False):
     arguments: int | str
     result: int | str
     speculative: int
+    approval_timeout: Duration
 
 
 class Keys(TypedDict, total=False):
@@ -39,6 +40,23 @@ class Keys(TypedDict, total=False):
     total: bool
     share: Literal["none", "run", "tenant"]
     concurrency: int
+    approval: bool
+    final: bool
+
+
+class Pending(Record):
+    id: str
+    kind: Literal["call", "approval"]
+    tool: str
+    args: Any
+    line: int
+
+
+class SentEffect(Record):
+    tool: str
+    args: Any
+    line: int
+    effect: Literal["done", "unknown"] | None
 
 
 class ProgramError(Record):
@@ -66,7 +84,7 @@ class LogicalCall(Record):
 class PhysicalCall(Record):
     tool: str
     origin: Literal["stream", "plan", "scout", "demand"]
-    fate: Literal["adopted", "direct", "unused", "cancelled", "failed", "stale", "revoked"]
+    fate: Literal["adopted", "direct", "unused", "cancelled", "failed", "stale", "revoked", "suspended"]
     kind: Literal["call", "check", "snapshot", "stage", "commit"]
     line: int
     start_ms: float
@@ -119,11 +137,15 @@ class ScoutReport(Record):
 
 
 class ResultFields:
-    status: Literal["ok", "error", "limit", "cancelled"]
+    id: str
+    status: Literal["ok", "error", "limit", "cancelled", "suspended"]
     exit_code: int
     stdout: str
     stderr: str
     value: Any
+    ended_by: str | None
+    pending: list[Pending]
+    interrupted: list[SentEffect]
     error: ProgramError | None
     limit: LimitReached | None
     elapsed_ms: float
@@ -139,6 +161,8 @@ class ResultFields:
 
 
 RECORDS: dict[str, type[Record]] = {
+    "pending": Pending,
+    "interrupted": SentEffect,
     "error": ProgramError,
     "limit": LimitReached,
     "calls": LogicalCall,

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
-use futures::future::{BoxFuture, Shared};
+use futures::future::{BoxFuture, OptionFuture, Shared};
+use parking_lot::Mutex;
 use pysolate_jobs::{Delivery, JobId, Served};
 use pysolate_sandbox::{Stop, Stream};
 use tokio::io::AsyncWrite;
@@ -45,15 +46,13 @@ impl Run {
     }
 }
 
+/// A cell that can be suspended may have readers when it is resumed.
 pub(crate) fn attach(run: &mut Run) -> Attached {
-    Ok(run.take_request().map(|readers: Readers| {
-        let (backlog, wants_events) = (Arc::<Backlog>::default(), readers.events.is_some());
-        let (wants_output, shared) =
-            (readers.writers.each_ref().map(|it| wants_events || it.is_some()), backlog.clone());
-        let forwarding = async move { shared.forward(readers).await }.boxed().shared();
-        Box::new(Forwarder { backlog, wants_events, wants_output, forwarding }) as _
-    }))
+    let readers = run.take_request().or_else(|| run.options.may_suspend().then(Readers::default));
+    Ok(readers.map(|readers| Box::new(Events(Forwarder::new(readers).into())) as _))
 }
+
+struct Events(Mutex<Arc<Forwarder>>);
 
 struct Forwarder {
     backlog: Arc<Backlog>,
@@ -63,54 +62,77 @@ struct Forwarder {
 }
 
 impl Forwarder {
-    fn tell(&self, event: impl FnOnce() -> Event) {
-        if self.wants_events {
-            self.backlog.add(Piece::Event(event()));
+    fn new(readers: Readers) -> Arc<Self> {
+        let (backlog, wants_events) = (Arc::<Backlog>::default(), readers.events.is_some());
+        let (wants_output, shared) =
+            (readers.writers.each_ref().map(|it| wants_events || it.is_some()), backlog.clone());
+        let forwarding = async move { shared.forward(readers).await }.boxed().shared();
+        Arc::new(Self { backlog, wants_events, wants_output, forwarding })
+    }
+}
+
+impl Events {
+    fn forwarder(&self) -> Arc<Forwarder> {
+        self.0.lock().clone()
+    }
+
+    /// What a resumed cell repeats has been told before.
+    fn tell(&self, run: &Context, event: impl FnOnce() -> Event) {
+        let forwarder = self.forwarder();
+        if forwarder.wants_events && !run.jobs.is_repeating() {
+            forwarder.backlog.add(Piece::Event(event()));
         }
     }
 }
 
 #[async_trait::async_trait]
-impl Extension for Forwarder {
+impl Extension for Events {
     async fn accompany(&self, _: &Arc<Context>) -> Stop {
-        self.forwarding.clone().await;
+        self.forwarder().forwarding.clone().await;
         unreachable!("the backlog ends only after the run")
     }
 
-    async fn sealed(&self, _: &Context, _: &mut Launch) {
-        self.tell(|| Event::Sealed);
+    async fn sealed(&self, run: &Context, _: &mut Launch) {
+        self.tell(run, || Event::Sealed);
     }
 
     fn linearized(&self, run: &Context, &Call { index, tool, ref args, line }: &Call, _: JobId) -> Result<(), Stop> {
-        self.tell(|| Event::Call { index, tool: run.tools()[tool].name.clone(), args: args.to_dict(), line });
+        self.tell(run, || Event::Call { index, tool: run.tools()[tool].name.clone(), args: args.to_dict(), line });
         Ok(())
     }
 
+    fn reattach(&self, run: &mut Run) {
+        *self.0.lock() = Forwarder::new(run.take_request().unwrap_or_default());
+    }
+
     fn materialized(&self, run: &Context, &Call { index, tool, .. }: &Call, _: Result<&Delivery, &[u8]>) {
-        self.tell(|| {
+        self.tell(run, || {
             let (served, error) = run.jobs.outcome_of(index).unwrap_or((Served::Direct, None));
             Event::Return { index, tool: run.tools()[tool].name.clone(), served, error }
         });
     }
 
-    fn wrote(&self, stream: Stream, bytes: &[u8]) {
-        if self.wants_output[stream as usize] && !bytes.is_empty() {
-            self.backlog.add(Piece::Written(stream as usize, bytes.into()));
+    fn wrote(&self, run: &Context, stream: Stream, bytes: &[u8]) {
+        let forwarder = self.forwarder();
+        if forwarder.wants_output[stream as usize] && !bytes.is_empty() && !run.jobs.is_repeating() {
+            forwarder.backlog.add(Piece::Written(stream as usize, bytes.into()));
         }
     }
 
     fn is_closed(&self, stream: Stream) -> bool {
-        self.backlog.is_broken(stream as usize)
+        self.0.lock().backlog.is_broken(stream as usize)
     }
 
     fn backlog(&self) -> Option<BoxFuture<'_, ()>> {
-        self.backlog.wait().map(FutureExt::boxed)
+        let backlog = Some(self.forwarder().backlog.clone()).filter(|backlog| backlog.wait().is_some())?;
+        Some(async move { OptionFuture::from(backlog.wait()).await.unwrap_or_default() }.boxed())
     }
 
     async fn ended(&self, run: &Context, result: &RunResult) {
-        self.backlog.add(Piece::End);
-        let events_only = self.wants_events.then_some(run.options.limits.timeout).unwrap_or(Duration::MAX);
+        let forwarder = std::mem::replace(&mut *self.0.lock(), Forwarder::new(Readers::default()));
+        forwarder.backlog.add(Piece::End);
+        let events_only = forwarder.wants_events.then_some(run.options.limits.timeout).unwrap_or(Duration::MAX);
         let patience = if result.is_stopped() { DRAIN_GRACE } else { events_only };
-        let _ = tokio::time::timeout_at(after(patience), self.forwarding.clone()).await;
+        let _ = tokio::time::timeout_at(after(patience), forwarder.forwarding.clone()).await;
     }
 }

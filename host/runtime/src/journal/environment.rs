@@ -64,7 +64,8 @@ impl Environment for Tape {
     }
 
     fn wake(&self, count: usize, timeout: Option<Duration>) -> Option<Result<Option<u32>, Stop>> {
-        self.is_playing().then(|| {
+        let is_the_last = self.is_catching_up() && self.heads.lock().wakes == self.journal().wakes.len();
+        (self.is_playing() && !is_the_last).then(|| {
             let played = self.play(|journal| &journal.wakes, &mut self.heads.lock().wakes, "waits for its threads")?;
             match (played.unwrap_or(Some(0)), timeout) {
                 (Some(first), _) if (first as usize) < count => Ok(Some(first)),
@@ -104,7 +105,7 @@ impl Environment for Tape {
     /// The answer has no place in the order, so that an edit may add or move an import.
     fn has_module(&self, name: &str, live: &dyn Fn() -> bool) -> bool {
         let recorded = || self.journal().own_modules.iter().any(|own| own == name);
-        let found = if self.mode == Mode::Replay { recorded() } else { live() };
+        let found = if self.is_repeating() { recorded() } else { live() };
         if found && self.mode == Mode::Record && !recorded() {
             self.keep(|journal| &mut journal.own_modules, name.len(), name.to_owned());
         }

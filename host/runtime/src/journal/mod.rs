@@ -45,7 +45,7 @@ impl Extension for Arc<Tape> {
     fn linearized(&self, run: &Context, call: &Call, _: JobId) -> Result<(), Stop> {
         let (tool, digest, spell) =
             (call.tool.0, call.args.digest(), || spell_call(&run.tools()[call.tool], &call.args));
-        if self.mode != Mode::Replay {
+        if !self.is_repeating() {
             let spelling = if self.mode == Mode::Record { spell() } else { String::new() };
             let (size, entry) = (spelling.len(), CallEntry { tool, digest, spelling, outcome: None });
             self.keep(|journal| &mut journal.calls, size, entry);

@@ -38,6 +38,8 @@ pub(crate) struct Tape {
     pub(super) heads: Mutex<Heads>,
     /// A scout has been given something that the real run has not.
     unreplayed: AtomicBool,
+    /// It plays back as in a replay, until a resumed cell is where it was suspended.
+    catching_up: AtomicBool,
     pub halt: OnceLock<Halt>,
     halted: Notify,
 }
@@ -57,8 +59,8 @@ pub(super) struct Heads {
 
 impl Tape {
     pub fn new(journal: Arc<Mutex<Journal>>, mode: Mode) -> Arc<Self> {
-        let (heads, unreplayed, halt, halted) = Default::default();
-        Arc::new(Self { journal, mode, heads, unreplayed, halt, halted })
+        let (heads, unreplayed, catching_up, halt, halted) = Default::default();
+        Arc::new(Self { journal, mode, heads, unreplayed, catching_up, halt, halted })
     }
 
     /// A scout's view of the journal that this tape is writing.
@@ -71,7 +73,35 @@ impl Tape {
     }
 
     pub fn is_playing(&self) -> bool {
-        matches!(self.mode, Mode::Scout | Mode::Replay)
+        self.mode == Mode::Scout || self.is_repeating()
+    }
+
+    /// Whether the program must do just what the journal says.
+    pub fn is_repeating(&self) -> bool {
+        self.mode == Mode::Replay || self.is_catching_up()
+    }
+
+    pub fn is_catching_up(&self) -> bool {
+        self.catching_up.load(Ordering::Relaxed)
+    }
+
+    /// Gives a tape that records the journal of a suspended cell, which it first plays back.
+    pub fn resume(&self, journal: Journal) {
+        *self.journal() = journal;
+        self.catching_up.store(true, Ordering::Relaxed);
+    }
+
+    /// Ends that playback, if all has been played.
+    pub fn catch_up(&self, calls: usize) -> Result<(), Stop> {
+        let played = {
+            let Heads { wall_clock, monotonic_clock, random, stdin, files, wakes, .. } = *self.heads.lock();
+            [wall_clock, monotonic_clock, random, stdin, files, calls, wakes]
+        };
+        if !self.journal().mark().lengths.starts_with(&played) {
+            return Err(self.stop(false, "the program comes to its question sooner than it did".into()));
+        }
+        self.catching_up.store(false, Ordering::Relaxed);
+        Ok(())
     }
 
     /// Describes the first one that playback has not come to.
@@ -90,7 +120,7 @@ impl Tape {
         Limit::Time.into()
     }
 
-    pub(super) fn stop(&self, exhausted: bool, message: String) -> Stop {
+    pub fn stop(&self, exhausted: bool, message: String) -> Stop {
         self.halt.get_or_init(|| Halt { exhausted, message });
         self.halted.notify_one();
         Limit::Time.into()
@@ -117,7 +147,7 @@ impl Tape {
         let entry = track(&self.journal()).get(*head).cloned();
         *head += 1;
         match entry {
-            None if self.mode == Mode::Replay => {
+            None if self.is_repeating() => {
                 Err(self.stop(true, format!("the program {what} more often than the recorded run did")))
             }
             None => {

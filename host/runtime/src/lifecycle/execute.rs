@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pysolate_sandbox::{Exit, Guest, Limit, Reader, Setup};
 
-use crate::context::{Launch, after};
+use crate::context::Launch;
 use crate::error::Error;
 use crate::execution::Execution;
 
@@ -20,8 +20,7 @@ pub(super) async fn execute(
     }
     let image = images.get(launch.package).await?;
     let (launch, image) = run.launched.get_or_init(|| (launch, image));
-    let deadline = after(limits.timeout);
-    run.jobs.ends_at(deadline);
+    run.jobs.timer().set(launch.time);
 
     let setup = Setup {
         host: execution.clone(),
@@ -56,7 +55,7 @@ pub(super) async fn execute(
         biased;
         never = planning => never,
         ended = interpret => ended?,
-        () = async { tokio::time::sleep_until(deadline).await } => return Ok(Exit::Stopped(Limit::Time.into())),
+        () = run.jobs.timer().expired() => return Ok(Exit::Stopped(Limit::Time.into())),
     };
     match (launch.memory(), &exit) {
         (Some(before), Exit::Succeeded(_) | Exit::Failed { limit: None, .. }) => {

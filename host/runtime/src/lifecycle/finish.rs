@@ -1,5 +1,7 @@
 //! Stops what is left of a run, makes its result, and commits its overlays.
 
+use std::sync::Arc;
+
 use futures::FutureExt;
 use futures::future::FusedFuture;
 use pysolate_jobs::Report;
@@ -8,6 +10,7 @@ use pysolate_vfs::CommitError;
 use crate::error::Error;
 use crate::execution::Execution;
 use crate::result::{Ending, NOT_RUN, ProgramError, RunResult, Status};
+use crate::suspension::question_id;
 
 pub(super) async fn finish(
     execution: &Execution,
@@ -16,16 +19,36 @@ pub(super) async fn finish(
 ) -> Result<RunResult, Error> {
     let Execution { run, extensions, .. } = execution;
     let began = *run.began.lock();
-    let Report { calls, physical } = run.jobs.close(began).await;
+    let mut attachments = Vec::new();
+    let Report { calls, physical } = if let Ending::Suspended = ending {
+        let mut suspended = run.jobs.suspend(began, &question_id);
+        let report = std::mem::take(&mut suspended.report);
+        attachments.push(Arc::new(suspended) as _);
+        report
+    } else {
+        run.jobs.close(began).await
+    };
     let elapsed_ms = began.elapsed().as_micros() as f64 / 1000.0;
     let [stdout, stderr] = std::mem::take(&mut execution.output.lock().captured);
     let (changes, wrote_files) = {
         let files = run.files.lock();
         (files.changes(), files.host_writes() > 0)
     };
-    let mut result =
-        RunResult { stdout, stderr, elapsed_ms, calls, physical, changes, wrote_files, ..RunResult::default() };
+    let mut result = RunResult {
+        stdout,
+        stderr,
+        elapsed_ms,
+        calls,
+        physical,
+        changes,
+        wrote_files,
+        attachments,
+        ..RunResult::default()
+    };
     result.end(ending, &run.options);
+    if let Some((tool, value)) = execution.calls.lock().last.take_if(|_| result.status == Status::Ok) {
+        (result.ended_by, result.value) = (Some(tool.to_string()), value);
+    }
 
     let ended = futures::future::join_all(extensions.iter().map(|extension| extension.ended(run, &result)));
     tokio::select! {

@@ -51,7 +51,8 @@ pub(super) async fn intake(execution: &Execution, source: Source) -> Result<Laun
     let program =
         Program { source, filename, argv, directory: working_directory(&tenant.mounts).into(), inputs, tools };
     let (sinks, environment, dataset, resumption) = Default::default();
-    let mut launch = Launch { program, package, plan, sinks, environment, dataset, resumption };
+    let mut launch =
+        Launch { program, package, time: options.limits.timeout, plan, sinks, environment, dataset, resumption };
     for extension in &execution.extensions {
         extension.sealed(run, &mut launch).await;
     }

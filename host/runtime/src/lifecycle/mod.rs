@@ -1,10 +1,11 @@
 //! A run's life: intake, execute, finish.
 //!
-//! Invariant: however it ends, the guest is dropped, every tool call is stopped, and the output so far is kept.
+//! Invariant: however it ends, the guest is dropped or set aside, every tool call is stopped, and the output so far is kept.
 
 mod execute;
 mod finish;
 mod intake;
+mod standstill;
 
 use std::future::pending;
 use std::sync::Arc;
@@ -17,15 +18,16 @@ use tracing::field::{Empty, debug};
 
 use crate::context::Context;
 use crate::error::Error;
-use crate::execution::Execution;
+use crate::execution::{Execution, Underway};
 use crate::extension::Attached;
 use crate::result::{Ending, RunResult};
-use crate::run::Run;
-use crate::{events, family, journal, plan, recording, scout, session, staging};
+use crate::run::{Run, random_id};
+use crate::{events, family, journal, plan, recording, scout, session, staging, suspension};
 
 /// Extensions attach, and hear of all that happens, in this order.
 const EXTENSIONS: &[fn(&mut Run) -> Attached] = &[
     recording::attach,
+    suspension::attach,
     session::attach,
     plan::attach,
     scout::attach,
@@ -39,39 +41,74 @@ impl IntoFuture for Run {
     type Output = Result<RunResult, Error>;
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
-    fn into_future(self) -> Self::IntoFuture {
+    fn into_future(mut self) -> Self::IntoFuture {
         Box::pin(async {
-            let span = tracing::info_span!("pysolate.run", plm = ?self.options.plm, status = Empty, calls = Empty);
-            let result = live(self).instrument(span.clone()).await?;
+            let (id, plm) = (self.id.take().unwrap_or_else(random_id), self.options.plm);
+            let span = tracing::info_span!("pysolate.run", run_id = id, ?plm, status = Empty, calls = Empty);
+            let (_held, turn) = (self.held.take(), session::open(&mut self)?);
+            let mut result = live(self, &turn).instrument(span.clone()).await?;
+            turn.close(&mut result);
             span.record("status", debug(result.status)).record("calls", result.calls.len());
-            Ok(result)
+            Ok(RunResult { id, ..result })
         })
     }
 }
 
-async fn live(mut run: Run) -> Result<RunResult, Error> {
-    let extensions = EXTENSIONS.iter().filter_map(|attach| attach(&mut run).transpose()).collect::<Result<_, _>>()?;
-    let Run { source, options, stdin, approver, context, cancel, held: _held, .. } = run;
-    let run = Arc::new(Context::new(options)?);
-    approver.into_iter().for_each(|approver| run.jobs.ask_before_effects(approver));
-    context.into_iter().for_each(|context| run.jobs.pass_to_tools(context));
-    let execution = Arc::new(Execution { run, extensions, calls: Default::default(), output: Default::default() });
-
-    let work = async {
-        match intake::intake(&execution, source).await {
-            Ok(launch) => execute::execute(&execution, launch, stdin).await.map(Ending::Exit),
-            Err(ending) => Ok(ending),
+async fn live(mut run: Run, turn: &session::Opened) -> Result<RunResult, Error> {
+    let mut cancelled = run.cancel.take().unwrap_or_else(|| pending().boxed()).fuse();
+    let (mut underway, is_kept) = match suspension::open(&mut run, turn.state())? {
+        suspension::Start::Anew => (begin(run)?, false),
+        suspension::Start::Kept(underway) => (go_on(underway, run), true),
+        suspension::Start::Never(result) => return Ok(*result),
+    };
+    let (execution, work) = (&underway.execution, &mut underway.work);
+    let stopped = |stop| Ok(Ending::Exit(Exit::Stopped(stop)));
+    let advance = async {
+        if is_kept && let Err(stop) = execution.caught_up().await {
+            return stopped(stop);
+        }
+        tokio::select! {
+            biased;
+            ending = work => ending,
+            stop = accompany(execution) => stopped(stop),
+            () = standstill::standstill(execution) => Ok(Ending::Suspended),
         }
     };
-    let mut cancelled = cancel.unwrap_or_else(|| pending().boxed()).fuse();
     let ending = tokio::select! {
         biased;
         () = &mut cancelled => Ending::Cancelled,
         () = execution.run.options.tenant.lost_a_mount() => Ending::Unmounted,
-        ending = work => ending?,
-        stop = accompany(&execution) => Ending::Exit(Exit::Stopped(stop)),
+        ending = advance => ending?,
     };
-    finish::finish(&execution, ending, cancelled).await
+    let (execution, is_suspended) = (execution.clone(), matches!(ending, Ending::Suspended));
+    let underway = Some(underway).filter(|_| is_suspended);
+    let result = finish::finish(&execution, ending, cancelled).await?;
+    underway.into_iter().for_each(|underway| suspension::keep(underway, &result));
+    Ok(result)
+}
+
+fn begin(mut run: Run) -> Result<Underway, Error> {
+    let extensions = EXTENSIONS.iter().filter_map(|attach| attach(&mut run).transpose()).collect::<Result<_, _>>()?;
+    let Run { source, options, stdin, input, caller, .. } = run;
+    let stdin = stdin.or_else(|| (!input.is_empty()).then(|| Box::pin(std::io::Cursor::new(input)) as _));
+    let run = Arc::new(Context::new(options)?);
+    run.jobs.serve(caller);
+    let execution = Arc::new(Execution { run, extensions, calls: Default::default(), output: Default::default() });
+    let working = execution.clone();
+    let work = async move {
+        match intake::intake(&working, source).await {
+            Ok(launch) => execute::execute(&working, launch, stdin).await.map(Ending::Exit),
+            Err(ending) => Ok(ending),
+        }
+    };
+    Ok(Underway { execution, work: work.boxed() })
+}
+
+/// Goes on with the guest that a suspended cell had, for the run that resumes it.
+fn go_on(Underway { execution, work }: Underway, mut run: Run) -> Underway {
+    execution.each(|extension| extension.reattach(&mut run));
+    execution.run.jobs.serve(run.caller);
+    Underway { execution, work }
 }
 
 /// Lets the extensions work, until one of them stops the run.

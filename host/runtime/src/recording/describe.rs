@@ -33,13 +33,15 @@ pub(crate) fn start(run: &Context, Launch { program, package, sinks, .. }: &Laun
     }
 }
 
-pub(super) fn end(result: &RunResult) -> End {
+/// A suspended cell ends as one that was cancelled does.
+pub(super) fn end(result: &RunResult, [stdout, stderr]: &[Vec<u8>; 2]) -> End {
+    let is_suspended = result.status == Status::Suspended;
     End {
-        stopped: result.is_stopped(),
-        cancelled: result.status == Status::Cancelled,
+        stopped: result.is_stopped() || is_suspended,
+        cancelled: result.status == Status::Cancelled || is_suspended,
         exit_code: result.exit_code,
-        stdout: result.stdout.clone(),
-        stderr: result.stderr.clone(),
+        stdout: [&stdout[..], &result.stdout].concat(),
+        stderr: [&stderr[..], &result.stderr].concat(),
         value: result.value.encode().unwrap_or_default(),
         limit: result.limit.as_ref().map(|limit| (limit.name.to_owned(), limit.message.clone())),
         elapsed: Duration::from_secs_f64(result.elapsed_ms / 1000.0),

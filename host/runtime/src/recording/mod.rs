@@ -6,6 +6,9 @@ mod replay;
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+use pysolate_sandbox::Stream;
+
 use self::describe::end;
 pub(crate) use self::describe::start;
 pub use self::file::Recording;
@@ -27,6 +30,7 @@ impl Run {
     /// Keeps all that reaches the program, for [`RunResult::recording`].
     pub fn record(mut self) -> Self {
         self.request(|request: &mut Request| request.record = true);
+        self.options.playback.observed = true;
         self
     }
 
@@ -34,6 +38,7 @@ impl Run {
     /// The first thing that the program does differently ends the run with [`Error::Mismatch`].
     pub fn replay(mut self, recording: Recording) -> Self {
         self.request(|request: &mut Request| request.replay = Some(recording));
+        self.options.playback.canned = true;
         self
     }
 }
@@ -43,19 +48,27 @@ pub(crate) fn attach(run: &mut Run) -> Attached {
     (run.options.capture, run.options.playback.observed) = (true, true);
     let replay = replay.map(|recording| Replay::set_up(recording, run)).transpose()?;
     let new = || replay.as_ref().map_or_else(|| Tape::new(Arc::default(), Mode::Record), |replay| replay.tape.clone());
-    Ok(Some(Box::new(Recorder { tape: journal::request(run, new), record, replay })))
+    Ok(Some(Box::new(Recorder { tape: journal::request(run, new), record, replay, output: Mutex::default() })))
 }
 
 struct Recorder {
     tape: Arc<Tape>,
     record: bool,
     replay: Option<Replay>,
+    /// What a resumed cell has printed again, and its result therefore lacks.
+    output: Mutex<[Vec<u8>; 2]>,
 }
 
 #[async_trait::async_trait]
 impl Extension for Recorder {
     async fn sealed(&self, _: &Context, launch: &mut Launch) {
         self.replay.iter().for_each(|replay| replay.launch_as_recorded(launch));
+    }
+
+    fn wrote(&self, _: &Context, stream: Stream, bytes: &[u8]) {
+        if self.tape.is_catching_up() {
+            self.output.lock()[stream as usize].extend_from_slice(bytes);
+        }
     }
 
     fn report(&self, run: &Context, result: &mut RunResult) -> Result<(), Error> {
@@ -68,7 +81,7 @@ impl Extension for Recorder {
             if let Some((recorded, cell)) = start.cell.as_mut().zip(run.options.cell.as_ref()) {
                 recorded.state = cell.state.to_bytes();
             }
-            result.attachments.push(Arc::new(Recording { start, journal, end: end(result) }));
+            result.attachments.push(Arc::new(Recording { start, journal, end: end(result, &self.output.lock()) }));
         }
         Ok(())
     }

@@ -5,16 +5,15 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::Mutex;
 use pysolate_abi::Value;
-use pysolate_contract::{Call, Failure, FailureKind, Limits, Reply, Tool};
+use pysolate_contract::{Call, Failure, Limits, Reply, Tool};
 use pysolate_jobs::MAX_OPEN_CALLS;
-use pysolate_recording::{CallOutcome, End, Start, Version};
+use pysolate_recording::{CallOutcome, End, Start, Version, decode_outcome};
 
 use super::file::{Recording, package_of};
-use crate::context::Launch;
+use crate::context::{Launch, patience};
 use crate::error::Error;
 use crate::journal::{Mode, Tape};
 use crate::options::{Cell, Options, Plm};
@@ -24,8 +23,6 @@ use crate::run::Run;
 use crate::state::State;
 use crate::tenant::{Settings, Tenant};
 
-/// A replay gets twice its run's time, and this much more.
-const MARGIN: Duration = Duration::from_secs(1);
 const MAX_QUOTED: usize = 120;
 
 pub(super) struct Replay {
@@ -40,24 +37,12 @@ pub(super) struct Replay {
 }
 
 /// Gives the recorded outcomes in order. The tape has checked that each call is the recorded one.
-#[derive(Clone)]
-struct Recorded(Arc<Mutex<VecDeque<Option<CallOutcome>>>>);
+struct Recorded(Mutex<VecDeque<Option<CallOutcome>>>);
 
 #[async_trait::async_trait]
 impl Tool for Recorded {
     async fn call(&self, _: &Call) -> Result<Reply, Failure> {
-        let damaged = || Failure::definite("the recording is damaged");
-        match self.0.lock().pop_front().flatten().ok_or_else(damaged)? {
-            Ok(result) => Ok(Reply::new(Value::decode(&result).map_err(|_| damaged())?)),
-            Err(failure) => match Value::decode(&failure) {
-                Ok(Value::List(parts)) => {
-                    let [Value::Str(message), detail, kind @ ..] = &parts[..] else { return Err(damaged()) };
-                    let kind = kind.first().and_then(Value::as_str).and_then(FailureKind::named);
-                    Err(Failure::new(kind.unwrap_or(FailureKind::Definite), message).with_detail(detail.clone()))
-                }
-                _ => Err(damaged()),
-            },
-        }
+        decode_outcome(self.0.lock().pop_front().flatten().as_ref())
     }
 }
 
@@ -75,11 +60,11 @@ impl Replay {
             return Err(Error::Mismatch(format!("the recorded arguments are {:?}", start.args)));
         }
 
-        let answers = Recorded(Arc::new(Mutex::new(journal.outcomes(&start).collect())));
+        let answers = Arc::new(Recorded(Mutex::new(journal.outcomes(&start).collect())));
         let tools = start.tools.iter().map(|tool| tool.define(answers.clone(), MAX_OPEN_CALLS)).collect();
         options.tenant = Tenant::new(options.tenant.images.clone(), Settings { tools, ..Settings::default() })?.into();
-        (options.plm, options.commit, run.approver) = (Plm::Off, false, None);
-        (options.playback.canned, options.playback.legacy) = (true, journal.version == Version::One);
+        (options.plm, options.commit, run.caller) = (Plm::Off, false, Default::default());
+        options.playback.legacy = journal.version == Version::One;
         (options.filename, options.args, options.inputs) =
             (Some(start.filename.clone()), start.args.clone(), Some(inputs));
         let in_history = options.cell.take().filter(|cell| cell.target.is_some());
@@ -204,10 +189,6 @@ fn take_limits(Options { limits, limit_names, .. }: &mut Options, start: &Start,
     let needed = patience(end.elapsed).min(most);
     limits.timeout = if end.stopped { needed } else { limits.timeout.max(needed) };
     lacking
-}
-
-fn patience(time: Duration) -> Duration {
-    time.saturating_mul(2).saturating_add(MARGIN)
 }
 
 fn first_difference(what: &str, now: &[u8], then: &[u8]) -> Option<String> {

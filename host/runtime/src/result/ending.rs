@@ -9,6 +9,8 @@ use super::limit::describe;
 use super::object::{ProgramError, RunResult, Status};
 use crate::options::Options;
 
+/// The status by which Unix programs ask to be tried again later.
+const SUSPENDED: u8 = 75;
 const STOPPED: u8 = 124;
 pub(crate) const NOT_RUN: u8 = 125;
 const INTERRUPTED: u8 = 130;
@@ -20,6 +22,8 @@ const MAX_ERROR_TEXT: usize = 10_000;
 pub(crate) enum Ending {
     Exit(Exit),
     Cancelled,
+    /// It can do no more without an answer from outside.
+    Suspended,
     /// A reload took one of its mounts away.
     Unmounted,
     BrokenStream(io::Error),
@@ -56,6 +60,7 @@ impl RunResult {
                     ProgramError::of_host("LimitExceeded", &self.limit.insert(describe(limit, options)).message);
                 (Status::Limit, code, ProgramError { line: Some(line).filter(|line| *line > 0), ..error })
             }
+            Ending::Suspended => return (self.status, self.exit_code) = (Status::Suspended, SUSPENDED),
             Ending::Cancelled => cancelled("the run was cancelled"),
             Ending::Unmounted => cancelled("the operator withdrew one of the run's folders; run the program again"),
             Ending::BrokenStream(error) => {

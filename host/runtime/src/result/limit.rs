@@ -21,6 +21,9 @@ pub(super) fn describe(limit: Limit, Options { limits, limit_names, .. }: &Optio
         Limit::Arguments(tool) => size("arguments", &format!("the arguments for {tool}"), limits.arguments),
         Limit::Result(tool) => size("result", &format!("the result of {tool}"), limits.result),
         Limit::Tool(message) => return LimitReached { name: "tool", message },
+        Limit::Approval(tool) => {
+            ("approval_timeout", format!("nobody approved or refused {tool} within {:?}", limits.approval_timeout))
+        }
         Limit::Value => size("result", "the program's value", limits.result),
         Limit::Files(Exceeded::Bytes) => size("disk", "what the program stored", limits.disk),
         Limit::Files(Exceeded::Entries) => count("files", "new files", limits.files),

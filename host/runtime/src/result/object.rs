@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use pysolate_abi::Value;
-use pysolate_jobs::{LogicalCall, PhysicalCall};
+use pysolate_jobs::{LogicalCall, Pending, PhysicalCall, SentEffect};
 use pysolate_prepared::PreparedObject;
 use pysolate_vfs::{Change, FileEntry};
 use schemars::JsonSchema;
@@ -15,10 +15,12 @@ use serde::{Serialize, Serializer};
 #[schemars(rename = "Result")]
 #[non_exhaustive]
 pub struct RunResult {
+    /// Its id, which its spans and a service's log have too. Each resumption of a cell has its own.
+    pub id: String,
     /// How it ended.
     pub status: Status,
-    /// The program's exit status, or 124 if a limit stopped it, 125 if it never ran or its commit failed, and
-    /// 130 if cancelled.
+    /// The program's exit status, or 124 if a limit stopped it, 125 if it never ran or its commit failed,
+    /// 130 if cancelled, and 75 if suspended.
     pub exit_code: u8,
     /// Its standard output. In JSON, bytes that are not UTF-8 become U+FFFD.
     #[serde(serialize_with = "as_text")]
@@ -30,13 +32,19 @@ pub struct RunResult {
     pub stderr: Vec<u8>,
     /// The value of a last expression statement, as plain data. A part that has no such form is its `repr`.
     pub value: Value,
-    /// Why the status is not `ok`.
+    /// The tool whose result ended the run, and is its value.
+    pub ended_by: Option<String>,
+    /// What a suspended cell waits for.
+    pub pending: Vec<Pending>,
+    /// The effects of the session's earlier cells that were cut off before they had a result.
+    pub interrupted: Vec<SentEffect>,
+    /// Why the status is neither `ok` nor `suspended`.
     pub error: Option<ProgramError>,
     /// The limit that ended the run, or that its program failed on.
     pub limit: Option<LimitReached>,
     /// From the first source byte to the end of the run.
     pub elapsed_ms: f64,
-    /// The logical calls, in order.
+    /// The logical calls, in order. While a cell is suspended, these leave out those that an earlier result had whole.
     pub calls: Vec<LogicalCall>,
     /// Every request that reached a tool.
     pub physical: Vec<PhysicalCall>,
@@ -77,6 +85,8 @@ pub enum Status {
     Limit,
     /// It was cancelled, or its source broke off.
     Cancelled,
+    /// It is a cell, and waits for answers to what is `pending`.
+    Suspended,
 }
 
 /// What ended a run that was not `ok`.
@@ -84,7 +94,7 @@ pub enum Status {
 #[non_exhaustive]
 pub struct ProgramError {
     /// The exception's class, or else `LimitExceeded`, `Cancelled`, `BrokenStream`, `GuestCrash`,
-    /// `CommitConflict`, `CommitFailed` or `SessionNotStored`.
+    /// `CommitConflict`, `CommitFailed`, `SessionNotStored` or `Interrupted`.
     #[serde(rename = "type")]
     pub kind: String,
     /// Its text.
@@ -154,6 +164,10 @@ impl ProgramError {
 impl RunResult {
     pub(crate) fn attachment<T: Any>(&self) -> Option<&T> {
         self.attachments.iter().find_map(|attachment| attachment.downcast_ref())
+    }
+
+    pub(crate) fn detach<T: Any>(&mut self) {
+        self.attachments.retain(|attachment| !attachment.is::<T>());
     }
 
     /// Whether it was ended from outside.

@@ -11,12 +11,13 @@ mod state;
 use std::future::pending;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::Poll;
 use std::time::Duration;
 
 use futures::future::poll_fn;
 use pysolate_jobs::JobId;
-use pysolate_sandbox::{Stop, Usage, load};
+use pysolate_sandbox::{Stop, load};
 
 use self::pace::Pace;
 use self::pass::Pass;
@@ -48,6 +49,7 @@ pub(crate) fn attach(run: &mut Run) -> Attached {
 impl Extension for Arc<Scout> {
     async fn accompany(&self, run: &Arc<Context>) -> Stop {
         make_passes(self, run).await;
+        self.is_searching.store(false, Relaxed);
         pending().await
     }
 
@@ -89,6 +91,10 @@ impl Extension for Arc<Scout> {
         }
     }
 
+    fn is_searching(&self) -> bool {
+        self.is_searching.load(Relaxed)
+    }
+
     /// The outcome may have freed budget.
     fn resumed(&self, run: &Context) {
         self.pace.lock().returned();
@@ -105,11 +111,14 @@ impl Extension for Arc<Scout> {
 
 /// Makes passes as they fall due, until it gives up. It registers no waker for the real run's progress.
 async fn make_passes(scout: &Arc<Scout>, run: &Arc<Context>) {
-    let (mut code, mut stops, mut patience, usage) = (None, 0, DEBOUNCE, &Arc::<Usage>::default());
-    while stops < MAX_STOPS {
+    let (mut patience, usage) = (DEBOUNCE, &scout.usage);
+    while scout.stops.load(Relaxed) < MAX_STOPS {
+        scout.is_searching.store(false, Relaxed);
         let due = || scout.pace.lock().is_due(run.usage.cpu(), usage.cpu());
         poll_fn(|_| if due() { Poll::Ready(()) } else { Poll::Pending }).await;
-        if load::is_high() || !has_takers(scout, run) {
+        scout.is_searching.store(true, Relaxed);
+        // A round trip to the caller costs more than a pass, however busy the processors are.
+        if load::is_high() && !run.tools().has_client_tools() || !has_takers(scout, run) {
             // It looks again at the next result.
             scout.pace.lock().begin_pass();
             continue;
@@ -134,7 +143,7 @@ async fn make_passes(scout: &Arc<Scout>, run: &Arc<Context>) {
 
         scout.report.lock().passes += 1;
         let (pass, cap) = (Pass::new(scout.clone(), run.clone()), usage.cpu() + Pace::cap(run.usage.cpu()));
-        let (mut guest, mut counted) = (pin!(pass.run(vacancy, usage, &mut code)), None);
+        let (mut guest, mut counted) = (pin!(pass.run(vacancy)), None);
         let ended = poll_fn(move |context| {
             if !scout.pace.lock().is_blocked() {
                 counted = None;
@@ -148,7 +157,7 @@ async fn make_passes(scout: &Arc<Scout>, run: &Arc<Context>) {
         .await;
         if let Err(reason) = ended {
             scout.report.lock().stopped = Some(reason);
-            stops += 1;
+            scout.stops.fetch_add(1, Relaxed);
         }
         let blind = ended.unwrap_or(None);
         let fruitful = scout.board.lock().post(pass.take_findings(), blind, &run.jobs);

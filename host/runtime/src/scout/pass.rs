@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use pysolate_abi::ToolId;
 use pysolate_contract::{Arguments, Contract, Effect, Temporal, Toolset};
 use pysolate_jobs::{Hint, JobId, Origin};
-use pysolate_sandbox::{Exit, Guest, Host, Limit, Outcome, Program, Setup, Stop, Usage, Vacancy};
+use pysolate_sandbox::{Exit, Guest, Host, Limit, Outcome, Program, Setup, Stop, Vacancy};
 use pysolate_vfs::{Access, Mount};
 use tokio::time::Instant;
 
@@ -29,7 +29,8 @@ pub(super) struct Pass {
     scout: Arc<Scout>,
     run: Arc<Context>,
     tape: Arc<Tape>,
-    /// A time by which the run has ended. Absent if it can write to the Host's files, which ends any lease.
+    /// A time by which the run has ended. Absent if it can wait for a person or its caller, or can write to the Host's
+    /// files, which ends any lease.
     deadline: Option<Instant>,
     progress: Mutex<Progress>,
 }
@@ -56,24 +57,21 @@ impl Pass {
     pub fn new(scout: Arc<Scout>, run: Arc<Context>) -> Arc<Self> {
         let guessing = run.files.lock().host_writes() > 0;
         let writes = run.options.tenant.mounts.iter().any(|mount| mount.access() == Access::ReadWrite);
-        let deadline = (!writes).then(|| after(run.options.limits.timeout));
+        let waits = run.options.may_suspend() || run.jobs.caller().approver.is_some();
+        let deadline = (!writes && !waits).then(|| after(run.options.limits.timeout));
         let (tape, progress) = (scout.tape.for_scout(), Progress { guessing, ..Progress::default() }.into());
         Arc::new(Self { scout, run, tape, deadline, progress })
     }
 
     /// Runs the rewritten program, which the first pass makes. If that reaches its end, this says whether there may be
     /// calls that it could not see.
-    pub async fn run(
-        self: &Arc<Self>,
-        vacancy: Vacancy,
-        usage: &Arc<Usage>,
-        rewritten: &mut Option<Program>,
-    ) -> Result<Option<bool>, &'static str> {
+    pub async fn run(self: &Arc<Self>, vacancy: Vacancy) -> Result<Option<bool>, &'static str> {
         const UNSTARTED: &str = "its guest could not start";
         let ((launch, image), mut limits) =
             (self.run.launched.get().ok_or(UNSTARTED)?, self.run.options.limits.clone());
         let (memory, options) = (launch.memory(), launch.options(&self.run));
-        let inherited = self.run.options.cell.iter().flat_map(|cell| cell.state.0.files().contents());
+        let files = self.run.options.cell.as_ref().map(|cell| &cell.state.0.files);
+        let inherited = files.iter().flat_map(|files| files.contents());
         limits.memory = limits.memory.min(MAX_MEMORY + memory.as_ref().map_or(0, |it| it.growth() as u64));
         limits.disk = limits.disk.min(MAX_DISK + inherited.map(|contents| contents.len() as u64).sum::<u64>());
         let mounts: Vec<_> = self.run.options.tenant.mounts.iter().map(Mount::shadowed).collect();
@@ -82,28 +80,29 @@ impl Pass {
             environment: Some(self.tape.clone()),
             tools: self.run.tools().clone(),
             limits: &limits,
-            files: Arc::new(files_of(&self.run.options, &mounts, &limits).map_err(|_| UNSTARTED)?.into()),
+            files: Arc::new(files_of(files, &mounts, &limits).map_err(|_| UNSTARTED)?.into()),
             stdin: None,
             dataset: launch.dataset.clone(),
             memory,
             clocks: self.run.clocks(),
-            usage: usage.clone(),
+            usage: self.scout.usage.clone(),
             scheduler: None,
             legacy: false,
         };
         let mut guest = Guest::start(vacancy, image, setup).await.map_err(|_| UNSTARTED)?;
+        let rewritten = self.scout.code.lock().clone();
         let program = match rewritten {
             Some(program) => program,
             None => match guest.run("instrument", &launch.program, &options).await {
                 Exit::Succeeded(Some(code)) => {
-                    rewritten.insert(Program { source: code.into(), ..launch.program.clone() })
+                    self.scout.code.lock().insert(Program { source: code.into(), ..launch.program.clone() }).clone()
                 }
                 _ => return Err("it could not rewrite the program"),
             },
         };
         let exit = tokio::select! {
             biased;
-            exit = guest.run("scout", program, &options) => exit,
+            exit = guest.run("scout", &program, &options) => exit,
             stop = self.tape.halted() => Exit::Stopped(stop),
         };
         match exit {
@@ -185,6 +184,7 @@ impl Pass {
 
     fn go_past(&self, progress: &mut Progress, tool: ToolId) {
         let is_effect = self.tools()[tool].contract.effect != Effect::SilentRead;
+        progress.guessing |= self.tools()[tool].contract.ends_run;
         if is_effect && !progress.effects.contains(&tool) {
             progress.effects.push(tool);
         }

@@ -9,11 +9,12 @@ use std::sync::{Arc, OnceLock};
 
 use pysolate_abi::Value;
 use pysolate_contract::format_size;
-use pysolate_recording::{End, ToolSignature};
+use pysolate_recording::End;
 use pysolate_state::{Interpreter, Memory};
 
 use self::rebuild::rebuild;
 pub use self::slot::Slot;
+use self::slot::Turn;
 use crate::context::{Context, Launch};
 use crate::error::Error;
 use crate::extension::{Attached, Extension};
@@ -55,42 +56,94 @@ impl Run {
 }
 
 impl RunResult {
-    /// The state that a run with [`Run::after`] left, if it was [`kept`](Self::kept).
+    /// The state to go on from after a run with [`Run::after`], unless that is the one that it started from.
     pub fn state(&self) -> Option<&State> {
-        self.attachment().filter(|_| self.kept)
+        self.attachment()
     }
 
     /// Says that the state could not be stored, and so the session goes on from the one before.
     #[doc(hidden)]
     pub fn lose_state(&mut self, problem: impl std::fmt::Display) {
-        let message = format!("the cell ran, but its state was not kept: {problem}");
-        self.fail(Status::Error, NOT_RUN, ProgramError::of_host("SessionNotStored", message));
-        self.kept = false;
-        self.files.clear();
+        if self.kept || self.status == Status::Ok {
+            let message = format!("the cell ran, but its state was not kept: {problem}");
+            self.fail(Status::Error, NOT_RUN, ProgramError::of_host("SessionNotStored", message));
+        }
+        self.detach::<State>();
+        (self.kept, self.files, self.pending) = Default::default();
+    }
+}
+
+/// A session as a run found it. Any other run has none.
+#[derive(Default)]
+pub(crate) struct Opened {
+    state: Option<State>,
+    turn: Option<Turn>,
+}
+
+/// Takes a cell's turn, and settles which tools a run has.
+pub(crate) fn open(run: &mut Run) -> Result<Opened, Error> {
+    let Request { slot, state, echoes } = run.take_request().unwrap_or_default();
+    // A replay has the recorded run's state, or none.
+    if run.options.playback.canned {
+        return Ok(Opened::default());
+    }
+    let (turn, options) = (slot.as_ref().map(Slot::take_turn).transpose()?, &mut run.options);
+    let state = slot.map(|slot| slot.state()).or(state);
+    options.tenant = options.tenant.narrowed(run.only.as_deref(), state.as_ref())?;
+    if let Some(state) = &state {
+        let tools = options.tenant.broker.tools();
+        let may_suspend = tools.has_client_tools() || tools.needs_approvals() && !run.caller.approves_in_place;
+        // Whoever resumes it may want its value.
+        let (has_inputs, returns) = (options.inputs.is_some(), options.capture || may_suspend && !echoes);
+        options.filename.get_or_insert_with(|| format!("<cell {}>", state.cells() + 1));
+        options.cell = Some(Cell { has_inputs, returns, echoes, may_suspend, ..Cell::new(settled(state)) });
+    }
+    run.caller.effect_log = turn.as_ref().map(|turn| turn.effects.clone() as _).or(run.caller.effect_log.take());
+    Ok(Opened { state, turn })
+}
+
+fn is_settled(state: &State) -> bool {
+    state.0.suspension.is_none() && state.0.interrupted.is_empty()
+}
+
+/// As its last cell that was kept left it.
+fn settled(state: &State) -> State {
+    if is_settled(state) {
+        state.clone()
+    } else {
+        state.changed(|it| (it.suspension, it.interrupted) = Default::default())
+    }
+}
+
+impl Opened {
+    pub fn state(&self) -> Option<&State> {
+        self.state.as_ref()
+    }
+
+    /// A cell that was undone has still told of its effects and of earlier cells', so their notes go.
+    pub fn close(self, result: &mut RunResult) {
+        let Some(state) = &self.state else { return };
+        result.interrupted = state.interrupted();
+        if result.state().is_none() && (!is_settled(state) || result.calls.iter().any(|call| call.effect.is_some())) {
+            result.attachments.push(Arc::new(settled(state)));
+        }
+        if let Some((turn, next)) = self.turn.as_ref().zip(result.state()) {
+            turn.set(next.clone());
+            result.detach::<State>();
+        }
     }
 }
 
 pub(crate) fn attach(run: &mut Run) -> Attached {
-    let Request { slot, state, echoes } = run.take_request().unwrap_or_default();
-    // A replay has the recorded run's state, or none.
-    let slot = slot.filter(|_| !run.options.playback.canned);
-    run.held = slot.as_ref().map(Slot::take_turn).transpose()?.map(|turn| Box::new(turn) as _);
-    let options = &mut run.options;
-    if let Some(state) = slot.as_ref().map(|slot| slot.state()).or(state).filter(|_| !options.playback.canned) {
-        let (has_inputs, returns) = (options.inputs.is_some(), options.capture);
-        options.filename.get_or_insert_with(|| format!("<cell {}>", state.cells() + 1));
-        options.cell = Some(Cell { has_inputs, returns, echoes, ..Cell::new(state) });
-    }
-    if options.cell.is_none() {
+    if run.options.cell.is_none() {
         return Ok(None);
     }
-    options.playback.observed = true;
+    run.options.playback.observed = true;
     let tape = journal::request(run, || Tape::new(Arc::default(), Mode::Record));
-    Ok(Some(Box::new(Keeper { slot, tape, needs: OnceLock::new(), exit_code: OnceLock::new() })))
+    Ok(Some(Box::new(Keeper { tape, needs: OnceLock::new(), exit_code: OnceLock::new() })))
 }
 
 struct Keeper {
-    slot: Option<Arc<Slot>>,
     tape: Arc<Tape>,
     /// The largest package that this cell or an earlier one may import.
     needs: OnceLock<Option<Package>>,
@@ -153,7 +206,9 @@ impl Extension for Keeper {
     }
 
     async fn ended(&self, _: &Context, result: &RunResult) {
-        self.exit_code.get_or_init(|| result.exit_code);
+        if result.status != Status::Suspended {
+            self.exit_code.get_or_init(|| result.exit_code);
+        }
     }
 
     fn settled(&self, run: &Context, result: &mut RunResult) {
@@ -172,9 +227,9 @@ impl Extension for Keeper {
         if cell.target.is_none() {
             let files = &mut *run.files.lock();
             result.files = files.written();
-            next.set_files(files.snapshot(cell.state.0.files(), result.committed));
+            next.files = next.files.succeed(files.snapshot(&next.files, result.committed));
 
-            let tools = *run.options.tenant.tools_digest.get_or_init(|| ToolSignature::digest(run.tools().iter()));
+            let tools = run.options.tenant.tools_digest();
             let start = recording::start(run, launch, std::mem::replace(&mut next.tools, tools) != tools);
             let end = End {
                 exit_code: *self.exit_code.get().unwrap_or(&0),
@@ -186,9 +241,6 @@ impl Extension for Keeper {
                 .add(next.cells, (!journal.full).then(|| pysolate_recording::write(&start, &journal, &end)).as_deref());
         }
         result.kept = true;
-        match &self.slot {
-            Some(slot) => slot.set(State(next.into())),
-            None => result.attachments.push(Arc::new(State(next.into()))),
-        }
+        result.attachments.push(Arc::new(State(next.into())));
     }
 }

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use pysolate_contract::Problem;
+use pysolate_jobs::{EffectLog, SentEffect};
 
 use crate::error::Error;
 use crate::state::State;
@@ -11,8 +13,14 @@ use crate::state::State;
 #[derive(Debug, Default)]
 pub struct Slot(Mutex<(State, bool)>);
 
-/// The right to change it.
-pub(super) struct Turn(Arc<Slot>);
+/// The right to change it. If that is given up with no new state, the state takes in the effects that were sent.
+pub(super) struct Turn {
+    slot: Arc<Slot>,
+    pub effects: Arc<Effects>,
+}
+
+#[derive(Default)]
+pub(super) struct Effects(Mutex<Vec<SentEffect>>);
 
 impl Slot {
     /// One that starts with `state`.
@@ -27,21 +35,41 @@ impl Slot {
 
     /// Replaces the state, unless a cell is running.
     pub fn change(self: &Arc<Self>, change: impl FnOnce(State) -> Result<State, Error>) -> Result<(), Error> {
-        let _turn = self.take_turn()?;
-        change(self.state()).map(|next| self.set(next))
+        let turn = self.take_turn()?;
+        change(self.state()).map(|next| turn.set(next))
     }
 
     pub(super) fn take_turn(self: &Arc<Self>) -> Result<Turn, Error> {
-        if std::mem::replace(&mut self.0.lock().1, true) { Err(Error::Busy) } else { Ok(Turn(self.clone())) }
+        let was_taken = std::mem::replace(&mut self.0.lock().1, true);
+        if was_taken { Err(Error::Busy) } else { Ok(Turn { slot: self.clone(), effects: Arc::default() }) }
     }
+}
 
-    pub(super) fn set(&self, state: State) {
-        let _dropped_after_the_lock = std::mem::replace(&mut self.0.lock().0, state);
+impl Turn {
+    pub fn set(&self, state: State) {
+        self.effects.0.lock().clear();
+        let _dropped_after_the_lock = std::mem::replace(&mut self.slot.0.lock().0, state);
     }
 }
 
 impl Drop for Turn {
     fn drop(&mut self) {
-        self.0.0.lock().1 = false;
+        let effects = std::mem::take(&mut *self.effects.0.lock());
+        if !effects.is_empty() {
+            self.set(self.slot.state().interrupted_by(&effects));
+        }
+        self.slot.0.lock().1 = false;
+    }
+}
+
+#[async_trait::async_trait]
+impl EffectLog for Effects {
+    async fn sending(&self, effect: &SentEffect) -> Result<(), Problem> {
+        self.0.lock().push(effect.clone());
+        Ok(())
+    }
+
+    async fn answered(&self, effect: &SentEffect) {
+        self.0.lock().push(effect.clone());
     }
 }

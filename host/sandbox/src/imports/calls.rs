@@ -73,7 +73,7 @@ impl plm::Host for State {
         if let Some(first) = self.environment.as_ref().and_then(|it| it.wake(handles.len(), timeout)) {
             return Ok(first?);
         }
-        let first = self.host.await_any(&handles, timeout).await;
+        let first = self.host.await_any(&handles, timeout).await?;
         self.environment.iter().for_each(|environment| environment.woke(first));
         Ok(first)
     }

@@ -1,6 +1,6 @@
 //! Clocks and randomness, by way of the guest's environment when it has one.
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
 use pysolate_state::Clocks;
 use wasmtime::Result;
@@ -24,21 +24,11 @@ impl State {
     /// What the next cell's clocks go on from.
     pub(crate) fn final_clocks(&mut self) -> Result<Clocks> {
         Ok(Clocks {
-            wall: now(),
+            wall: Clocks::wall_now(),
             monotonic: monotonic_clock::Host::now(&mut self.clocks())?.saturating_add(self.epoch.monotonic),
             processor: (self.usage.cpu().as_nanos() as u64).saturating_add(self.epoch.processor),
         })
     }
-}
-
-/// The clocks that start where these ended. The monotonic one has gone on meanwhile, and never goes back.
-pub(crate) fn resumed(then: Clocks) -> Clocks {
-    let pause = if then.wall == 0 { 0 } else { now().saturating_sub(then.wall) };
-    Clocks { monotonic: then.monotonic.saturating_add(pause), ..then }
-}
-
-fn now() -> u64 {
-    UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64
 }
 
 impl wall_clock::Host for State {

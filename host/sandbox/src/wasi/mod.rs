@@ -12,7 +12,6 @@ use std::sync::Arc;
 use wasmtime::component::Linker;
 use wasmtime_wasi::{WasiCtx, WasiCtxBuilder};
 
-pub(crate) use self::ambient::resumed;
 use self::input::Input;
 pub use self::input::Reader;
 use self::output::Output;

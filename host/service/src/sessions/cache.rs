@@ -16,6 +16,7 @@ const MAX_IDLE: Duration = Duration::from_secs(300);
 const OVERHEAD: usize = 2 << 10;
 
 /// A state as the store has it.
+#[derive(Clone)]
 pub(crate) struct Saved {
     pub state: State,
     /// All that it takes there.

@@ -5,6 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use bytes::Bytes;
 use object_store::Result;
+use object_store::path::Path;
 use pysolate_state::{Digest, Sink, State};
 use serde::{Deserialize, Serialize};
 
@@ -28,22 +29,26 @@ pub(super) enum Kind {
     Takeover,
 }
 
-/// By their numbers.
-pub(super) struct Records(pub BTreeMap<u64, Kind>);
+/// By their numbers; and the notes of effects, each with the number of the head that it follows.
+#[derive(Default)]
+pub(super) struct Records(pub BTreeMap<u64, Kind>, pub BTreeMap<Path, u64>);
 
 impl Records {
     pub async fn list(objects: &Objects, key: &Key) -> Result<Self> {
-        let mut records = Self(BTreeMap::new());
+        let mut records = Self::default();
         // A folder's listing can miss both a head that is being deleted and the one that replaced it.
         for _ in 0..3 {
-            let listed = objects.quick.list_with_delimiter(Some(&key.prefix())).await?.objects.into_iter();
+            let listed = objects.quick.list_with_delimiter(Some(&key.prefix())).await?.objects;
             let kind = |size| match size {
                 ..=LEASE => Kind::Lease,
                 TAKEOVER => Kind::Takeover,
                 _ => Kind::Head,
             };
             let number = |name: &str| name.parse().ok().filter(|number| *number < u64::MAX / 2);
-            records.0 = listed.filter_map(|it| Some((number(it.location.filename()?)?, kind(it.size)))).collect();
+            let follows = |path: &Path| number(path.filename()?.strip_prefix("note-")?.split('-').next()?);
+            records.1 = listed.iter().filter_map(|it| Some((it.location.clone(), follows(&it.location)?))).collect();
+            records.0 =
+                listed.iter().filter_map(|it| Some((number(it.location.filename()?)?, kind(it.size)))).collect();
             if records.head().is_some() {
                 break;
             }
@@ -53,6 +58,12 @@ impl Records {
 
     pub fn head(&self) -> Option<u64> {
         self.0.iter().rfind(|(_, kind)| **kind == Kind::Head).map(|(number, _)| *number)
+    }
+
+    /// The notes that the head has not taken in.
+    pub fn notes(&self) -> Vec<Path> {
+        let head = self.head();
+        self.1.iter().filter(|(_, follows)| Some(**follows) == head).map(|(path, _)| path.clone()).collect()
     }
 
     pub fn last(&self) -> Option<u64> {

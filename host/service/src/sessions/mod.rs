@@ -15,4 +15,4 @@ pub(crate) use self::cache::Saved;
 pub(crate) use self::expiry::sweep;
 pub(crate) use self::objects::Key;
 pub(crate) use self::saved::Sessions;
-pub(crate) use self::turn::Turn;
+pub(crate) use self::turn::{Notes, Turn};

@@ -46,9 +46,7 @@ impl Key {
     }
 
     pub fn random(tenant: &str) -> Self {
-        let mut bytes = [0; 16];
-        getrandom::fill(&mut bytes).expect("the system has randomness");
-        Self { tenant: Self::tenant_part(tenant), id: format!("{:032x}", u128::from_le_bytes(bytes)) }
+        Self { tenant: Self::tenant_part(tenant), id: pysolate::random_id() }
     }
 
     pub(super) fn prefix(&self) -> Path {
@@ -58,6 +56,11 @@ impl Key {
     /// A head or a lease.
     pub(super) fn record(&self, number: u64) -> Path {
         self.prefix().join(format!("{number:020}"))
+    }
+
+    /// The note of an effect that followed the head of this number. Names sort in the order of the notes.
+    pub(super) fn note(&self, head: u64, position: usize) -> Path {
+        self.prefix().join(format!("note-{head}-{position:010}-{:016x}", fastrand::u64(..)))
     }
 
     pub(super) fn blobs(&self) -> Path {

@@ -10,9 +10,10 @@ use object_store::ObjectStoreExt;
 use parking_lot::Mutex;
 use pysolate::State;
 use pysolate_config::{SessionQuota, SessionStore};
+use pysolate_state::Note;
 
 use super::cache::{Cache, Saved};
-use super::head::{Gatherer, Head, Records, damaged, now};
+use super::head::{self, Gatherer, Head, Records, damaged, now};
 use super::objects::{Key, Objects};
 use super::quota::Tally;
 use crate::refusal::Refusal;
@@ -44,14 +45,34 @@ impl Sessions {
     pub async fn latest(&self, key: &Key) -> Result<Arc<Saved>, Refusal> {
         let mut tried = None;
         loop {
-            let number = Records::list(&self.objects, key).await?.head().ok_or(Refusal::NoSession)?;
+            let records = Records::list(&self.objects, key).await?;
+            let number = records.head().ok_or(Refusal::NoSession)?;
             match self.load(key, number).await? {
-                Some(saved) => return Ok(saved),
+                // The notes of a cell that is still running are no interruption.
+                Some(saved) if records.notes().is_empty() || self.is_held(key, &records).await? => return Ok(saved),
+                Some(saved) => return self.with_notes(saved, &records).await,
                 // Only a later cell deletes any part of a state.
                 None if tried.replace(number) == Some(number) => return Err(damaged()),
                 None => {}
             }
         }
+    }
+
+    async fn is_held(&self, key: &Key, records: &Records) -> Result<bool, Refusal> {
+        let Some(last) = records.last().filter(|last| Some(*last) != records.head()) else { return Ok(false) };
+        Ok(self.objects.read(&key.record(last)).await?.is_none_or(|lease| head::end_of(&lease) >= now()))
+    }
+
+    /// A state, with the effects of the cells that began from it and stored nothing.
+    pub(super) async fn with_notes(&self, saved: Arc<Saved>, records: &Records) -> Result<Arc<Saved>, Refusal> {
+        let read = |path| async move { self.objects.read(&path).await };
+        let objects: Vec<_> = stream::iter(records.notes()).map(read).buffered(AT_ONCE).try_collect().await?;
+        if objects.is_empty() {
+            return Ok(saved);
+        }
+        // Only a note of an answer is written without a sync, so one that is damaged has an earlier note.
+        let notes = objects.iter().flatten().filter_map(|object| Note::read_all(object)).flat_map(|(notes, _)| notes);
+        Ok(Arc::new(Saved { state: saved.state.changed(|state| state.interrupt(notes.collect())), ..(*saved).clone() }))
     }
 
     /// The state under this number, unless some of it is gone.

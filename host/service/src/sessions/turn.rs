@@ -7,12 +7,14 @@
 //! long a dead process holds a session, and never whose state counts.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use object_store::ObjectStoreExt;
 use object_store::path::Path;
 use pysolate::State;
 use pysolate_config::SessionQuota;
+use pysolate_state::Note;
 use tokio::sync::{Mutex, SetOnce, oneshot};
 
 use super::cache::Saved;
@@ -35,6 +37,40 @@ struct Holder {
     /// Its leases, in order. There are none once it has ended.
     leases: Mutex<Vec<(u64, Kind)>>,
     lost: SetOnce<()>,
+    /// The notes that it has written.
+    notes: parking_lot::Mutex<Vec<Path>>,
+}
+
+/// Where a turn's cell notes its effects.
+pub(crate) struct Notes {
+    holder: Arc<Holder>,
+    head: u64,
+    written: AtomicUsize,
+}
+
+impl Notes {
+    fn next(&self) -> Path {
+        let path = self.holder.key.note(self.head, self.written.fetch_add(1, Relaxed));
+        self.holder.notes.lock().push(path.clone());
+        path
+    }
+
+    /// Stores a note, and then renews the lease. So whoever takes the session over either finds the note, or has made
+    /// this fail.
+    pub async fn before(&self, note: Note) -> Result<(), Refusal> {
+        let (holder, path) = (self.holder.clone(), self.next());
+        let write = async move {
+            holder.sessions.objects.durable.put(&path, note.to_bytes().into()).await?;
+            if holder.renew().await? { Ok(()) } else { Err(Refusal::SessionBusy) }
+        };
+        tokio::spawn(write).await.map_err(|_| Refusal::Internal)?
+    }
+
+    /// If this is lost, the effect is still known as one that may have happened.
+    pub async fn after(&self, note: Note) {
+        let _ =
+            self.holder.sessions.objects.quick.put(&self.next(), note.to_bytes().into()).await.map_err(Refusal::from);
+    }
 }
 
 impl Holder {
@@ -43,16 +79,22 @@ impl Holder {
         objects.create(&*objects.quick, &self.key.record(number), head::lease(kind, now() + *lease)).await
     }
 
+    /// Says whether the session is still its own.
+    async fn renew(&self) -> Result<bool, Refusal> {
+        let mut leases = self.leases.lock().await;
+        let Some(next) = leases.last().map(|(number, _)| number + 1) else { return Ok(false) };
+        let is_own = self.lease(next, Kind::Lease).await?;
+        if is_own {
+            leases.push((next, Kind::Lease))
+        } else {
+            drop(self.lost.set(()))
+        }
+        Ok(is_own)
+    }
+
     async fn renew_until(&self, mut ended: oneshot::Receiver<()>) {
         while tokio::time::timeout(self.sessions.lease / 3, &mut ended).await.is_err() {
-            let mut leases = self.leases.lock().await;
-            let Some(next) = leases.last().map(|(number, _)| number + 1) else { return };
-            match self.lease(next, Kind::Lease).await {
-                Ok(true) => leases.push((next, Kind::Lease)),
-                // The next try may still be in time.
-                Err(error) => drop(Refusal::from(error)),
-                Ok(false) => drop(self.lost.set(())),
-            }
+            let _the_next_try_may_be_in_time = self.renew().await;
         }
         self.release().await;
     }
@@ -105,7 +147,7 @@ impl Turn {
     /// the lease counts only if the store then shows those two as the last.
     async fn follow(sessions: &Arc<Sessions>, key: &Key, last: u64, kind: Kind) -> Result<Option<Self>, Refusal> {
         let (sessions, key, leases) = (sessions.clone(), key.clone(), vec![(last + 1, kind)].into());
-        let holder = Arc::new(Holder { sessions, key, leases, lost: SetOnce::new() });
+        let holder = Arc::new(Holder { sessions, key, leases, lost: SetOnce::new(), notes: Default::default() });
         if !holder.lease(last + 1, kind).await? {
             return Ok(None);
         }
@@ -129,12 +171,25 @@ impl Turn {
 
     /// The session's state. If there is none to use, the turn is over.
     pub async fn saved(&self) -> Result<Arc<Saved>, Refusal> {
-        let saved =
-            self.holder.sessions.load(&self.holder.key, self.head()).await.and_then(|it| it.ok_or_else(damaged));
+        let Holder { sessions, key, .. } = &*self.holder;
+        let saved = async {
+            sessions.with_notes(sessions.load(key, self.head()).await?.ok_or_else(damaged)?, &self.records).await
+        }
+        .await;
         if saved.is_err() {
             self.holder.release().await;
         }
         saved
+    }
+
+    pub fn notes(&self) -> Notes {
+        // Each follows those that earlier turns have left.
+        let last = self.records.notes().last().and_then(|path| path.filename()?.split('-').nth(2)?.parse::<u32>().ok());
+        Notes {
+            holder: self.holder.clone(),
+            head: self.head(),
+            written: last.map_or(0, |last| last as usize + 1).into(),
+        }
     }
 
     /// Completes if another process has taken the session over.
@@ -181,6 +236,7 @@ impl Turn {
         let has_waste = earlier.len() > 2 || before.head.blobs.keys().any(|digest| !head.blobs.contains_key(digest));
         let saved = sessions.remember(key, Saved { state, bytes, number, head });
         let holder = self.holder.clone();
+        holder.notes.lock().extend(self.records.1.keys().cloned());
         tokio::spawn(async move {
             holder.tidy(earlier.into_iter(), has_waste.then_some(&saved)).await.map_err(Refusal::from)
         });
@@ -189,7 +245,7 @@ impl Turn {
 }
 
 impl Holder {
-    /// Deletes earlier records, in order, and then the earlier blobs that `saved` does not need.
+    /// Deletes earlier records, in order, then their notes, and then the earlier blobs that `saved` does not need.
     async fn tidy(
         &self,
         earlier: impl Iterator<Item = (u64, Kind)>,
@@ -198,6 +254,10 @@ impl Holder {
         let (objects, key) = (&self.sessions.objects, &self.key);
         for (number, _) in earlier.filter(|(_, kind)| *kind != Kind::Takeover) {
             objects.delete(vec![key.record(number)]).await?;
+        }
+        let notes = std::mem::take(&mut *self.notes.lock());
+        if !notes.is_empty() {
+            objects.delete(notes).await?;
         }
         let Some(saved) = saved else { return Ok(()) };
         let is_waste = |path: &Path| {

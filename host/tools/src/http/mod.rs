@@ -6,6 +6,7 @@ mod connect;
 mod escapes;
 mod headers;
 mod origin;
+mod personal;
 mod redirect;
 pub(crate) mod remote;
 mod request;
@@ -24,9 +25,9 @@ use pysolate_contract::{Contract, Effect, Problem, ToolDef};
 
 use self::connect::Trust;
 use self::origin::Origin;
+use self::personal::{Filled, Personal};
 use self::request::Format;
 use self::secrets::Secrets;
-use self::template::Template;
 use self::tool::HttpTool;
 use crate::variables::Env;
 
@@ -89,15 +90,21 @@ pub struct HttpTools {
     origins: HashMap<String, Arc<Origin>>,
     secrets: Arc<Secrets>,
     trust: Trust,
+    /// The variables whose values each request supplies.
+    request_secrets: Vec<String>,
 }
 
 impl HttpTools {
+    /// Each call gets the values of these variables from its run.
+    pub fn new(request_secrets: &[String]) -> Self {
+        Self { request_secrets: request_secrets.into(), ..Self::default() }
+    }
+
     /// Defines one tool, reading its variables from `env` now. The caller still owes it [`ToolDef::check`].
     pub fn define(&mut self, name: &str, endpoint: Endpoint<'_>, env: Env<'_>) -> Result<ToolDef, EndpointError> {
-        let (template, address) =
-            Template::parse(endpoint.request, env, &self.secrets).map_err(|problem| Field::Request.error(problem))?;
+        let (Filled { template, address, headers }, personal) =
+            Personal::read(endpoint.request, &endpoint.headers, &self.request_secrets, env, &self.secrets)?;
         let params = template.params(endpoint.params.as_deref(), &endpoint.optional)?;
-        let headers = headers::build(&endpoint.headers, address.login.as_deref(), env, &self.secrets)?;
         let has_body = match template.method {
             Method::GET | Method::HEAD => false,
             Method::POST | Method::PUT | Method::PATCH => true,
@@ -113,7 +120,7 @@ impl HttpTools {
         })?;
         let origin = self.origin(address.origin);
         let silent = endpoint.contract.effect == Effect::SilentRead;
-        let tool = HttpTool { template, format, headers, silent, origin, secrets: self.secrets.clone() };
+        let tool = HttpTool { template, format, headers, personal, silent, origin, secrets: self.secrets.clone() };
 
         let names: Vec<_> = params.iter().map(String::as_str).collect();
         let mut definition = ToolDef::new(name, &names, tool).contract(endpoint.contract);

@@ -8,19 +8,21 @@ use bytes::Bytes;
 use http::uri::PathAndQuery;
 use http::{HeaderMap, Method, Response, StatusCode};
 use hyper::body::Incoming;
-use pysolate_contract::Failure;
+use pysolate_contract::{Failure, RequestSecrets};
 
 use super::origin::Origin;
+use super::personal::{Filled, Personal};
 use super::request::Request;
 use super::secrets::Secrets;
 use super::template::{Part, Template};
-use super::{EndpointError, Field, HttpTools, headers, redirect, response};
+use super::{EndpointError, Field, HttpTools, redirect, response};
 use crate::variables::Env;
 
 pub(crate) struct Remote {
     origin: Arc<Origin>,
     target: PathAndQuery,
     headers: HeaderMap,
+    personal: Option<Personal>,
     secrets: Arc<Secrets>,
 }
 
@@ -35,14 +37,23 @@ impl Remote {
         if url.trim().is_empty() {
             return Err(Field::Request.error(("the URL is empty", "write one like \"https://example.com/mcp\"")));
         }
-        let (template, address) =
-            Template::parse(&format!("POST {url}"), env, &secrets).map_err(|problem| Field::Request.error(problem))?;
-        let target = fixed_target(&template).ok_or_else(|| {
-            Field::Request.error(("this URL takes no placeholders", "write ${NAME} for an environment variable"))
-        })?;
-        let target = target.parse().map_err(|_| Field::Request.error(("the URL is too long", "shorten it")))?;
-        let headers = headers::build(headers, address.login.as_deref(), env, &secrets)?;
-        Ok(Self { origin: shared.origin(address.origin), target, headers, secrets })
+        let (Filled { template, address, headers }, personal) =
+            Personal::read(&format!("POST {url}"), headers, &shared.request_secrets, env, &secrets)?;
+        Ok(Self { origin: shared.origin(address.origin), target: target(&template)?, headers, personal, secrets })
+    }
+
+    /// Whether it holds secrets that each request supplies.
+    pub(crate) fn is_personal(&self) -> bool {
+        self.personal.is_some()
+    }
+
+    /// Such a one as an end user has it, with all that must be redacted for that user.
+    pub(crate) fn for_user(&self, own: &RequestSecrets) -> Result<(Self, Arc<Secrets>), Failure> {
+        let (secrets, unfit) =
+            (self.secrets.extended(own), || Failure::definite("the request's secrets do not fit the URL"));
+        let Filled { template, headers, .. } = self.personal.as_ref().ok_or_else(unfit)?.fill(own, &secrets)?;
+        let (origin, target) = (self.origin.clone(), target(&template).map_err(|_| unfit())?);
+        Ok((Self { origin, target, headers, personal: None, secrets: secrets.clone() }, secrets))
     }
 
     /// Sends a request with `headers` on top of the operator's, and follows the redirects that keep its method.
@@ -68,6 +79,13 @@ impl Remote {
         let failure = response::failure(status, "", &String::from_utf8_lossy(body), &self.secrets);
         response::with_pause(failure, status, headers)
     }
+}
+
+fn target(template: &Template) -> Result<PathAndQuery, EndpointError> {
+    let holes =
+        || Field::Request.error(("this URL takes no placeholders", "write ${NAME} for an environment variable"));
+    let target = fixed_target(template).ok_or_else(holes)?;
+    target.parse().map_err(|_| Field::Request.error(("the URL is too long", "shorten it")))
 }
 
 /// The path and query, if they have no holes.

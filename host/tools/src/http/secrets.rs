@@ -4,10 +4,11 @@
 //! echoed and time the search, so past a secret's first `SHORTEST` bytes a comparison takes constant time.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use parking_lot::RwLock;
 use pysolate_abi::Value;
-use pysolate_contract::Failure;
+use pysolate_contract::{Failure, RequestSecrets};
 
 use super::escapes;
 
@@ -56,6 +57,18 @@ fn looks_like_token(text: &str) -> bool {
 pub(crate) struct Secrets(RwLock<Vec<Vec<u8>>>);
 
 impl Secrets {
+    /// A copy that can grow, with a run's own secrets too.
+    pub(crate) fn extended(&self, own: &RequestSecrets) -> Arc<Self> {
+        let copy = Self(self.0.read().clone().into());
+        own.values().for_each(|value| copy.add(value.trim(), true));
+        copy.into()
+    }
+
+    /// What must not reach the program that has these.
+    pub(crate) fn for_run(self: &Arc<Self>, own: &RequestSecrets) -> Arc<Self> {
+        if own.digest().is_none() { self.clone() } else { self.extended(own) }
+    }
+
     /// Protects a variable's value. `credential` says that it stands where one does. Results are full of ids, which look
     /// like tokens.
     pub(crate) fn add_variable(&self, name: &str, value: &str, credential: bool) {

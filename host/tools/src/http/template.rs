@@ -30,6 +30,7 @@ pub(super) struct Template {
     pub query: Vec<Pair>,
 }
 
+#[derive(PartialEq)]
 pub(super) enum Part {
     Text(String),
     Hole(String),

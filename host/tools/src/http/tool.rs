@@ -12,6 +12,7 @@ use http::{HeaderMap, HeaderValue, Method, StatusCode};
 use pysolate_contract::{Call, Failure, FailureKind, Hooks, Reply, Tool, Validation};
 
 use super::origin::Origin;
+use super::personal::Personal;
 use super::request::{Format, Request};
 use super::secrets::Secrets;
 use super::template::Template;
@@ -21,6 +22,8 @@ pub(super) struct HttpTool {
     pub template: Template,
     pub format: Format,
     pub headers: HeaderMap,
+    /// With this, the template and the headers are made anew for each call.
+    pub personal: Option<Personal>,
     /// The contract says that a call has no effect.
     pub silent: bool,
     pub origin: Arc<Origin>,
@@ -70,7 +73,15 @@ impl HttpTool {
 
     /// Sets `acted` once the server may have performed the effect, whatever then goes wrong.
     async fn follow(&self, call: &Call, version: Option<&str>, acted: &mut bool) -> Result<Option<Reply>, Failure> {
-        let mut request = Request::new(&self.template, self.format, &call.args)?;
+        let secrets = &if self.personal.is_some() {
+            self.secrets.extended(&call.secrets)
+        } else {
+            self.secrets.for_run(&call.secrets)
+        };
+        let own = self.personal.as_ref().map(|personal| personal.fill(&call.secrets, secrets)).transpose()?;
+        let (template, fixed) =
+            own.as_ref().map_or((&self.template, &self.headers), |own| (&own.template, &own.headers));
+        let mut request = Request::new(template, self.format, &call.args)?;
         let _busy = self.origin.occupy();
         loop {
             // An ETag speaks for one URL only, so a version that came through a redirect also says from where.
@@ -78,7 +89,7 @@ impl HttpTool {
             let etag = version.and_then(|version| HeaderValue::from_str(version.strip_suffix(&place)?).ok());
             let conditional = etag.is_some();
             let repeatable = self.silent && matches!(request.method, Method::GET | Method::HEAD);
-            let sent = self.origin.send(&request, self.headers_for(&request, etag), repeatable).await;
+            let sent = self.origin.send(&request, headers_for(fixed, &request, etag), repeatable).await;
             let response = sent.map_err(super::origin::noting_unsent)?;
             let (status, headers) = (response.status(), response.headers());
             *acted |= !self.silent && status.as_u16() <= 303;
@@ -87,9 +98,9 @@ impl HttpTool {
             }
             let Some(location) = redirect::location(&response) else {
                 let etag = headers.get(ETAG).and_then(|etag| etag.to_str().ok());
-                let etag = etag.filter(|etag| !etag.is_empty() && !self.secrets.occur_in(etag));
+                let etag = etag.filter(|etag| !etag.is_empty() && !secrets.occur_in(etag));
                 let version = etag.filter(|_| self.template.method == Method::GET).map(|etag| format!("{etag}{place}"));
-                return match response::outcome(response, call.max_result_bytes, &self.secrets).await {
+                return match response::outcome(response, call.max_result_bytes, secrets).await {
                     Ok(value) => Ok(Some(version.into_iter().fold(Reply::new(value), Reply::versioned))),
                     Err(mut failure) => {
                         failure.version = version.filter(|_| failure.kind == FailureKind::Definite);
@@ -98,20 +109,20 @@ impl HttpTool {
                 };
             };
 
-            redirect::follow(&mut request, response, &location, self.origin.uri(), &self.secrets).await?;
+            redirect::follow(&mut request, response, &location, self.origin.uri(), secrets).await?;
         }
     }
+}
 
-    fn headers_for(&self, request: &Request, etag: Option<HeaderValue>) -> HeaderMap {
-        let mut headers = self.headers.clone();
-        if request.body.is_some() {
-            headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
-        }
-        if let Some(etag) = etag {
-            headers.insert(IF_NONE_MATCH, etag);
-        }
-        headers
+fn headers_for(fixed: &HeaderMap, request: &Request, etag: Option<HeaderValue>) -> HeaderMap {
+    let mut headers = fixed.clone();
+    if request.body.is_some() {
+        headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
     }
+    if let Some(etag) = etag {
+        headers.insert(IF_NONE_MATCH, etag);
+    }
+    headers
 }
 
 /// Marks a version with its URL, without revealing that. No header can hold the newline, so no bare ETag ends so.

@@ -34,8 +34,8 @@ pub use self::tool::Offer;
 pub enum Address<'a> {
     /// A program that the Host starts, with no shell. Relative paths start at `folder`.
     Command { words: Vec<&'a str>, env: Vec<(&'a str, &'a str)>, cwd: Option<&'a str>, folder: &'a Path },
-    /// A streamable HTTP endpoint.
-    Url { url: &'a str, headers: Vec<(&'a str, &'a str)> },
+    /// A streamable HTTP endpoint. If `headers` hold request secrets, its tools are listed with `list_headers` alone.
+    Url { url: &'a str, headers: Vec<(&'a str, &'a str)>, list_headers: Vec<(&'a str, &'a str)> },
 }
 
 /// How to talk to a server.

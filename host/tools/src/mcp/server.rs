@@ -2,6 +2,7 @@
 //!
 //! Invariant: at most one session is being opened at a time, and only because a caller needs one.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use parking_lot::Mutex;
 use pysolate_abi::Value;
-use pysolate_contract::{Failure, FailureKind};
+use pysolate_contract::{Failure, FailureKind, RequestSecrets};
 use tokio::sync::{oneshot, watch};
 
 use super::process::GRACE;
@@ -22,6 +23,9 @@ use crate::http::remote::Remote;
 use crate::http::secrets::Secrets;
 use crate::http::{Field, HttpTools};
 use crate::variables::Env;
+
+/// How many end users' sessions a server keeps open.
+const MAX_USERS: usize = 64;
 
 type Opening = Shared<BoxFuture<'static, Result<Arc<Session>, StartError>>>;
 
@@ -37,25 +41,62 @@ struct State {
     /// The calls that the server has yet to answer, or to hear the cancellation of.
     busy: watch::Sender<()>,
     closed: watch::Sender<bool>,
+    /// With this, `route` only lists the tools, and each end user's calls have a session of their own.
+    personal: Option<Remote>,
+    /// Those, by the digests of their secrets, the last used last.
+    users: Mutex<VecDeque<(Option<[u8; 32]>, Server)>>,
 }
 
 impl Server {
     /// Describes a server, reading its variables from `env` now. It and the `shared` tools redact each other's secrets.
     pub fn new(address: Address<'_>, options: Options, shared: &mut HttpTools, env: Env<'_>) -> Result<Self, KeyError> {
-        let secrets = shared.secrets().clone();
+        let (secrets, mut personal) = (shared.secrets().clone(), None);
         let route = match address {
             Address::Command { words, env: given, cwd, folder } => {
                 Route::Program(Program::new(&words, &given, cwd, folder, env, &secrets)?)
             }
-            Address::Url { url, headers } => {
-                Route::Remote(Arc::new(Remote::new(url, &headers, shared, env).map_err(|error| {
-                    let key = if error.field == Field::Request { "url" } else { "headers" };
-                    KeyError { key, problem: error.problem }
-                })?))
+            Address::Url { url, headers, list_headers } => {
+                let mut remote = |key, headers| {
+                    let at = |field| if field == Field::Request { "url" } else { key };
+                    Remote::new(url, headers, shared, env)
+                        .map_err(|error| KeyError::new(at(error.field), error.problem))
+                };
+                let mut listing = remote("headers", &headers)?;
+                if listing.is_personal() {
+                    personal = Some(std::mem::replace(&mut listing, remote("list_headers", &list_headers)?));
+                }
+                if listing.is_personal() {
+                    let problem =
+                        ("its tools are listed before any request has a secret", "keep request secrets to headers");
+                    return Err(KeyError::new("url", problem));
+                }
+                Route::Remote(listing.into())
             }
         };
-        let (session, busy, closed) = Default::default();
-        Ok(Self(Arc::new(State { route: Arc::new(route), options, secrets, session, busy, closed })))
+        Ok(Self::of(route, options, secrets, personal))
+    }
+
+    fn of(route: Route, options: Options, secrets: Arc<Secrets>, personal: Option<Remote>) -> Self {
+        let (session, busy, closed, users) = Default::default();
+        Self(Arc::new(State { route: Arc::new(route), options, secrets, session, busy, closed, personal, users }))
+    }
+
+    /// The server as a run with these secrets reaches it.
+    pub(super) fn for_run(&self, own: &RequestSecrets) -> Result<Self, Failure> {
+        let Some(personal) = self.0.personal.as_ref().filter(|_| !*self.0.closed.borrow()) else {
+            return Ok(self.clone());
+        };
+        let (users, digest) = (&mut *self.0.users.lock(), own.digest().copied());
+        let server = match users.iter().position(|(other, _)| *other == digest).and_then(|at| users.remove(at)) {
+            Some((_, known)) => known,
+            None => {
+                let (remote, secrets) = personal.for_user(own)?;
+                Self::of(Route::Remote(remote.into()), self.0.options, secrets, None)
+            }
+        };
+        users.push_back((digest, server.clone()));
+        users.drain(..users.len().saturating_sub(MAX_USERS));
+        Ok(server)
     }
 
     /// Starts or reaches the server, and gives its tools. Any executor can await it.
@@ -67,6 +108,8 @@ impl Server {
     /// Any executor can await it, and it takes at most a few seconds.
     pub async fn close(&self) {
         self.0.closed.send_replace(true);
+        let users = std::mem::take(&mut *self.0.users.lock());
+        futures::future::join_all(users.iter().map(|(_, user)| Box::pin(user.close()))).await;
         let (Some(opening), Ok(executor)) = (self.0.session.lock().clone(), executor()) else { return };
         let busy = self.0.busy.clone();
         let closing = async move {
@@ -82,7 +125,7 @@ impl Server {
         format!("server {:p}", self.0)
     }
 
-    pub(super) fn secrets(&self) -> &Secrets {
+    pub(super) fn secrets(&self) -> &Arc<Secrets> {
         &self.0.secrets
     }
 
@@ -91,7 +134,7 @@ impl Server {
         &self,
         call: ToolCall,
         limit: Duration,
-        finish: impl FnOnce(Result<Value, Failure>, &Secrets) -> Result<Value, Failure> + Send + 'static,
+        finish: impl FnOnce(Result<Value, Failure>, &Arc<Secrets>) -> Result<Value, Failure> + Send + 'static,
     ) -> Result<Value, Failure> {
         let unavailable =
             |error: StartError| Miss::Unsent(format!("the server is unavailable: {}", error.problem.cause));

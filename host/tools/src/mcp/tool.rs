@@ -14,6 +14,7 @@ use super::session::ToolCall;
 use super::shape::Shape;
 use super::{Server, results};
 use crate::common::json_object;
+use crate::http::secrets::Secrets;
 
 /// A tool that a server lists.
 #[derive(Clone)]
@@ -109,9 +110,10 @@ impl Tool for McpTool {
         };
         let mirrored = self.mirrored.iter().filter_map(header).collect();
         let request = ToolCall { name, arguments, mirrored, as_task: self.as_task };
-        let (shape, limit) = (self.shape.clone(), call.max_result_bytes);
-        let deliver = move |outcome, secrets: &_| results::deliver(outcome, &shape, limit, secrets);
-        self.server.call(request, self.timeout, deliver).await.map(Reply::new)
+        let (shape, limit, own) = (self.shape.clone(), call.max_result_bytes, call.secrets.clone());
+        let deliver =
+            move |outcome, secrets: &Arc<Secrets>| results::deliver(outcome, &shape, limit, &secrets.for_run(&own));
+        self.server.for_run(&call.secrets)?.call(request, self.timeout, deliver).await.map(Reply::new)
     }
 
     fn provider(&self) -> Option<String> {

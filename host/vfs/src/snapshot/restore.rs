@@ -9,6 +9,7 @@ use cap_fs_ext::DirExt;
 use super::take::since_epoch;
 use super::tree::{Contents, Entry, Opened, Snapshot, Target, Tree};
 use crate::errno::{Errno, Result};
+use crate::locks::Lock;
 use crate::mount::MountError;
 use crate::types::{Handle, Kind, OpenOptions, Stat};
 use crate::upper::{Body, Directory, Node, NodeId, Origin};
@@ -46,6 +47,18 @@ impl Vfs {
         }
         (self.handles.last, self.written) = (snapshot.last_handle, Some(BTreeSet::new()));
         Ok(())
+    }
+
+    /// Locks the whole of each real file that a suspended cell had any lock on, or else closes it.
+    pub fn lock_again(&mut self, snapshot: &Snapshot) {
+        for (&handle, opened) in &snapshot.open {
+            let lock = if opened.write { Lock::Write } else { Lock::Read };
+            if matches!(opened.target, Target::Real { locked_at: Some(_), .. })
+                && self.lock(handle, lock, 0, 0, false) != Ok(true)
+            {
+                self.close(handle);
+            }
+        }
     }
 
     /// A walk reaches a real entry only through plain folders that no mount covers, and so must an origin.

@@ -3,6 +3,7 @@
 import __future__
 
 import asyncio
+import contextlib
 import contextvars
 import linecache
 import marshal
@@ -15,7 +16,7 @@ from typing import Any
 
 from wit_world.imports import handover
 
-from _pysolate import library, packages, shadows, shutdown
+from _pysolate import ending, library, packages, shadows, shutdown
 from _pysolate.program import VALUE, Outcome, Program
 from _pysolate.session import descriptors, randomness, rebinding
 from _pysolate.threads import loop, turns
@@ -98,6 +99,7 @@ class Cell(Program):
 
     def _hand_over(self) -> None:
         daemons = turns.leave()
+        ending.end()
         shutdown.flush(sys.__stdout__, sys.__stderr__)
         if daemons:
             os.write(2, DAEMONS_ENDED)
@@ -120,6 +122,14 @@ def _run_on_kept_loop(module: Coroutine[Any, Any, Any]) -> None:
     context = contextvars.copy_context()
     try:
         session.runner.run(module, context=context)
+    except SystemExit:
+        # Another task may have raised it. The cell's own code must not go on in the next one.
+        for task in asyncio.all_tasks(session.runner.get_loop()):
+            if task.get_coro() is module:
+                task.cancel()
+                with contextlib.suppress(BaseException):
+                    session.runner.get_loop().run_until_complete(task)
+        raise
     finally:
         for variable, value in context.items():
             variable.set(value)

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from _pysolate.ending import Finished
 from _pysolate.frames import frameless
 from _pysolate.threads import turns
 from _pysolate.threads.stacks import Runner, runners
@@ -53,6 +54,8 @@ def _start(self: Any) -> None:
 def _run(thread: Any, target: Callable[[], object]) -> None:
     try:
         target() if thread._context is None else thread._context.run(target)
+    except Finished:
+        pass
     except BaseException:
         thread._invoke_excepthook(thread)
 

@@ -178,7 +178,7 @@ def _sleep_for_sqlite(microseconds: int) -> None:
     sleep(microseconds / 1e6)
 
 
-def _join() -> None:
+def join() -> None:
     while calls or _ready or _waiting and not all(runner.daemon for runner in _waiting):
         if not step(None) and not break_deadlock():
             break
@@ -186,7 +186,7 @@ def _join() -> None:
 
 def finish() -> None:
     """As CPython does at the end of a program, waits for every thread but the daemons."""
-    _join()
+    join()
     for runner in [runner for runner in stacks.runners if runner.work is None]:
         runner.close()
 
@@ -195,7 +195,7 @@ def _end_daemons() -> None:
     for runner in list(_waiting):
         _interrupted[runner] = SystemExit()
         _resume(runner)
-    _join()
+    join()
 
 
 def _exit_thread(code: CodeType, line: int) -> None:
@@ -209,7 +209,7 @@ def leave() -> int:
     global _interleaving
     if _interleaving is None:
         return 0
-    _join()
+    join()
     daemons = len(_waiting)
     _end_daemons()
     if _waiting:
