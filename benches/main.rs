@@ -10,6 +10,7 @@ mod analysis;
 mod client;
 mod mcp;
 mod measure;
+mod openapi;
 mod overlap;
 mod overload;
 mod packages;
@@ -58,6 +59,9 @@ fn main() -> Result<()> {
         }
         if wanted("mcp") {
             mcp::run(&engine).await?;
+        }
+        if wanted("openapi") {
+            openapi::run()?;
         }
         if wanted("service") {
             service::run(&engine).await?;

@@ -79,7 +79,7 @@ async fn late_cells(runtime: &Runtime) -> Result<()> {
     let [early, late] = side_by_side(20, async |which| batch(|| cell(which, TRIVIAL)).await).await?;
     row("the 1,000th cell", late, "the 10th", early);
 
-    let count_mappings = || fs::read_to_string("/proc/self/maps").map(|maps| maps.matches("memfd:").count());
+    let count_mappings = || fs::read_to_string("/proc/self/maps").map(|maps| maps.lines().count());
     let mut mappings = Vec::new();
     for which in [0, 1] {
         let (sender, mut events) = tokio::sync::mpsc::channel(16);
@@ -91,7 +91,7 @@ async fn late_cells(runtime: &Runtime) -> Result<()> {
         mappings.push(ended.and(Ok(count?))? as f64);
     }
     let (early, late) = (mappings[0], mappings[1]);
-    println!("| mappings of memory files during the 1,000th cell | {late} | the 10th: {early} | {:.2} |", late / early);
+    println!("| the process's mappings during the 1,000th cell | {late} | the 10th: {early} | {:.2} |", late / early);
     Ok(())
 }
 

@@ -5,6 +5,7 @@ mod cli;
 mod hostile;
 mod library;
 mod mcp;
+mod openapi;
 mod packages;
 mod peers;
 mod plm;

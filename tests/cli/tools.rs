@@ -120,11 +120,11 @@ fn an_argument_stays_in_its_path_segment() {
 }
 
 #[test]
-fn a_redirect_is_followed_only_within_its_origin() {
+fn a_read_follows_a_redirect_within_its_origin_and_beyond() {
     let ((server, folder), (other, _)) = (Server::start(), Server::start());
     folder.run(format!("print(move({}))", server.address.port()), TOOLS).prints("moved\n");
-    folder.run(format!("move({})", other.address.port()), TOOLS).fails(1, &["ToolError", "redirect"]);
-    assert!(other.events().is_empty());
+    folder.run(format!("print(move({}))", other.address.port()), TOOLS).prints("moved\n");
+    assert!(!other.events().is_empty());
 }
 
 #[test]

@@ -1,10 +1,12 @@
 //! The library, as a platform embeds it. The clock is paused, so the guest's own work takes no time.
 
 mod approval;
+mod catalogue;
 mod events;
 mod functions;
 mod lifetime;
 mod limits;
+mod rates;
 mod reload;
 mod spans;
 mod tenants;

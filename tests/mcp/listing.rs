@@ -37,7 +37,7 @@ fn a_read_only_hint_starts_nothing_early() {
         let result = folder.run(source, &format!("{FLAGS} --json")).json();
         let physical = result["physical"].as_array().unwrap().iter();
         let early = physical.filter(|call| call["origin"] != "demand").count();
-        (early, tools(&folder).stderr.contains("[tools.\"shop.echo\"]"))
+        (early, tools(&folder).stderr.contains("shop.echo: Its server calls it read-only"))
     };
     assert_eq!(origins(""), (0, true));
     let (early, advised) = origins("[tools.'shop.*']\neffect = 'silent-read'\ntemporal = 'immutable'");

@@ -70,3 +70,13 @@ fn the_example_runs() {
     let mut command = folder.program(include_str!("../../examples/mcp/programs/basket.py"), FLAGS);
     Running::start(command.env("PATH", python().parent().unwrap())).finish().prints("ordered tea, rice, oil, salt\n");
 }
+
+#[test]
+fn a_servers_instructions_reach_the_stubs_and_reads_vouches_for_its_hints() {
+    for (protocol, _) in PROTOCOLS {
+        let folder = with_program("sdk.py", &format!("{protocol}reads = '30s'\nrate = '100/s'"));
+        assert!(tools(&folder).stdout.contains("class shop:\n    \"\"\"Prices are in cents.\"\"\"\n"));
+        let result = folder.run("shop.price('a'), shop.price('b'), shop.echo(1)", &format!("{FLAGS} --json")).json();
+        assert_eq!([&result["calls"][1]["served"], &result["calls"][2]["effect"]], ["adopted", "done"]);
+    }
+}

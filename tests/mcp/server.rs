@@ -129,3 +129,20 @@ fn a_failed_reply_lists_the_effects_that_the_run_had() {
     assert_eq!(listed, ["line 1: shop.echo({\"value\": 1}) took effect", "line 2: shop.die({}) may have taken effect"]);
     assert!(reply["content"][0]["text"].as_str().unwrap().ends_with(effects), "{reply}");
 }
+
+#[test]
+fn a_large_catalogue_is_searched() {
+    let (folder, tool) = (folder(), |n| format!("[tools.'api.thing_{n}']\nhttp = 'GET http://api.invalid/{{key}}'\n"));
+    folder.write("large.toml", (0..2000).map(tool).collect::<String>());
+    let mut server = greet(&mut folder.command("mcp --config large.toml"));
+    send(&mut server, 1, "tools/list", json!({}));
+    let listed = result(&mut server);
+    assert!(listed.to_string().len() < 20_000 && listed["tools"][1]["name"] == "search_tools", "{listed}");
+    send(
+        &mut server,
+        2,
+        "tools/call",
+        json!({ "name": "search_tools", "arguments": { "query": "thing 42", "limit": 1 } }),
+    );
+    assert_eq!(result(&mut server)["content"][0]["text"], "# api.thing_42\ndef thing_42(key: Any) -> Any: ...\n");
+}

@@ -22,7 +22,7 @@ fn a_program_of_the_standard_library_gets_the_plain_guest() {
 
 #[test]
 fn the_host_knows_the_guests_standard_modules() {
-    let known = include_str!("../../host/packages/src/standard_modules.txt").split_whitespace();
+    let known = include_str!("../../host/contract/src/standard_modules.txt").split_whitespace();
     let source = "import sys\nprint(*sorted(n for n in sys.stdlib_module_names if n[0] != '_' or n == '__future__'))";
     run(source, "").prints(&format!("{}\n", known.collect::<Vec<_>>().join(" ")));
 }

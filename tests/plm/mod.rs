@@ -1,5 +1,6 @@
 //! Early calls, through the library and the real guest. The clock is paused, so the guest's own work takes no time.
 
+mod concurrency;
 mod differential;
 mod namespaces;
 mod overlap;

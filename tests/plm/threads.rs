@@ -6,13 +6,14 @@ use super::observed;
 use super::scout::expect;
 use super::shop::{Shop, ms, stdout};
 
-const IMPORTS: &str = "import asyncio, functools, threading, concurrent.futures as cf; Pool = cf.ThreadPoolExecutor\n";
+pub(super) const IMPORTS: &str =
+    "import asyncio, functools, threading, concurrent.futures as cf; Pool = cf.ThreadPoolExecutor\n";
 
-async fn run(mode: Plm, source: &str) -> RunResult {
+pub(super) async fn run(mode: Plm, source: &str) -> RunResult {
     Shop::open(Config::default()).1.run(format!("{IMPORTS}{source}")).plm(mode).record().await.unwrap()
 }
 
-async fn assert_replays(result: &RunResult, source: &str) {
+pub(super) async fn assert_replays(result: &RunResult, source: &str) {
     let recording = Recording::from_bytes(&result.recording().unwrap().to_bytes()).unwrap();
     let (shop, runtime) = Shop::open(Config::default());
     let replayed = runtime.run(format!("{IMPORTS}{source}")).replay(recording).await.unwrap();
@@ -73,7 +74,8 @@ print(len(cf.wait(calls).done), end='')",
 #[tokio::test(start_paused = true)]
 async fn reads_within_tasks_overlap_by_their_contract() {
     let programs = [
-        (1, "with Pool(4) as pool:\n    print(list(pool.map(lambda key: paid(key)['name'], 'abcdefgh')))"),
+        (2, "with Pool(4) as pool:\n    print(list(pool.map(lambda key: paid(key)['name'], 'abcdefgh')))"),
+        (1, "for key in 'abcd':\n    print((await paid(key))['name'])"),
         (
             1,
             "def get(key):
@@ -186,7 +188,8 @@ async fn a_call_that_is_repeated_after_any_kind_of_sleep_gets_a_new_answer() {
     }
 }
 
-#[tokio::test(start_paused = true)]
+// A paused clock would stand still while they spin.
+#[tokio::test]
 async fn threads_that_sleep_and_spin_replay_in_their_order() {
     let source = "import random, time\nseen = []
 def each(key):

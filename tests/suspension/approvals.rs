@@ -60,7 +60,7 @@ async fn an_approval_binds_the_arguments_that_were_shown() {
 #[tokio::test(start_paused = true)]
 async fn a_persons_time_has_a_limit_of_its_own() {
     let (shop, runtime) = open_with(|_| ());
-    let slow = |hours: u64| move |_| async move { Ok(tokio::time::sleep(Duration::from_secs(hours * 3600)).await) };
+    let slow = |hours: u64| move |_| futures::FutureExt::map(tokio::time::sleep(Duration::from_secs(hours * 3600)), Ok);
     assert_eq!(runtime.run("shop.add('a'), shop.add('b')").approve(slow(23)).await.unwrap().status, Status::Ok);
     let late = runtime.run("try: shop.add('c')\nexcept ToolError: pass").approve(slow(25)).await.unwrap();
     assert_eq!((late.limit.unwrap().name, shop.log().len()), ("approval_timeout", 2));

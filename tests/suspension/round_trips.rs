@@ -82,3 +82,20 @@ async fn off_asks_one_call_at_a_time() {
     let result = session(FREE).1.run("price('a') + price('b')").plm(Plm::Off).await.unwrap();
     assert_eq!(asked(&result), "a");
 }
+
+#[tokio::test(start_paused = true)]
+async fn tasks_and_threads_ask_together_at_every_step() {
+    for source in [
+        "import asyncio\nasync def f(k): return await price(k * await price(k))\nprint(await asyncio.gather(f('a'), f('bc')))",
+        "import concurrent.futures as c\ndef f(k): return price(k * price(k))\nprint(list(c.ThreadPoolExecutor().map(f, ['a', 'bc'])))",
+    ] {
+        for moves in [false, true] {
+            let (rounds, result) = super::drive(&super::session("").1, source, moves).await;
+            assert_eq!(
+                (rounds, &result.stdout[..]),
+                (vec!["a bc".into(), "a bcbc".into()], &b"[1, 4]\n"[..]),
+                "{source}"
+            );
+        }
+    }
+}

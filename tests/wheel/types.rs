@@ -60,7 +60,7 @@ fn class(head: &str, fields: impl Iterator<Item = (String, String)>) -> String {
 
 fn tool_key(key: &str) -> String {
     match key {
-        "name" | "description" => "str".into(),
+        "name" | "description" | "rate" => "str".into(),
         "timeout" | "lease" => "Duration".into(),
         "effect" => literal(EFFECT.map(|it| it.0)),
         "temporal" => literal(TEMPORAL.map(|it| it.0)),

@@ -10,6 +10,7 @@ use futures::executor::block_on;
 use pysolate::tool::ToolDef;
 use pysolate::{Config, Engine, Limits, Recording, Servers, Value};
 
+use crate::process::complain;
 use crate::progress::Progress;
 
 /// The command's MCP servers, for [`disconnect`].
@@ -17,14 +18,19 @@ static SERVERS: OnceLock<Servers> = OnceLock::new();
 
 /// The configuration, with its MCP servers connected.
 pub fn config(path: Option<&Path>) -> Result<Config> {
-    Ok(block_on(unconnected_config(path)?.connect())?)
+    Ok(warned(block_on(unconnected_config(path)?.connect())?))
 }
 
 /// What one of a service's tenants has.
 pub fn tenant(path: &Path, name: &str) -> Result<Config> {
     let tenant = pysolate_config::TenantConfig::load(path, name)?;
     SERVERS.get_or_init(|| tenant.config.servers.clone());
-    Ok(block_on(tenant.connect())?.config)
+    Ok(warned(block_on(tenant.connect())?.config))
+}
+
+pub fn warned(config: Config) -> Config {
+    config.warnings.iter().for_each(|warning| complain(format_args!("warning: {warning}")));
+    config
 }
 
 pub fn client_tools(path: &Path) -> Result<Vec<ToolDef>> {

@@ -61,6 +61,9 @@ enum Command {
         /// Give the tools, folders and limits of this tenant of the service
         #[arg(long, value_name = "NAME", requires = "config")]
         tenant: Option<String>,
+        /// Larger stubs give way to an overview, and a program finds them with search_tools [default: 48KiB]
+        #[arg(long, value_name = "SIZE", value_parser = pysolate::parse_size)]
+        budget: Option<u64>,
     },
     /// Build and cache the guest ahead of the first run
     Setup(setup::Arguments),
@@ -104,10 +107,14 @@ fn dispatch(command: Command) -> Result<u8> {
             let source = load::whole_source(&file, &config.limits)?;
             print(pysolate::explain(&config, &source)?.to_string().as_bytes())?;
         }
-        Command::Tools { config, session, tenant } => {
+        Command::Tools { config, session, tenant, budget } => {
             let tenant = config.as_deref().zip(tenant).map(|(path, name)| load::tenant(path, &name));
             let config = tenant.unwrap_or_else(|| load::config(config.as_deref()))?;
-            print(pysolate::stubs_for(&config, if session { Kept::Session } else { Kept::Nothing })?.as_bytes())?;
+            let budget = budget.map_or(pysolate::STUB_BUDGET, |budget| budget as usize);
+            print(
+                pysolate::stubs_within(&config, if session { Kept::Session } else { Kept::Nothing }, budget)?
+                    .as_bytes(),
+            )?;
             for (name, advice) in config.tools.iter().filter_map(|tool| Some((&tool.name, tool.advice.as_ref()?))) {
                 complain(format_args!("{name}: {advice}"));
             }

@@ -96,7 +96,7 @@ async fn once(
 
 async fn configure(arguments: &RunArguments, previous: &Config) -> Result<Config> {
     let config = arguments.grants.config.as_ref().map(Config::load).transpose()?.unwrap_or_default();
-    with_flags(config.reusing(previous).connect().await?, arguments)
+    with_flags(crate::load::warned(config.reusing(previous).connect().await?), arguments)
 }
 
 async fn reload(arguments: &RunArguments, runtime: &Runtime, config: &mut Config) -> Result<()> {

@@ -6,10 +6,10 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use pysolate_abi::Value;
-use pysolate_contract::{Contract, Effect, Problem, ToolDef, python_name};
+use pysolate_contract::{Contract, Effect, Problem, RateLimit, ToolDef, python_name};
 
 use crate::error::Fault;
-use crate::sections::Group;
+use crate::sections::{Group, Outer, Single};
 use crate::spelling::suggest;
 use crate::table::{Entry, Table};
 use crate::{contract, types};
@@ -18,20 +18,34 @@ const ALL: &str = "*";
 
 /// The tables that apply to one tool, the most general first.
 pub(crate) struct Layers<'a> {
-    tables: Vec<&'a Table<'a>>,
+    /// Each with its namespace, unless it is the tool's own.
+    tables: Vec<(Option<&'a str>, &'a Table<'a>)>,
     /// The group's own section.
-    section: Entry<'a>,
+    section: Option<Entry<'a>>,
 }
 
 impl<'a> Layers<'a> {
     fn new(group: &'a Group<'a>, own: Option<&'a Table<'a>>) -> Self {
-        let general = group.adjustments.iter().find(|(verb, _)| *verb == ALL).map(|(_, table)| table);
-        Self { tables: general.into_iter().chain(own).collect(), section: group.entry }
+        let general = group.adjustments.iter().find(|(verb, _)| verb == ALL).map(|(_, it)| (Some(&*group.name), it));
+        let tables = outer(&group.outer).chain(general).chain(own.map(|own| (None, own)));
+        Self { tables: tables.collect(), section: Some(group.entry) }
+    }
+
+    pub(crate) fn of(tool: &'a Single<'a>) -> Self {
+        Self { tables: outer(&tool.outer).chain([(None, &tool.table)]).collect(), section: None }
+    }
+
+    /// A namespace's rate is for all of its tools together, and holds beside any other.
+    pub(crate) fn rates(&self) -> Result<Vec<RateLimit>, Fault> {
+        let given = self.tables.iter().filter_map(|(namespace, table)| Some((namespace, table.get("rate")?)));
+        given
+            .map(|(namespace, entry)| Ok(namespace.iter().copied().fold(entry.rate()?, RateLimit::shared_by)))
+            .collect()
     }
 
     /// The entry for `key` that counts.
     pub(crate) fn get(&self, key: &str) -> Option<Entry<'a>> {
-        self.tables.iter().rev().find_map(|table| table.get(key))
+        self.tables.iter().rev().find_map(|(_, table)| table.get(key))
     }
 
     pub(crate) fn timeout(&self) -> Result<Option<Duration>, Fault> {
@@ -46,17 +60,24 @@ impl<'a> Layers<'a> {
         self.get("enabled").map_or(Ok(true), Entry::flag)
     }
 
-    fn text(&self, key: &str) -> Result<Option<&'a str>, Fault> {
+    pub(crate) fn text(&self, key: &str) -> Result<Option<&'a str>, Fault> {
         self.get(key).map(|entry| entry.text().map(str::trim)).transpose()
     }
 
-    fn contract(&self, own: Contract) -> Result<Contract, Fault> {
-        self.tables.iter().try_fold(own, |own, table| contract::read(table, own))
+    pub(crate) fn contract(&self, own: Contract) -> Result<Contract, Fault> {
+        self.tables.iter().try_fold(own, |own, (_, table)| contract::read(table, own))
     }
 
-    fn fault(&self, key: Option<&str>, problem: impl Into<Problem>) -> Fault {
-        key.and_then(|key| self.get(key)).or(self.get("name")).unwrap_or(self.section).fault(problem)
+    pub(crate) fn fault(&self, key: Option<&str>, problem: impl Into<Problem>) -> Fault {
+        match key.and_then(|key| self.get(key)).or(self.get("name")).or(self.section) {
+            Some(entry) => entry.fault(problem),
+            None => self.tables.last().expect("a tool in no group has its own table").1.fault(None, problem),
+        }
     }
+}
+
+fn outer<'a>(tables: &'a [Outer<'a>]) -> impl Iterator<Item = (Option<&'a str>, &'a Table<'a>)> {
+    tables.iter().map(|(namespace, table)| (Some(&**namespace), table))
 }
 
 impl Group<'_> {
@@ -72,6 +93,7 @@ impl Group<'_> {
             let layers = Layers::new(self, Some(table));
             layers.contract(Contract::default())?;
             layers.timeout()?;
+            layers.rates()?;
             layers.returns()?;
             layers.is_enabled()?;
             layers.text("name").and(layers.text("description"))?;
@@ -79,12 +101,14 @@ impl Group<'_> {
         Ok(())
     }
 
-    /// The group's tools. `verbs` are their own names, and `define` makes the one at an index, under a Python name.
+    /// The group's tools. `verbs` are their own names, and `define` makes the one at an index, under a Python name,
+    /// unless it is left out.
     pub(crate) fn adjust(
         &self,
         verbs: &[&str],
-        define: impl Fn(usize, &str, &Layers<'_>) -> Result<ToolDef, Fault>,
+        mut define: impl FnMut(usize, &str, &Layers<'_>) -> Result<Option<ToolDef>, Fault>,
     ) -> Result<Vec<ToolDef>, Fault> {
+        let rate = self.entry.table("")?.read("rate", Entry::rate)?.map(|rate| rate.shared_by(&self.name));
         let (mut tools, mut taken) = (Vec::new(), HashMap::new());
         for (index, (verb, own)) in verbs.iter().zip(self.own_tables(verbs)?).enumerate() {
             let layers = Layers::new(self, own);
@@ -103,7 +127,8 @@ impl Group<'_> {
                 );
                 return Err(layers.fault(None, problem));
             }
-            let mut tool = define(index, &name, &layers)?;
+            let Some(mut tool) = define(index, &name, &layers)? else { continue };
+            tool.rates.extend(layers.rates()?.into_iter().chain(rate.clone()));
             tool.contract = layers.contract(tool.contract)?;
             if let Some(description) = layers.text("description")? {
                 tool.description = description.to_owned();
@@ -131,7 +156,7 @@ impl Group<'_> {
                 };
                 return Err(table.fault(None, ("there is no such tool", fix)));
             };
-            if exact.is_none() && names.iter().filter(|name| name == wanted).count() > 1 {
+            if exact.is_none() && names.iter().filter(|name| *name == wanted).count() > 1 {
                 return Err(
                     table.fault(None, ("several tools have this name in Python", "write the server's own name"))
                 );
@@ -147,10 +172,10 @@ impl Group<'_> {
 /// Adjusts the tools of `[files.NAME]` and its like, starting from the contracts that they came with.
 pub(crate) fn builtins(mut rest: Vec<ToolDef>, groups: &[Group<'_>]) -> Result<Vec<ToolDef>, Fault> {
     let mut adjusted = Vec::new();
-    for group in groups.iter().filter(|group| group.kind != "mcp") {
+    for group in groups.iter().filter(|group| !group.is_listed()) {
         group.proofread()?;
         let members: Vec<_> = rest.extract_if(.., |tool| tool.global() == group.name).collect();
-        let verbs: Vec<_> = members.iter().map(|tool| tool.name.rsplit('.').next().unwrap_or_default()).collect();
+        let verbs: Vec<_> = members.iter().map(|tool| tool.verb()).collect();
         adjusted.extend(group.adjust(&verbs, |index, name, layers| {
             let mut tool = members[index].clone();
             let reads = |contract: &Contract| contract.effect == Effect::SilentRead;
@@ -159,7 +184,7 @@ pub(crate) fn builtins(mut rest: Vec<ToolDef>, groups: &[Group<'_>]) -> Result<V
                 return Err(layers.fault(Some("effect"), problem));
             }
             (tool.name, tool.timeout) = (name.into(), layers.timeout()?.or(tool.timeout));
-            Ok(tool)
+            Ok(Some(tool))
         })?);
     }
     adjusted.extend(rest);

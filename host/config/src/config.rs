@@ -26,14 +26,28 @@ pub struct Config {
     pub servers: Servers,
     /// The NPY files that the Host may read before `np.load` asks for them.
     pub prepared: Vec<Prepared>,
+    /// What its operator should be told, such as an operation that was left out.
+    pub warnings: Vec<String>,
+    #[cfg(feature = "openapi")]
+    unfetched: crate::openapi::Unfetched,
 }
 
 impl Config {
-    /// Starts or reaches all the MCP servers at once, and adds their tools. A runtime refuses a configuration that
-    /// still needs this. Any executor can await it.
+    /// Starts or reaches all the MCP servers at once, fetches the OpenAPI documents that are at URLs, and adds their
+    /// tools. A runtime refuses a configuration that still needs this. Any executor can await it.
     pub async fn connect(mut self) -> Result<Self, ConfigError> {
+        #[cfg(feature = "openapi")]
+        self.tools.extend(std::mem::take(&mut self.unfetched).fetch(&mut self.warnings).await?);
         self.tools.extend(self.servers.connect().await?);
         Ok(self)
+    }
+
+    /// The name of a group whose tools it lacks until it is [connected](Self::connect).
+    pub fn unconnected(&self) -> Option<&str> {
+        let server = self.servers.unconnected();
+        #[cfg(feature = "openapi")]
+        let server = server.or(self.unfetched.names().next());
+        server
     }
 
     /// Takes over the MCP servers of `previous` whose sections and variables are unchanged, so that they need not start
@@ -60,7 +74,7 @@ impl Config {
 
     /// Defines the tools of these sections, which then share connections with each other and with no others.
     pub(crate) fn with_tools(
-        self,
+        mut self,
         sections: Sections<'_>,
         file: &File<'_>,
         env: Env<'_>,
@@ -69,10 +83,15 @@ impl Config {
         let (Sections { http, groups }, mut shared, mut tools) =
             (sections, Shared::new(file.folder(), env, request_secrets), Vec::new());
         #[cfg(feature = "http")]
-        for (name, table) in http {
-            tools.push(crate::http::read(&name, table, &mut shared)?);
+        for tool in &http {
+            tools.push(crate::http::read(tool, &mut shared)?);
         }
         tools.extend(adjust::builtins(kinds::read(&groups, &mut shared)?, &groups)?);
-        Ok(Self { tools, servers: Servers::read(&groups, file, &mut shared)?, ..self })
+        #[cfg(feature = "openapi")]
+        {
+            self.unfetched = crate::openapi::Unfetched::read(&groups, file, &shared, &mut tools, &mut self.warnings)?;
+        }
+        self.servers = Servers::read(&groups, file, &mut shared)?;
+        Ok(Self { tools, ..self })
     }
 }

@@ -9,7 +9,7 @@ use crate::table::{Entry, Table};
 
 pub(crate) const TIMEOUT: Duration = Duration::from_secs(30);
 /// The keys that a tool of any kind has.
-pub const KEYS: [&str; 14] = [
+pub const KEYS: [&str; 15] = [
     "description",
     "timeout",
     "effect",
@@ -22,6 +22,7 @@ pub const KEYS: [&str; 14] = [
     "total",
     "share",
     "concurrency",
+    "rate",
     "approval",
     "final",
 ];
@@ -51,6 +52,13 @@ pub const AUTHORITY: [(&str, Authority); 3] =
     [("prepare", Authority::Prepare), ("linearize", Authority::Linearize), ("commit", Authority::Commit)];
 /// The values of `share`.
 pub const SHARE: [(&str, Share); 3] = [("none", Share::None), ("run", Share::Run), ("tenant", Share::Tenant)];
+
+/// What `reads` promises: silent reads that may be guessed, and may be that old.
+pub(crate) fn reads(entry: Entry<'_>) -> Result<Contract, Fault> {
+    let lease = Some(entry.duration()?).filter(|lease| !lease.is_zero());
+    let lease = lease.ok_or_else(|| entry.fault(("no read is as young as zero", "lengthen it, or remove reads")))?;
+    Ok(Contract::read(Temporal::Leased(lease)).budgeted())
+}
 
 /// `contract`, with what `table` says instead.
 pub(crate) fn read(table: &Table<'_>, mut contract: Contract) -> Result<Contract, Fault> {

@@ -18,6 +18,7 @@ pub fn adjust_tool(tool: &mut ToolDef, keys: &Value) -> Result<(), Problem> {
         let table = entry.table("a dict")?.only(&contract::KEYS)?;
         table.set("description", &mut tool.description, |entry| Ok(entry.text()?.trim().to_owned()))?;
         tool.timeout = table.read("timeout", Entry::timeout)?.or(tool.timeout);
+        tool.rates.extend(table.read("rate", Entry::rate)?);
         contract::read(&table, tool.contract.clone()).map(|contract| tool.contract = contract)
     });
     adjusted

@@ -16,7 +16,7 @@ pub(crate) fn of(table: &Table<'_>, folder: Option<&Path>, shared: &Shared<'_>) 
     let env: Env<'_> =
         &|name| if shared.request_secrets.iter().any(|it| it == name) { None } else { (shared.env)(name) };
     let mut digest = blake3::Hasher::new();
-    let entries = table.entries.iter().filter(|entry| !contract::KEYS.contains(&entry.key));
+    let entries = table.entries.iter().filter(|entry| !contract::KEYS.contains(&entry.key) && entry.key != "reads");
     add_entries(&mut digest, entries.copied().collect(), env);
     if let Some(folder) = folder {
         let place = table.get("path").or(table.get("cwd")).and_then(|entry| entry.text().ok()).unwrap_or(".");

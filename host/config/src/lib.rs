@@ -3,10 +3,11 @@
 //! Internal to Pysolate: any release may change it. The stable interface is the `pysolate` crate.
 //!
 //! Invariant: loading opens the folders, reads the variables and checks the tools, but makes no connection and starts
-//! no program. The tools of MCP servers are missing until [`Config::connect`], and a configuration says so.
+//! no program. The tools of MCP servers, and of OpenAPI documents at URLs, are missing until [`Config::connect`], and a
+//! configuration says so.
 
 #![cfg_attr(
-    not(all(feature = "files", feature = "git", feature = "mail", feature = "mcp")),
+    not(all(feature = "files", feature = "git", feature = "mail", feature = "mcp", feature = "openapi")),
     allow(unused, reason = "each kind of tool uses part of what they share")
 )]
 
@@ -25,6 +26,8 @@ mod load;
 #[cfg_attr(not(feature = "mcp"), path = "no_mcp.rs")]
 mod mcp;
 mod mounts;
+#[cfg(feature = "openapi")]
+mod openapi;
 mod prepared;
 mod sections;
 mod service;

@@ -1,6 +1,7 @@
 //! Reads `[mcp.NAME]`, and later turns what each server lists into tools.
 //!
-//! Invariant: a tool's contract comes from the file alone. A server's hints become advice.
+//! Invariant: a tool's contract comes from the file alone. A server's hints become advice, unless `reads` vouches for
+//! them.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -19,8 +20,20 @@ use crate::sections::{Group, Sections};
 use crate::source::File;
 use crate::table::{Entry, Table};
 
-const KEYS: [&str; 10] =
-    ["command", "env", "cwd", "url", "headers", "list_headers", "timeout", "start_timeout", "max_message", "protocol"];
+const KEYS: [&str; 12] = [
+    "command",
+    "env",
+    "cwd",
+    "url",
+    "headers",
+    "list_headers",
+    "timeout",
+    "start_timeout",
+    "max_message",
+    "protocol",
+    "reads",
+    "rate",
+];
 const PROTOCOL: [(&str, Protocol); 3] =
     [("auto", Protocol::Auto), ("discover", Protocol::Discover), ("initialize", Protocol::Initialize)];
 
@@ -100,19 +113,22 @@ impl Servers {
         let mut tools = Vec::new();
         for ((member, group), offers) in self.members.iter().zip(groups).zip(listings) {
             let verbs: Vec<_> = offers.iter().map(Offer::name).collect();
+            let reads = group.entry.table("")?.read("reads", contract::reads)?;
             tools.extend(group.adjust(&verbs, |index, name, layers| {
                 let mut tool =
                     offers[index].define(name, layers.timeout()?.unwrap_or(member.timeout), layers.returns()?);
                 tool.identity = Some(identity::of_member(&member.identity, verbs[index]));
-                if offers[index].claims_read_only() && layers.get("effect").is_none() {
+                if let Some(reads) = reads.as_ref().filter(|_| offers[index].claims_read_only()) {
+                    tool.contract = reads.clone();
+                } else if offers[index].claims_read_only() && layers.get("effect").is_none() {
                     let advice = format!(
-                        "Its server calls it read-only. To let it start early, add [tools.{:?}] \
-                         with effect = \"silent-read\", temporal = \"leased\" and a lease.",
-                        format!("{}.{}", member.name, verbs[index])
+                        "Its server calls it read-only. To let all such tools start early, add a line like \
+                         reads = \"30s\" under [mcp.{}].",
+                        group.entry.key
                     );
                     tool.advice = Some(tool.advice.map_or(advice.clone(), |other| format!("{other} {advice}")));
                 }
-                Ok(tool)
+                Ok(Some(tool))
             })?);
         }
         Ok(tools)
@@ -135,6 +151,7 @@ impl Member {
             table.fault(Some(error.key), error.problem.about(format!("server {:?}", group.entry.key)))
         })?;
         let timeout = table.read("timeout", Entry::timeout)?.unwrap_or(contract::TIMEOUT);
+        table.read("reads", contract::reads).and(table.read("rate", Entry::rate))?;
         group.proofread()?;
         Ok(Self { name: group.name.clone(), server, timeout, identity: identity::of(&table, Some(folder), shared) })
     }

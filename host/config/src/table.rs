@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use pysolate_abi::Value;
-use pysolate_contract::{Problem, UnitError, parse_duration, parse_size};
+use pysolate_contract::{Problem, RateLimit, UnitError, parse_duration, parse_size};
 
 use crate::document::{Data, Node};
 use crate::error::Fault;
@@ -142,6 +142,15 @@ impl<'a> Entry<'a> {
     pub(crate) fn timeout(self) -> Result<Duration, Fault> {
         Some(self.duration()?).filter(|timeout| !timeout.is_zero()).ok_or_else(|| {
             self.fault(("nothing can finish within a timeout of zero", "write a longer one, such as \"1h\""))
+        })
+    }
+
+    pub(crate) fn rate(self) -> Result<RateLimit, Fault> {
+        self.value().as_str().and_then(RateLimit::parse).ok_or_else(|| {
+            self.fault((
+                "\"rate\" is not a count for a period of up to a year",
+                "write one like \"600/m\" or \"5/10s\"",
+            ))
         })
     }
 

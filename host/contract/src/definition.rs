@@ -7,12 +7,13 @@ use std::time::Duration;
 
 use pysolate_abi::Value;
 
-use crate::names::{is_identifier, python_name};
+use crate::names::{is_identifier, is_standard_module, python_name};
 use crate::tool::Client;
-use crate::{Contract, Effect, FailurePolicy, Problem, Schema, Share, Temporal, Tool};
+use crate::{Contract, Effect, FailurePolicy, Problem, RateLimit, Schema, Share, Temporal, Tool};
 
 /// Each call and each call site costs time for every parameter, passed or not.
 pub(crate) const MAX_PARAMS: usize = 1000;
+const MAX_NAME_PARTS: usize = 8;
 const FIX: &str = "use ASCII letters, digits and underscores, with no digit first, and no Python keyword";
 
 /// One parameter of a tool. A program may pass it by position or by name.
@@ -40,12 +41,14 @@ impl Param {
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct ToolDef {
-    /// Its name in Python: `verb`, or `namespace.verb`.
+    /// Its name in Python: `verb`, `namespace.verb` or `outer.inner.verb`.
     pub name: Arc<str>,
     /// Its parameters, in order.
     pub params: Vec<Param>,
     /// Its docstring.
     pub description: String,
+    /// What its server or its API says about all the tools of its namespace. A prompt has it once.
+    pub instructions: Option<Arc<str>>,
     /// What its arguments are checked against before anything is sent.
     pub schema: Option<Arc<Schema>>,
     /// The JSON Schema of its result, for stubs. Results are not checked.
@@ -56,6 +59,8 @@ pub struct ToolDef {
     pub contract: Contract,
     /// How long one physical call may take. Without one, only the run's own timeout applies.
     pub timeout: Option<Duration>,
+    /// How many physical calls may be sent in a period. All of these hold.
+    pub rates: Vec<RateLimit>,
     /// What does the work.
     pub tool: Arc<dyn Tool>,
     /// A digest of where its calls go and whose credentials they carry. A reload keeps the tool's shared results if
@@ -88,7 +93,21 @@ impl ToolDef {
     pub fn new(name: &str, params: &[&str], tool: impl Tool) -> Self {
         let (name, params) = (name.into(), params.iter().map(|key| Param::new(key, true)).collect());
         let (description, schema, returns, advice, contract, timeout, identity) = Default::default();
-        Self { name, params, description, schema, returns, advice, contract, timeout, tool: Arc::new(tool), identity }
+        let (instructions, rates, tool) = (None, Vec::new(), Arc::new(tool));
+        Self {
+            name,
+            params,
+            description,
+            instructions,
+            schema,
+            returns,
+            advice,
+            contract,
+            timeout,
+            rates,
+            tool,
+            identity,
+        }
     }
 
     /// A tool with no contract, whose parameters are the properties in a JSON Schema, the required ones first.
@@ -117,6 +136,18 @@ impl ToolDef {
         self.name.split_once('.').map_or(&self.name, |(namespace, _)| namespace)
     }
 
+    /// The namespaces that it is in, the outermost first, by their full names.
+    #[doc(hidden)]
+    pub fn namespaces(&self) -> impl DoubleEndedIterator<Item = &str> {
+        self.name.match_indices('.').map(|(dot, _)| &self.name[..dot])
+    }
+
+    /// The last part of its name.
+    #[doc(hidden)]
+    pub fn verb(&self) -> &str {
+        self.name.rsplit('.').next().unwrap_or_default()
+    }
+
     /// Adds a parameter that a call may leave out.
     #[must_use]
     pub fn optional(mut self, name: &str) -> Self {
@@ -132,6 +163,12 @@ impl ToolDef {
 
     /// Checks the names, and that the tool can honour its contract.
     pub fn check(&self) -> Result<(), DefinitionError> {
+        self.check_as_recorded()?;
+        self.namespaces().take(1).try_for_each(check_namespace).map_err(|problem| self.error(None, problem))
+    }
+
+    /// A recording holds what its run was given, even a namespace that `import` would hide.
+    pub(crate) fn check_as_recorded(&self) -> Result<(), DefinitionError> {
         self.check_name()?;
         self.check_params()?;
         self.check_contract()
@@ -143,8 +180,11 @@ impl ToolDef {
     }
 
     fn check_name(&self) -> Result<(), DefinitionError> {
-        if !self.name.splitn(2, '.').all(is_identifier) {
+        if !self.name.split('.').all(is_identifier) {
             return Err(self.error(None, ("Python cannot call this name", FIX)));
+        }
+        if self.namespaces().count() >= MAX_NAME_PARTS {
+            return Err(self.error(None, (format!("the name has more than {MAX_NAME_PARTS} parts"), "use fewer dots")));
         }
         if matches!(self.global(), "inputs" | "ToolError") || self.name.split('.').any(|part| part.starts_with("__")) {
             return Err(self.error(None, ("every program already has a global of this kind", "choose another name")));
@@ -188,6 +228,10 @@ impl ToolDef {
         let refuse = |key, cause: &str, fix: &str| Err(self.error(Some(key), (cause, fix)));
         if contract.concurrency == 0 {
             refuse("concurrency", "with a concurrency of 0 no call can start", "use 1 or more")
+        } else if self.rates.iter().any(|rate| rate.calls == 0) {
+            refuse("rate", "with a rate of 0 no call can start", "use 1 or more")
+        } else if !self.rates.is_empty() && self.tool.is_client() {
+            refuse("rate", "its caller sends a client tool's requests", "keep the rate there, and remove it here")
         } else if contract.effect == Effect::PrepareCommit && !hooks.stage {
             refuse("effect", "this tool cannot stage its effect", "use effect = \"non-stageable\"")
         } else if contract.temporal == Temporal::Snapshot && !hooks.snapshot {
@@ -212,6 +256,15 @@ impl ToolDef {
     }
 }
 
+/// Refuses an outermost namespace that a program would lose by an ordinary `import`.
+pub fn check_namespace(name: &str) -> Result<(), Problem> {
+    if is_standard_module(name.as_bytes()) || matches!(name, "numpy" | "pandas" | "np" | "pd") {
+        let cause = format!("a program that imports a module as {name} would lose the tools in the namespace {name}");
+        return Err((cause, format!("choose another name, such as {name}_api")).into());
+    }
+    Ok(())
+}
+
 impl fmt::Debug for ToolDef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ToolDef").field("name", &self.name).field("contract", &self.contract).finish_non_exhaustive()
@@ -234,7 +287,9 @@ pub(crate) mod tests {
 
     #[test]
     fn names_that_python_cannot_use_are_refused() {
-        for name in ["", "get-user", "1st", "class", "inputs", "__name__", "a.b.c", "a.", "inputs.get", "a.__init__"] {
+        for name in
+            ["", "get-user", "1st", "class", "inputs", "__name__", "a..c", "time.now", "a.", "inputs.get", "a.__init__"]
+        {
             assert_eq!(ToolDef::new(name, &[], Plain).check().unwrap_err().key, None, "{name}");
         }
         for params in [["from", "from_"], ["a", "a"]] {

@@ -3,13 +3,16 @@
 //! This crate schedules nothing and performs no I/O.
 
 mod arguments;
+mod catalogue;
 mod contract;
 mod definition;
 mod limits;
 mod names;
 mod problem;
+mod rate;
 mod revision;
 mod schema;
+mod search;
 mod secrets;
 mod stub;
 mod tally;
@@ -19,10 +22,11 @@ mod units;
 
 pub use arguments::{Arguments, BindError, weight_of};
 pub use contract::{Authority, Contract, Effect, FailurePolicy, Footprint, Share, Speculation, Temporal};
-pub use definition::{DefinitionError, Param, ToolDef};
+pub use definition::{DefinitionError, Param, ToolDef, check_namespace};
 pub use limits::{LimitKey, Limits, Quantity};
-pub use names::python_name;
+pub use names::{is_standard_module, python_name, snake_case};
 pub use problem::Problem;
+pub use rate::RateLimit;
 pub use revision::Revision;
 pub use schema::{Schema, Types};
 pub use secrets::RequestSecrets;

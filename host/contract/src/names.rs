@@ -1,5 +1,8 @@
 //! The names that Python can spell, and the mapping to them from those that it cannot.
 
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
 const KEYWORDS: &str = "False None True __debug__ and as assert async await break class continue def del elif else \
     except finally for from global if import in is lambda nonlocal not or pass raise return try while with yield";
 
@@ -18,6 +21,37 @@ pub fn python_name(foreign: &str) -> String {
     name
 }
 
+/// A foreign name in snake case: `getUserByID` is `get_user_by_id`, and `X-Request-Id` is `x_request_id`.
+pub fn snake_case(foreign: &str) -> String {
+    python_name(&words(foreign).filter(|word| word.is_ascii()).collect::<Vec<_>>().join("_"))
+}
+
+/// The words of a name or a text, in lower case.
+pub(crate) fn words(text: &str) -> impl Iterator<Item = String> {
+    text.split(|letter: char| !letter.is_alphanumeric()).flat_map(|run| {
+        let letters: Vec<_> = run.chars().collect();
+        let is_lower = |at: usize| letters.get(at).is_some_and(|letter| letter.is_lowercase());
+        // The `s` of `IDs` begins no word.
+        let ends_acronym = |at: usize| is_lower(at + 1) && (letters[at + 1] != 's' || is_lower(at + 2));
+        let mut words = Vec::<String>::new();
+        for (at, letter) in letters.iter().enumerate() {
+            let begins = at > 0 && letter.is_uppercase() && (!letters[at - 1].is_uppercase() || ends_acronym(at));
+            match words.last_mut() {
+                Some(word) if !begins => word.extend(letter.to_lowercase()),
+                _ => words.push(letter.to_lowercase().collect()),
+            }
+        }
+        words
+    })
+}
+
+/// Whether it is one of the public names in the guest's `sys.stdlib_module_names`.
+pub fn is_standard_module(name: &[u8]) -> bool {
+    static NAMES: LazyLock<HashSet<&[u8]>> =
+        LazyLock::new(|| include_str!("standard_modules.txt").split_whitespace().map(str::as_bytes).collect());
+    NAMES.contains(name)
+}
+
 pub(crate) fn is_identifier(name: &str) -> bool {
     name.starts_with(|first: char| !first.is_ascii_digit()) && name.chars().all(is_plain) && !is_keyword(name)
 }
@@ -33,6 +67,13 @@ fn is_keyword(name: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn snake_case_finds_the_words() {
+        let foreign = ["getUserByID", "X-Request-Id", "listIDsForHTTPServer", "repos/get-v2", "a__b_", "import", "2FA"];
+        let snake = ["get_user_by_id", "x_request_id", "list_ids_for_http_server", "repos_get_v2", "a_b", "import_"];
+        assert_eq!(foreign.map(snake_case), [&snake[..], &["_2_fa"]].concat()[..]);
+    }
 
     #[test]
     fn every_foreign_name_becomes_an_identifier() {

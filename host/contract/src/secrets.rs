@@ -8,7 +8,9 @@ use std::sync::Arc;
 
 /// Values for `${NAME}` that belong to a run's end user. Runs share results only if theirs are equal.
 #[derive(Clone, Default, PartialEq, Eq)]
-pub struct RequestSecrets(Option<Arc<(BTreeMap<String, String>, [u8; 32])>>);
+pub struct RequestSecrets(Option<Arc<Digested>>);
+
+type Digested = (BTreeMap<String, String>, [u8; 32]);
 
 impl RequestSecrets {
     /// One of them.

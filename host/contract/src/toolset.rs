@@ -1,10 +1,12 @@
 //! The checked, immutable list of tools that runs are given.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use pysolate_abi::ToolId;
 
+use crate::catalogue::Catalogue;
+use crate::search::Index;
 use crate::{DefinitionError, ToolDef};
 
 /// Tools with distinct names and contracts that they can honour.
@@ -12,7 +14,10 @@ use crate::{DefinitionError, ToolDef};
 pub struct Toolset {
     tools: Vec<ToolDef>,
     ids: HashMap<Arc<str>, ToolId>,
+    /// By each tool's name, and by each namespace's.
     globals: HashMap<Arc<str>, Vec<ToolId>>,
+    pub(crate) catalogue: OnceLock<Catalogue>,
+    pub(crate) index: OnceLock<Index>,
     has_client_tools: bool,
     needs_approvals: bool,
 }
@@ -22,19 +27,21 @@ impl Toolset {
     pub fn new(tools: Vec<ToolDef>) -> Result<Self, DefinitionError> {
         let mut ids = HashMap::new();
         for (id, tool) in (0..).map(ToolId).zip(&tools) {
-            tool.check()?;
+            tool.check_as_recorded()?;
             if ids.insert(tool.name.clone(), id).is_some() {
                 return Err(tool.error(None, ("two tools have this name", "rename one")));
             }
         }
         let mut globals = HashMap::<_, Vec<_>>::new();
-        (0..).map(ToolId).zip(&tools).for_each(|(id, tool)| globals.entry(tool.global().into()).or_default().push(id));
+        for (id, tool) in (0..).map(ToolId).zip(&tools) {
+            tool.namespaces().chain([&*tool.name]).for_each(|name| globals.entry(name.into()).or_default().push(id));
+        }
         if let Some(tool) = tools.iter().find(|tool| globals.get(&tool.name).is_some_and(|members| members.len() > 1)) {
             return Err(tool.error(None, ("a group of tools has this name too", "rename one")));
         }
         let has_client_tools = tools.iter().any(|tool| tool.tool.is_client());
         let needs_approvals = tools.iter().any(|tool| tool.contract.approval);
-        Ok(Self { tools, ids, globals, has_client_tools, needs_approvals })
+        Ok(Self { tools, ids, globals, has_client_tools, needs_approvals, ..Self::default() })
     }
 
     /// Whether a session's caller executes any of them.
@@ -56,12 +63,12 @@ impl Toolset {
         }
     }
 
-    /// Whether some tool is named `name.verb`.
+    /// Whether some tool is named `name.verb`, or lies deeper in it.
     pub fn is_namespace(&self, name: &str) -> bool {
         self.globals.contains_key(name) && !self.ids.contains_key(name)
     }
 
-    /// The tools that a program's global of this name leads to: itself, or those in a namespace.
+    /// The tools that a name leads to: itself, or those in a namespace.
     pub fn members(&self, global: &str) -> &[ToolId] {
         self.globals.get(global).map_or(&[], Vec::as_slice)
     }

@@ -18,6 +18,7 @@ use tracing::Instrument;
 use crate::latency::Latency;
 use crate::ledger::WorkKind;
 use crate::provider::{Provider, Providers};
+use crate::rate::{Limiter, Rates, rates_of};
 use crate::slots::{Occupancy, Slots};
 use crate::work::{Order, Priority, Ticket, Work};
 
@@ -29,12 +30,14 @@ pub(crate) struct Lane {
     nonce: u64,
     pub order: Order,
     pub slots: Slots,
+    limiter: Arc<Limiter>,
     state: Mutex<State>,
 }
 
 struct State {
     handler: Arc<dyn Tool>,
     timeout: Option<Duration>,
+    rates: Rates,
     grant: Grant,
     latency: Latency,
     provider: Arc<Provider>,
@@ -78,6 +81,7 @@ impl Lane {
         let state = State {
             handler: tool.tool.clone(),
             timeout: tool.timeout,
+            rates: rates_of(tool),
             grant: Grant { revoked, ..Grant::default() },
             latency: Latency::default(),
             provider: providers.of(tool),
@@ -90,6 +94,7 @@ impl Lane {
             name: tool.name.clone(),
             order: order.clone(),
             slots,
+            limiter: providers.limiter.clone(),
             state: state.into(),
         })
     }
@@ -135,7 +140,7 @@ impl Lane {
         {
             let state = &mut *self.state.lock();
             _dropped_after_the_lock = std::mem::replace(&mut state.handler, tool.tool.clone());
-            (state.timeout, state.provider) = (tool.timeout, provider);
+            (state.timeout, state.rates, state.provider) = (tool.timeout, rates_of(tool), provider);
             if changed {
                 state.grant.edition += 1;
                 state.grant.epoch += 1;
@@ -164,7 +169,7 @@ impl Lane {
         }
     }
 
-    /// Makes one request of the tool's present handler, in one of its slots and under its timeout.
+    /// Makes one request of the tool's present handler, in one of its slots, within its rates and under its timeout.
     pub async fn perform<T, F: Future<Output = Result<T, Failure>>>(
         &self,
         ticket: Ticket,
@@ -185,6 +190,11 @@ impl Lane {
             if early && !self.accepts_early_work() || work.priority() == Priority::Guess && rash() {
                 return Err(Miss::Interrupted);
             }
+            let rates = Some(self.state.lock().rates.clone()).filter(|rates| !rates.is_empty());
+            let _permit = match rates {
+                Some(rates) => Some(self.limiter.clone().acquire(rates, work).await.ok_or(Miss::Interrupted)?),
+                None => None,
+            };
             work.alone.store(running == 1, Relaxed);
             let (handler, timeout, provider) = match &*self.state.lock() {
                 state if state.grant.revoked => return Err(Miss::Failed(revoked())),

@@ -19,6 +19,7 @@ mod latency;
 mod ledger;
 mod provider;
 mod question;
+mod rate;
 mod resolve;
 mod resume;
 mod run;

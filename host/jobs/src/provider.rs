@@ -10,6 +10,8 @@ use parking_lot::Mutex;
 use pysolate_contract::ToolDef;
 use tokio::time::Instant;
 
+use crate::rate::Limiter;
+
 /// How long a provider gets no early work after it asks for fewer calls, unless it names a longer time.
 const COOL_DOWN: Duration = Duration::from_secs(10);
 /// How long an early request is taken to count against a rate limit.
@@ -20,7 +22,10 @@ const MAX_PAUSE: Duration = Duration::from_secs(3600);
 
 /// One tenant's providers, by name.
 #[derive(Default)]
-pub(crate) struct Providers(Mutex<HashMap<String, Weak<Provider>>>);
+pub(crate) struct Providers {
+    named: Mutex<HashMap<String, Weak<Provider>>>,
+    pub limiter: Arc<Limiter>,
+}
 
 #[derive(Default)]
 pub(crate) struct Provider(Mutex<State>);
@@ -35,7 +40,7 @@ struct State {
 impl Providers {
     pub fn of(&self, tool: &ToolDef) -> Arc<Provider> {
         let name = tool.tool.provider().unwrap_or_else(|| format!("tool {}", tool.name));
-        let mut providers = self.0.lock();
+        let mut providers = self.named.lock();
         let known = providers.entry(name).or_default();
         let provider = known.upgrade().unwrap_or_default();
         *known = Arc::downgrade(&provider);
@@ -43,7 +48,7 @@ impl Providers {
     }
 
     pub fn forget_unused(&self) {
-        self.0.lock().retain(|_, provider| provider.strong_count() > 0);
+        self.named.lock().retain(|_, provider| provider.strong_count() > 0);
     }
 }
 

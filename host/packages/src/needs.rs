@@ -2,14 +2,8 @@
 //!
 //! Invariant: it errs towards a larger guest, which behaves the same but for the packages that it adds.
 
-use std::collections::HashSet;
-use std::sync::LazyLock;
-
+use pysolate_contract::is_standard_module;
 use pysolate_runtime::Package;
-
-/// The guest's `sys.stdlib_module_names`, less the private ones.
-static STANDARD: LazyLock<HashSet<&[u8]>> =
-    LazyLock::new(|| include_str!("standard_modules.txt").split_whitespace().map(str::as_bytes).collect());
 
 /// The largest package that the program may import. Modules of its own can only be in a mount.
 pub(crate) fn largest(source: &[u8], has_mounts: bool) -> Option<Package> {
@@ -34,7 +28,7 @@ fn scan(source: &[u8], has_mounts: bool) -> Option<Package> {
             }
             _ => {}
         }
-        if has_mounts && statement.step(token).is_some_and(|module| module != b"numpy" && !STANDARD.contains(module)) {
+        if has_mounts && statement.step(token).is_some_and(|module| module != b"numpy" && !is_standard_module(module)) {
             return anything;
         }
     }

@@ -93,9 +93,10 @@ impl PlanCache {
             let named = |name: &str| words.contains(name.as_bytes());
             // A program that names a namespace may reach any of its tools by passing it around.
             let whole = |global| !plan.escaped.is_empty() || old.is_namespace(global) != new.is_namespace(global);
-            !different
-                .iter()
-                .any(|tool| named(tool.global()) && (whole(tool.global()) || tool.name.split('.').all(named)))
+            !different.iter().any(|tool| {
+                let is_whole = tool.namespaces().chain([&*tool.name]).any(whole);
+                named(tool.global()) && (is_whole || tool.name.split('.').all(named))
+            })
         };
         let entries: Vec<_> = {
             let kept = previous.kept.lock();

@@ -30,7 +30,7 @@ mod runtime;
 mod session;
 mod settings;
 
-pub use prompt::{Kept, signatures, stubs, stubs_for};
+pub use prompt::{Kept, STUB_BUDGET, stubs, stubs_for, stubs_within, toolset};
 pub use pysolate_abi::{BigInt, JsonError, Value, WireError};
 #[cfg(feature = "config")]
 pub use pysolate_config::{ConfigError, Servers};
@@ -58,8 +58,8 @@ pub mod tool {
     pub use async_trait::async_trait;
     pub use pysolate_contract::{
         Arguments, Authority, BindError, Call, Contract, DefinitionError, Effect, Failure, FailureKind, FailurePolicy,
-        Footprint, Hooks, Param, Reply, RequestSecrets, Schema, Share, Speculation, Staged, Tally, Temporal, Tool,
-        ToolDef, Validation,
+        Footprint, Hooks, Param, RateLimit, Reply, RequestSecrets, Schema, Share, Speculation, Staged, Tally, Temporal,
+        Tool, ToolDef, Validation,
     };
 
     pub use crate::function::function;

@@ -19,6 +19,10 @@ pub enum Kept {
     WithName,
 }
 
+/// Stubs of more bytes than this give way to an overview of the namespaces, and a program finds them by searching.
+pub const STUB_BUDGET: usize = 48 << 10;
+const OVERVIEW: usize = 12 << 10;
+
 const CELLS: &str = "variables, functions, imports, open files and private files are kept for the next, also after an \
     exception. A cell that passes a limit is undone, apart from its tool calls and permanent changes.";
 
@@ -30,7 +34,12 @@ pub fn stubs(config: &Config) -> Result<String, Error> {
 
 /// The same, for programs that may be cells.
 pub fn stubs_for(config: &Config, kept: Kept) -> Result<String, Error> {
-    let tools = Toolset::new(settings::of(config.clone())?.tools)?;
+    stubs_within(config, kept, STUB_BUDGET)
+}
+
+/// The same, with another budget than [`STUB_BUDGET`].
+pub fn stubs_within(config: &Config, kept: Kept, budget: usize) -> Result<String, Error> {
+    let tools = toolset(config)?;
     let limits = &config.limits;
     let (kept, private) = match kept {
         Kept::Nothing => ("No variable is kept between runs.".into(), "dropped after the run"),
@@ -69,13 +78,16 @@ pub fn stubs_for(config: &Config, kept: Kept) -> Result<String, Error> {
         text += "# There are no tools.\n";
     } else {
         text += include_str!("prompt_tools.txt");
-        text += &tools.stubs();
+        text += &Some(tools.stubs()).filter(|stubs| stubs.len() <= budget).unwrap_or_else(|| {
+            let search = include_str!("prompt_search.txt").replace("{count}", &tools.iter().len().to_string());
+            search + &tools.overview(OVERVIEW.min(budget))
+        });
     }
     Ok(text)
 }
 
-/// The tools' signatures, one to a line, in as much detail as fits `room` bytes.
+/// The tools, for a front end that describes them in its own way.
 #[doc(hidden)]
-pub fn signatures(config: &Config, room: usize) -> Result<String, Error> {
-    Ok(Toolset::new(settings::of(config.clone())?.tools)?.summary(room))
+pub fn toolset(config: &Config) -> Result<Toolset, Error> {
+    Ok(Toolset::new(settings::of(config.clone())?.tools)?)
 }

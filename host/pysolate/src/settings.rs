@@ -2,15 +2,17 @@
 
 #[cfg(feature = "config")]
 pub use pysolate_config::Config;
+use pysolate_contract::ToolDef;
 #[cfg(not(feature = "config"))]
 pub use pysolate_runtime::Settings as Config;
 use pysolate_runtime::{Error, Settings};
 
 pub(crate) fn of(config: Config) -> Result<Settings, Error> {
     #[cfg(feature = "config")]
-    if let Some(server) = config.servers.unconnected() {
+    if let Some(server) = config.unconnected() {
         return Err(Error::NotConnected(server.to_owned()));
     }
+    config.tools.iter().try_for_each(ToolDef::check)?;
     let mut settings = Settings::default();
     Config {
         limits: settings.limits,

@@ -56,10 +56,16 @@ impl Settings {
             if let Some(previous) = previous {
                 config = config.reusing(&previous.config()?);
             }
+        }
+        if config.unconnected().is_some() {
             config = gil::interruptible(py, || block_on(config.connect()))?.map_err(config_error)?;
         }
         config.tools.extend(tools.iter().map(|tool| tool.0.clone()));
         Ok(Self(Unforked::new(config)))
+    }
+
+    fn warnings(&self) -> PyResult<Vec<String>> {
+        Ok(self.0.get()?.warnings.clone())
     }
 }
 
@@ -113,8 +119,9 @@ impl Runtime {
         self.open()?.grant(tool).map_err(library_error)
     }
 
-    fn stubs(&self) -> PyResult<String> {
-        pysolate::stubs(&self.config()?).map_err(library_error)
+    fn stubs(&self, budget: Option<usize>) -> PyResult<String> {
+        pysolate::stubs_within(&self.config()?, pysolate::Kept::Nothing, budget.unwrap_or(pysolate::STUB_BUDGET))
+            .map_err(library_error)
     }
 
     fn explain(&self, py: Python<'_>, source: &[u8]) -> PyResult<String> {

@@ -48,11 +48,11 @@ impl Session {
         self.0.get()?.declare(tools).map_err(library_error)
     }
 
-    fn stubs(&self, runtime: &Runtime) -> PyResult<String> {
+    fn stubs(&self, runtime: &Runtime, budget: Option<usize>) -> PyResult<String> {
         let (mut config, state) = (runtime.config()?, self.0.get()?.state());
         let tenant = runtime.open()?.tenant().narrowed(None, Some(&state)).map_err(library_error)?;
         config.tools = tenant.broker.tools().iter().cloned().collect();
-        pysolate::stubs_for(&config, Kept::Session).map_err(library_error)
+        pysolate::stubs_within(&config, Kept::Session, budget.unwrap_or(pysolate::STUB_BUDGET)).map_err(library_error)
     }
 
     /// As a result that has nothing else.

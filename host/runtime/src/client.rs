@@ -87,6 +87,7 @@ impl State {
                 .error(None, ("a session can declare only client tools", "give it to the runtime"))
                 .into());
         }
+        tools.iter().try_for_each(ToolDef::check)?;
         let tools = pysolate_contract::Toolset::new(tools)?;
         let bytes =
             postcard::to_stdvec(&tools.iter().map(Declaration::of).collect::<Vec<_>>()).map_err(Error::engine)?;

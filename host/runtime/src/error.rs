@@ -16,8 +16,8 @@ pub enum Error {
     /// No tool has this name.
     #[error("there is no tool named {0:?}; use a name from the configuration")]
     NoSuchTool(String),
-    /// The configuration names an MCP server whose tools it does not have yet.
-    #[error("the MCP server {0:?} is not connected; await `Config::connect` first")]
+    /// The configuration names an MCP server, or an API, whose tools it does not have yet.
+    #[error("the MCP server or API {0:?} is not connected; await `Config::connect` first")]
     NotConnected(String),
     /// The mounts do not fit together.
     #[error(transparent)]

@@ -127,6 +127,9 @@ impl Tenants {
             tenant.config = tenant.config.reusing(previous);
         }
         let tenant = tenant.connect().await?;
+        for warning in &tenant.config.warnings {
+            crate::log::log(format_args!("warning: for tenant {:?}, {warning}", tenant.name));
+        }
         match Runtime::new(engine, tenant.config.clone()) {
             Ok(runtime) => Ok((tenant, runtime)),
             Err(error) => Err(Error::Tenant(tenant.name, error)),

@@ -39,7 +39,7 @@ pub struct StoredMemory {
     pub(crate) growth: u64,
     pub(crate) pages: Vec<(u32, Bytes)>,
     /// Each one's position and size, and its chunks.
-    pub(crate) segments: Vec<(u32, u32, Vec<(Digest, Bytes)>)>,
+    pub(crate) segments: Vec<(u32, u32, Vec<Part>)>,
 }
 
 impl Memory {
@@ -189,3 +189,5 @@ impl StoredMemory {
         Some(memory)
     }
 }
+
+type Part = (Digest, Bytes);

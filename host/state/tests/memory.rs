@@ -15,8 +15,7 @@ fn flat(memory: &Memory, image: &[u8]) -> Vec<u8> {
 }
 
 fn saved_and_read(memory: Memory, image: Original) -> Memory {
-    let mut state = State::default();
-    state.interpreter = Some(Interpreter::Live(memory.into()));
+    let state = State { interpreter: Some(Interpreter::Live(memory.into())), ..State::default() };
     match State::from_bytes(state.to_bytes().into()).unwrap().interpreter {
         Some(Interpreter::Stored(stored)) => stored.unpack(image).unwrap(),
         _ => panic!("it has no memory"),

@@ -3,7 +3,7 @@
 //! Invariant: a capability treats its arguments as hostile, and nothing that it returns holds a Host secret.
 
 #![cfg_attr(
-    not(all(feature = "files", feature = "git", feature = "mail", feature = "mcp")),
+    not(all(feature = "files", feature = "git", feature = "mail", feature = "mcp", feature = "openapi")),
     allow(dead_code, reason = "each kind of tool uses part of what they share")
 )]
 
@@ -18,6 +18,8 @@ pub mod http;
 pub mod mail;
 #[cfg(feature = "mcp")]
 pub mod mcp;
+#[cfg(feature = "openapi")]
+pub mod openapi;
 mod variables;
 
 pub use common::KeyError;

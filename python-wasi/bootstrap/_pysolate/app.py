@@ -9,7 +9,7 @@ import marshal  # noqa: E402
 import sys  # noqa: E402
 from inspect import CO_COROUTINE  # noqa: E402
 
-from _pysolate import arrays, shadows, snapshot  # noqa: E402
+from _pysolate import arrays, catalogue, shadows, snapshot  # noqa: E402
 from _pysolate.frames import frameless  # noqa: E402
 from _pysolate.program import Outcome, Program  # noqa: E402
 from _pysolate.scout import run as scouting  # noqa: E402
@@ -62,5 +62,6 @@ class WitWorld:
 
 
 snapshot.take(WitWorld().run, _reserve[0])
+catalogue.has_host = True
 arrays.install()
 shadows.list_modules()

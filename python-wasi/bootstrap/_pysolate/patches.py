@@ -6,6 +6,7 @@ import zoneinfo
 from _pysolate import (
     archives,
     awaiting,
+    catalogue,
     clocks,
     frames,
     memo,
@@ -21,16 +22,17 @@ from _pysolate import (
     writes,
 )
 from _pysolate.session import cell, descriptors, randomness
-from _pysolate.threads import loop, pool, preemption, primitives, stacks, turns
+from _pysolate.threads import calls, loop, pool, preemption, primitives, stacks, turns
 
 
 def apply() -> None:
     for patch in (archives, awaiting, clocks, memo, modes, pbkdf2, shadows, strftime, system, unraisable, writes):
         patch.install()
-    for patch in (loop, pool, primitives):
+    for patch in (catalogue, loop, pool, primitives):
         patch.install()
     # These call back into a program: its exit functions, finalisers, hooks, threads and `__repr__`.
     frames.hide(program, program.Program, shutdown, values.Copier, values.Result)
+    frames.hide(calls, calls.Call)
     frames.hide(cell, cell.Cell, descriptors, descriptors.Listing, randomness)
     frames.hide(loop, pool.ThreadPoolExecutor, preemption, primitives, primitives.Handle, stacks, stacks.Runner, turns)
 

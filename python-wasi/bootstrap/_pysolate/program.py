@@ -15,7 +15,7 @@ from typing import Any, cast
 
 from wit_world import Uncaught
 
-from _pysolate import arrays, awaiting, ending, rewrite, shadows, shutdown, tools, values
+from _pysolate import arrays, awaiting, catalogue, ending, rewrite, shadows, shutdown, tools, values
 from _pysolate.frames import without_ours
 from _pysolate.threads import loop, preemption
 
@@ -78,7 +78,7 @@ class Program:
 
         Each sink is the position of a top-level `name = tool(...)`, and how many statements to materialize it after.
         """
-        awaits = self.has_tools and b"await" in self.source
+        awaits = self.has_tools and awaiting.may_await(self.source)
         try:
             source: Any = self.source
             if want_value or sinks or awaits:
@@ -92,6 +92,8 @@ class Program:
             code = cast(CodeType, compile(source, self.filename, "exec", FLAGS | self.futures, dont_inherit=True))
             if b"while" in self.source:
                 preemption.add(code)
+            if self.has_tools:
+                catalogue.define_types(code)
             return code
         except SyntaxError as error:
             # For errors found after parsing, CPython looks for the line in a file.

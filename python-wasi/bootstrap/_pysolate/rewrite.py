@@ -1,7 +1,13 @@
 """The only changes ever made to a program. They keep every position, so tracebacks are as written."""
 
 import ast
+import copy
 from typing import Any
+
+from _pysolate import awaited
+
+# No program can spell this name.
+AWAITED = "<awaited>"
 
 
 def _place(node: ast.AST) -> dict[str, Any]:
@@ -21,6 +27,19 @@ def pass_awaited_through(tree: ast.AST, name: str) -> None:
         if type(node) is ast.Await:
             place = _place(node.value)
             node.value = ast.Call(ast.Name(name, ast.Load(), **place), [node.value], [], **place)
+
+
+def mark_awaited_calls(tree: ast.AST) -> None:
+    """Turns `await f(x)` into `await AWAITED(f)(x)`, and `gather(f(x))` into `gather(AWAITED(f, gather)(x))`."""
+    for call, maps, taker in awaited.find(tree):
+        function = call.args[0] if maps else call.func
+        place = _place(function)
+        takers = [] if taker is None else [copy.deepcopy(taker)]
+        marked = ast.Call(ast.Name(AWAITED, ast.Load(), **place), [function, *takers], [], **place)
+        if maps:
+            call.args[0] = marked
+        else:
+            call.func = marked
 
 
 def sink(body: list[ast.stmt], statement: int, passes: int) -> None:

@@ -1,5 +1,6 @@
 """Tools as a program sees them: functions that take and return plain values."""
 
+import functools
 import inspect
 import marshal
 import sys
@@ -12,6 +13,8 @@ from wit_world.imports import plm
 
 from _pysolate import ending, values
 from _pysolate.frames import frameless
+from _pysolate.threads import turns
+from _pysolate.threads.calls import Call
 from _pysolate.values import SCALARS
 
 _filename = ""
@@ -40,6 +43,8 @@ class Tool:
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
+            if turns.interleaving and turns.has_work():
+                return overlapping(self, args, kwargs).wait()
             try:
                 result = marshal.loads(plm.call(self._id, encode(self, args, kwargs), line(sys._getframe().f_back)))
             except Err as error:
@@ -120,7 +125,7 @@ class Namespace(ModuleType):
 
     @frameless
     def __getattr__(self, name: str) -> Any:
-        listed = [verb for verb, tool in vars(self).items() if type(tool) is Tool]
+        listed = [verb for verb, tool in vars(self).items() if type(tool) in (Tool, Namespace)]
         if name == "__all__":
             return listed
         raise AttributeError(f"{self.__name__} has no tool {name!r}; it has {', '.join(listed)}")
@@ -148,16 +153,37 @@ def install(namespace: dict[str, Any], names: str) -> None:
     if "." not in names:
         namespace.update(zip(listed, premade, strict=False))
         return
+    groups: dict[str, Namespace] = {}
     for name, tool in zip(listed, premade, strict=False):
-        group, _, verb = name.rpartition(".")
-        if group and group not in namespace:
-            namespace[group] = Namespace(group)
-        (vars(namespace[group]) if group else namespace)[verb] = tool
+        place(name, tool, groups)
+        first = name.partition(".")[0]
+        namespace[first] = groups.get(first, tool)
 
 
-def begin(tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> int:
-    """Makes a call, and gives the job by which to collect it."""
-    job: int = _checked(tool, plm.linearize, tool._id, encode(tool, args, kwargs), line(sys._getframe()))
+def place(name: str, member: object, groups: dict[str, Namespace]) -> None:
+    """Puts a tool or a namespace in the namespace that its name has. `groups` has all of those, by their full names."""
+    group, _, verb = name.rpartition(".")
+    if group:
+        if group not in groups:
+            groups[group] = Namespace(group)
+        vars(groups[group])[verb] = member
+        place(group, groups[group], groups)
+
+
+def overlapping(tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
+    """A call of the running line, which has yet to be made."""
+    make = functools.partial(begin, tool, args, kwargs, line(sys._getframe()))
+    return Call(make, functools.partial(collect, tool))
+
+
+def copied(tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """The arguments as they are now, for a call that is made later. A scout replaces this."""
+    return marshal.loads(encode(tool, args, kwargs))
+
+
+def begin(tool: Tool, args: tuple[Any, ...], kwargs: dict[str, Any], at: int = 0) -> int:
+    """Makes a call at a line, which is the running one by default, and gives the job by which to collect it."""
+    job: int = _checked(tool, plm.linearize, tool._id, encode(tool, args, kwargs), at or line(sys._getframe()))
     return job
 
 

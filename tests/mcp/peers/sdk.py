@@ -12,7 +12,7 @@ from mcp.server.mcpserver import Context, Image, MCPServer
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import Field
 
-server = MCPServer("shop", log_level="WARNING")
+server = MCPServer("shop", instructions="Prices are in cents.", log_level="WARNING")
 arrived = []
 everyone = asyncio.Event()
 

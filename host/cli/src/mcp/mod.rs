@@ -1,4 +1,4 @@
-//! The `mcp` command: a server on standard input and output, whose one tool runs Python.
+//! The `mcp` command: a server on standard input and output, with a tool that runs Python.
 //!
 //! Invariant: only the protocol is written to standard output, and no request waits for more than it needs. The
 //! handshake needs nothing, the list of tools needs the other servers, and only a run needs the compiled guest.
@@ -13,10 +13,11 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use clap::Args;
 use futures::future::{BoxFuture, FutureExt, Shared};
-use pysolate::{Config, Kept, Plm, Runtime, parse_size};
+use pysolate::{Config, Kept, Plm, Runtime, STUB_BUDGET, parse_size};
+use pysolate_contract::Toolset;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
-    ServerCapabilities, ServerConfig, Tool, object,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, object,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -36,6 +37,10 @@ const PURPOSE: &str = "Runs a Python program, and returns what it printed and th
 const SHOWN: usize = 2048;
 const SUMMARY: &str = "It runs in a sandbox with the standard library and no network, and keeps variables only in a `session`. \
     These tools are global functions that take and return plain data, and raise ToolError. help(tool) prints the rest.";
+const SEARCH: &str = "search_tools";
+const SEARCH_PURPOSE: &str = "Finds the functions that run_python's programs can call, and returns their Python stubs.";
+const SEARCH_FIRST: &str = "There are too many to show, so find their stubs with search_tools before you call them.";
+const FOUND: u64 = 8;
 /// Runs and their scouts. Further runs wait their turn.
 const GUESTS: u32 = 32;
 
@@ -56,8 +61,15 @@ pub struct Arguments {
 /// Something that start-up is still working on, or why it failed.
 type Awaited<T> = Shared<BoxFuture<'static, Result<T, String>>>;
 
+struct Catalogue {
+    tools: Toolset,
+    /// That of `run_python`.
+    description: String,
+    needs_search: bool,
+}
+
 struct Sandbox {
-    description: Awaited<String>,
+    catalogue: Awaited<Arc<Catalogue>>,
     runtime: Awaited<Runtime>,
     plm: Plm,
     max_reply: usize,
@@ -75,17 +87,17 @@ async fn serve(arguments: Arguments) -> Result<u8> {
     arguments.limits.apply(&mut config.limits);
 
     let engine = tokio::task::spawn_blocking(|| load::engine_for(GUESTS));
-    let config = awaited(async { Ok(config.connect().await?) });
+    let config = awaited(async { Ok(load::warned(config.connect().await?)) });
     let connected = || config.clone().map(|config| config.map_err(anyhow::Error::msg));
     let (described, granted) = (connected(), connected());
-    let description = awaited(async { describe(&described.await?) });
+    let catalogue = awaited(async { describe(&described.await?).map(Arc::new) });
     let runtime = awaited(async {
         let config = granted.await?;
         Ok(Runtime::new(&engine.await??, config)?)
     });
     let max_reply = arguments.max_reply.try_into().unwrap_or(usize::MAX);
     let sandbox = Sandbox {
-        description,
+        catalogue,
         runtime: runtime.clone(),
         plm: arguments.mode.plm,
         max_reply,
@@ -107,14 +119,18 @@ async fn serve(arguments: Arguments) -> Result<u8> {
     }
 }
 
-fn describe(config: &Config) -> Result<String> {
-    let stubs = pysolate::stubs_for(config, Kept::WithName)?;
-    let whole = format!("{PURPOSE}\n\n{stubs}");
-    if whole.len() <= SHOWN {
-        return Ok(whole);
-    }
-    let head = format!("{PURPOSE} {SUMMARY}\n\n");
-    Ok(format!("{head}{}\n{stubs}", pysolate::signatures(config, SHOWN - head.len())?))
+fn describe(config: &Config) -> Result<Catalogue> {
+    let (stubs, tools) = (pysolate::stubs_for(config, Kept::WithName)?, pysolate::toolset(config)?);
+    let needs_search = tools.stubs().len() > STUB_BUDGET;
+    let (whole, head) = (format!("{PURPOSE}\n\n{stubs}"), format!("{PURPOSE} {SUMMARY}"));
+    let description = if needs_search {
+        format!("{head} {SEARCH_FIRST}\n\n{stubs}")
+    } else if whole.len() > SHOWN {
+        format!("{head}\n\n{}\n{stubs}", tools.summary(SHOWN - head.len() - 2))
+    } else {
+        whole
+    };
+    Ok(Catalogue { tools, description, needs_search })
 }
 
 fn awaited<T: Clone>(work: impl Future<Output = Result<T>> + Send + 'static) -> Awaited<T> {
@@ -137,14 +153,23 @@ impl ServerHandler for Sandbox {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let description = self.description.clone().await.map_err(not_started)?;
+        let catalogue = self.catalogue.clone().await.map_err(not_started)?;
         let code = json!({ "type": "string", "description": "The program's source." });
         let about = "A name of your choice. Programs with the same one share their variables, imports and files.";
         let session = json!({ "type": "string", "description": about });
         let input =
             json!({ "type": "object", "properties": { "code": code, "session": session }, "required": ["code"] });
-        let tool = Tool::new(TOOL, description, object(input));
-        Ok(ListToolsResult::with_all_items(vec![tool.with_raw_output_schema(object(reply::schema()).into())]))
+        let run = Tool::new(TOOL, catalogue.description.clone(), object(input));
+        let mut tools = vec![run.with_raw_output_schema(object(reply::schema()).into())];
+        if catalogue.needs_search {
+            let query =
+                json!({ "type": "string", "description": "A few words for what the function does, or its name." });
+            let limit = json!({ "type": "integer", "default": FOUND, "minimum": 1, "maximum": 50 });
+            let input =
+                json!({ "type": "object", "properties": { "query": query, "limit": limit }, "required": ["query"] });
+            tools.push(Tool::new(SEARCH, SEARCH_PURPOSE, object(input)));
+        }
+        Ok(ListToolsResult::with_all_items(tools))
     }
 
     async fn call_tool(
@@ -152,6 +177,18 @@ impl ServerHandler for Sandbox {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
+        if request.name == SEARCH {
+            let (catalogue, arguments) =
+                (self.catalogue.clone().await.map_err(not_started)?, request.arguments.unwrap_or_default());
+            let Some(query) = arguments.get("query").and_then(Value::as_str) else {
+                return Ok(reply::refusal("the argument \"query\" is missing or no string; pass a few words").into());
+            };
+            let limit = arguments.get("limit").and_then(Value::as_u64).unwrap_or(FOUND);
+            return Ok(CallToolResult::success(vec![ContentBlock::text(
+                catalogue.tools.search(query, limit as usize),
+            )])
+            .into());
+        }
         if request.name != TOOL {
             return Err(ErrorData::invalid_params(format!("there is no such tool; call {TOOL}"), None));
         }

@@ -36,7 +36,7 @@ pub(crate) fn read(groups: &[Group<'_>], shared: &mut Shared<'_>) -> Result<Vec<
     let mut all = Vec::new();
     for (kind, keys, reader) in READERS {
         for Group { entry, .. } in groups.iter().filter(|group| group.kind == *kind) {
-            let table = entry.table("")?.only(&[keys, &["description", "timeout"][..]].concat())?;
+            let table = entry.table("")?.only(&[keys, &["description", "timeout", "rate"][..]].concat())?;
             let mut tools = reader(entry.key, &table, shared)?;
             let (about, timeout) = (table.read("description", Entry::text)?, table.read("timeout", Entry::timeout)?);
             let group = identity::of(&table, Some(shared.folder), shared);

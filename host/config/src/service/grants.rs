@@ -7,6 +7,7 @@ use std::collections::HashSet;
 use pysolate_contract::{Problem, python_name};
 
 use crate::error::Fault;
+use crate::sections::is_in;
 use crate::spelling::suggest;
 use crate::table::Entry;
 
@@ -16,15 +17,11 @@ const ALL: &str = "*";
 #[derive(Clone, Debug, Default)]
 pub(super) struct Grants {
     patterns: HashSet<String>,
-    /// The part of each pattern before its dot.
-    groups: HashSet<String>,
 }
 
 impl Grants {
     pub(super) fn read(entry: Entry<'_>) -> Result<Self, Fault> {
-        let patterns: HashSet<_> = entry.names()?.into_iter().map(spelled).collect();
-        let groups = patterns.iter().filter_map(|pattern| Some(pattern.split_once('.')?.0.to_owned())).collect();
-        Ok(Self { patterns, groups })
+        Ok(Self { patterns: entry.names()?.into_iter().map(spelled).collect() })
     }
 
     pub(super) fn allow(&self, tool: &str) -> bool {
@@ -33,13 +30,13 @@ impl Grants {
 
     /// Whether some tool of the group could be granted.
     pub(super) fn reach(&self, group: &str) -> bool {
-        self.patterns.contains(ALL) || self.groups.contains(group)
+        self.allow(&format!("{group}.*")) || self.patterns.iter().any(|pattern| is_in(pattern, group))
     }
 
     /// Refuses a pattern that grants none of `known`, unless its group is one whose tools are still `unlisted`.
     pub(super) fn check(&self, known: &[&str], unlisted: &[&str]) -> Result<(), Problem> {
         let useful: HashSet<_> = known.iter().flat_map(|tool| covering(tool)).chain([ALL.into()]).collect();
-        let waits = |pattern: &str| pattern.split_once('.').is_some_and(|(group, _)| unlisted.contains(&group));
+        let waits = |pattern: &str| unlisted.iter().any(|group| is_in(pattern, group));
         let idle = self.patterns.iter().filter(|pattern| !useful.contains(*pattern) && !waits(pattern));
         let Some(pattern) = idle.min() else { return Ok(()) };
         let fix = if useful.contains(&format!("{pattern}.*")) {
@@ -55,10 +52,11 @@ impl Grants {
 
 fn spelled(pattern: &str) -> String {
     let part = |part: &str| if part.contains(ALL) { part.into() } else { python_name(part) };
-    pattern.split_once('.').map_or_else(|| pattern.into(), |(group, verb)| format!("{}.{}", part(group), part(verb)))
+    if pattern.contains('.') { pattern.split('.').map(part).collect::<Vec<_>>().join(".") } else { pattern.into() }
 }
 
 /// The patterns that grant a tool.
 fn covering(tool: &str) -> impl Iterator<Item = String> {
-    [spelled(tool), ALL.into()].into_iter().chain(tool.split_once('.').map(|(group, _)| format!("{group}.*")))
+    let namespaces = tool.match_indices('.').map(|(dot, _)| format!("{}.*", &tool[..dot]));
+    [spelled(tool), ALL.into()].into_iter().chain(namespaces)
 }

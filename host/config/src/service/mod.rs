@@ -124,7 +124,7 @@ pub(crate) fn proofread(root: &Table<'_>) -> Result<(), Fault> {
 /// Checks the tools that no tenant has, each as far as the first variable that is not set.
 fn check_ungranted(file: &File<'_>, tenants: &[Section<'_>]) -> Result<(), Fault> {
     let Sections { mut http, mut groups } = Sections::read(&file.root)?;
-    http.retain(|(name, _)| !tenants.iter().any(|tenant| tenant.grants.allow(name)));
+    http.retain(|tool| !tenants.iter().any(|tenant| tenant.grants.allow(&tool.name)));
     groups.retain(|group| !tenants.iter().any(|tenant| tenant.grants.reach(&group.name)));
     let http = http.into_iter().map(|tool| Sections { http: vec![tool], groups: Vec::new() });
     for one in http.chain(groups.into_iter().map(|group| Sections { http: Vec::new(), groups: vec![group] })) {

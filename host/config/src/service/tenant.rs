@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::time::Duration;
 
-use pysolate_contract::{Limits, parse_duration};
+use pysolate_contract::Limits;
 
 use super::grants::Grants;
 use super::options::{ServiceOptions, expanded, positive, token};
@@ -175,11 +175,11 @@ impl<'a> Section<'a> {
         self.table.set("prepared", &mut config.prepared, prepared::read)?;
 
         let mut sections = Sections::read(&file.root)?;
-        let mut known: Vec<_> = sections.http.iter().map(|(name, _)| name.clone()).collect();
+        let mut known: Vec<_> = sections.http.iter().map(|tool| tool.name.clone()).collect();
         known.extend(sections.groups.iter().map(|group| format!("{}.*", group.name)));
-        sections.http.retain(|(name, _)| self.grants.allow(name));
+        sections.http.retain(|tool| self.grants.allow(&tool.name));
         sections.groups.retain(|group| self.grants.reach(&group.name));
-        let servers = sections.groups.iter().filter(|group| group.kind == "mcp");
+        let servers = sections.groups.iter().filter(|group| group.is_listed());
         let servers: Vec<_> = servers.map(|group| group.name.clone()).collect();
         let mut config = self.with_tools(config, sections, file, warnings)?;
 
@@ -247,19 +247,7 @@ impl<'a> Section<'a> {
 }
 
 fn rate(entry: Entry<'_>) -> Result<Rate, Fault> {
-    let parse = |text: &str| {
-        let (runs, per) = text.split_once('/')?;
-        let per = parse_duration(per.trim()).or_else(|_| parse_duration(&format!("1{}", per.trim()))).ok()?;
-        let rate = Rate { runs: runs.trim().parse().ok()?, per };
-        let sane = Duration::from_millis(1)..=Duration::from_secs(366 * 86_400);
-        (rate.runs > 0 && sane.contains(&per) && !text.trim().ends_with('/')).then_some(rate)
-    };
-    entry.text().ok().and_then(parse).ok_or_else(|| {
-        entry.fault((
-            "\"rate\" is not a count of runs for a period of up to a year",
-            "write one like \"600/m\" or \"5/10s\"",
-        ))
-    })
+    entry.rate().map(|rate| Rate { runs: rate.calls, per: rate.per })
 }
 
 impl fmt::Debug for TenantConfig {

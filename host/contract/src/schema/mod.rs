@@ -18,7 +18,7 @@ use parameters::Parameters;
 use patterns::Patterns;
 use pysolate_abi::{Value, weight};
 pub use types::Types;
-pub(crate) use types::one_line;
+pub(crate) use types::{Definition, one_line};
 
 /// How many `$ref`s may follow one another.
 const MAX_REFERENCES: usize = 16;

@@ -80,7 +80,7 @@ fn a_check_that_would_take_for_ever_leaves_it_to_the_tool() {
     let endless = json(r##"{"properties": {"x": {"$ref": "#/properties/x"}, "y": {"pattern": "(?<!a)"}}}"##);
     let tool = ToolDef::from_schema("f", endless, Plain);
     assert!(tool.bind(vec![1.into(), "a".into()], vec![]).is_ok());
-    assert_eq!(Toolset::new(vec![tool]).unwrap().stubs(), "def f(x: Any = ..., y: Any = ...) -> Any: ...\n");
+    assert!(Toolset::new(vec![tool]).unwrap().stubs().starts_with("def f(x: Any = ..., y: Any = ...) -> Any:\n"));
 }
 
 #[test]

@@ -12,12 +12,42 @@ const MAX_STEPS: usize = 2000;
 /// Spelling out choices that take this much memory counts as a step.
 const CHOICE_BYTES_PER_STEP: usize = 256;
 const MAX_DEPTH: usize = 32;
+/// A note has the constraints of this many of a schema's parts.
+const MAX_NOTED_PARTS: usize = 8;
+const CONSTRAINTS: [(&str, &str); 11] = [
+    ("format", "format"),
+    ("minimum", ">="),
+    ("exclusiveMinimum", ">"),
+    ("maximum", "<="),
+    ("exclusiveMaximum", "<"),
+    ("multipleOf", "a multiple of"),
+    ("minLength", "length >="),
+    ("maxLength", "length <="),
+    ("minItems", "items >="),
+    ("maxItems", "items <="),
+    ("pattern", "pattern"),
+];
+/// The stubs' own names, and the builtins that an API might name an object after.
+const RESERVED: &str = "Any Literal NotRequired TypedDict ToolError Exception Warning ConnectionError PermissionError \
+    TimeoutError TypeError ValueError";
+
+/// A `TypedDict`.
+#[derive(Debug)]
+pub(crate) struct Definition {
+    pub name: String,
+    pub text: String,
+    /// Each with whether it is required.
+    pub keys: Vec<(String, bool)>,
+    pub annotations: Vec<String>,
+}
 
 /// Gives annotations, and collects the `TypedDict`s that they name.
 #[derive(Debug, Default)]
 pub struct Types {
     /// Without this, every object is a plain `dict`.
     named: bool,
+    /// Whether notes give formats and bounds.
+    constraints: bool,
     taken: HashSet<String>,
     /// The last number given to each stem of a name.
     numbers: HashMap<String, usize>,
@@ -25,19 +55,50 @@ pub struct Types {
     seen: HashMap<usize, String>,
     /// By their hint and text, so that a model which many tools use is written once.
     shared: HashMap<String, String>,
-    definitions: Vec<String>,
+    definitions: Vec<Definition>,
     steps: usize,
 }
 
 impl Types {
     /// Gives objects names, other than those in `taken`.
     pub(crate) fn named(taken: impl IntoIterator<Item = String>) -> Self {
-        let own = ["Any", "Literal", "NotRequired", "TypedDict", "ToolError"].map(String::from);
-        Self { named: true, taken: taken.into_iter().chain(own).collect(), ..Self::default() }
+        let taken = taken.into_iter().chain(RESERVED.split(' ').map(String::from)).collect();
+        Self { named: true, taken, ..Self::plain(true) }
+    }
+
+    /// Writes every object as a `dict`.
+    pub fn plain(constraints: bool) -> Self {
+        Self { constraints, ..Self::default() }
+    }
+
+    /// One line of what an annotation cannot say of `schema`: its description, its format and its bounds.
+    pub(crate) fn note(&self, root: &Value, schema: &Value) -> Option<String> {
+        let (mut parts, mut rules) = (vec![("", schema)], Vec::new());
+        for at in 0..if self.constraints { MAX_NOTED_PARTS } else { 0 } {
+            let Some(&(each, part)) = parts.get(at) else { break };
+            for (keyword, words) in CONSTRAINTS {
+                let shown = match part.get(keyword) {
+                    Some(Value::Str(text)) if !matches!(&**text, "int32" | "int64" | "float" | "double") => {
+                        text.clone()
+                    }
+                    Some(Value::Float(number)) => number.to_string(),
+                    Some(Value::Int(number)) => number.to_string(),
+                    _ => continue,
+                };
+                rules.push(format!("{each}{words} {}", one_line(&shown)));
+            }
+            let alternatives = ["anyOf", "oneOf", "allOf"].into_iter().flat_map(|keyword| items(part, keyword));
+            let inner = target(root, part).into_iter().chain(alternatives).map(|inner| (each, inner));
+            parts.extend(inner.chain(part.get("items").map(|item| ("each ", item))).take(MAX_NOTED_PARTS));
+        }
+        rules.dedup();
+        let rules = (!rules.is_empty()).then(|| format!("({})", rules.join(", ")));
+        let description = schema.get("description").and_then(Value::as_str).map(one_line);
+        description.into_iter().chain(rules).reduce(|description, rules| format!("{description} {rules}"))
     }
 
     /// The `TypedDict`s named since the last call.
-    pub(crate) fn take_definitions(&mut self) -> Vec<String> {
+    pub(crate) fn take_definitions(&mut self) -> Vec<Definition> {
         std::mem::take(&mut self.definitions)
     }
 
@@ -110,8 +171,10 @@ impl Types {
         } else if let Some(name) = self.seen.get(&address) {
             return name.clone();
         }
-        let text = format!("{hint} {schema}");
-        if let Some(name) = self.shared.get(&text).filter(|_| !text.contains("\"$ref\"")) {
+        // A reference means the same in all the roots that have one `$id`.
+        let id = root.get("$id").and_then(Value::as_str);
+        let text = format!("{id:?} {hint} {schema}");
+        if let Some(name) = self.shared.get(&text).filter(|_| id.is_some() || !text.contains("\"$ref\"")) {
             return name.clone();
         }
         let name = self.fresh_name(hint);
@@ -120,23 +183,25 @@ impl Types {
 
         let plain = properties(schema).all(|(key, _)| is_identifier(key) && !key.starts_with("__"));
         let required: HashSet<_> = required_keys(schema).collect();
-        let mut lines = Vec::new();
+        let (mut lines, mut keys, mut annotations) = (Vec::new(), Vec::new(), Vec::new());
         for (key, field) in properties(schema) {
             let mut annotation = self.union(root, field, &format!("{name}_{key}"), depth);
             if !required.contains(key) {
                 annotation = format!("NotRequired[{annotation}]");
             }
-            let note = field.get("description").and_then(Value::as_str).map(|note| format!("  # {}", one_line(note)));
-            let note = note.unwrap_or_default();
+            keys.push((key.to_owned(), required.contains(key)));
+            annotations.push(annotation.clone());
+            let note = self.note(root, field).map(|note| format!("  # {note}")).unwrap_or_default();
             lines.push(match plain {
                 true => format!("    {key}: {annotation}{note}\n"),
                 false => format!("    {}: {},{note}\n", Value::from(key), Value::from(annotation)),
             });
         }
-        self.definitions.push(match plain {
+        let text = match plain {
             true => format!("class {name}(TypedDict):\n{}", lines.concat()),
             false => format!("{name} = TypedDict(\"{name}\", {{\n{}}})\n", lines.concat()),
-        });
+        };
+        self.definitions.push(Definition { name: name.clone(), text, keys, annotations });
         name
     }
 

@@ -102,6 +102,9 @@ impl Analyzer {
             Symbol::Namespace(group) if let Some(tool) = self.tools.find(&format!("{group}.{name}")) => {
                 Symbol::Tool(tool)
             }
+            Symbol::Namespace(group) if self.tools.is_namespace(&format!("{group}.{name}")) => {
+                Symbol::Namespace(format!("{group}.{name}").into())
+            }
             Symbol::Library(path) if !path.contains('.') || (&**path, name) == ("os.path", "join") => {
                 self.library(&format!("{path}.{name}"))
             }

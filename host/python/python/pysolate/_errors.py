@@ -6,6 +6,8 @@ from ._native import Error
 
 __all__ = ["ConfigError", "Error", "StreamError", "ToolError"]
 
+MAX_PROBLEMS = 5
+
 FailureKind = Literal["definite", "transient", "throttled", "unknown"]
 
 
@@ -23,6 +25,12 @@ class StreamError(Error, ValueError):
 
 class InvalidArguments(Exception):
     """A program's arguments do not fit a tool's annotations."""
+
+    @classmethod
+    def of(cls, error: Any) -> "InvalidArguments":
+        """For a `pydantic.ValidationError`. It does not quote the values."""
+        problems = [f"argument {'.'.join(map(str, it['loc']))}: {it['msg']}" for it in error.errors()]
+        return cls("; ".join(problems[:MAX_PROBLEMS]))
 
 
 class ToolError(Exception):

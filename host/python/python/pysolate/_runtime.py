@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from . import _native
 from ._errors import ConfigError
 from ._host import Approve
-from ._process import process
+from ._process import log, process
 from ._result import Reloaded
 from ._runner import Runner, checked_hook
 from ._session import Session, opened
@@ -48,7 +48,10 @@ class _Given(NamedTuple):
 
     def settings(self, file: str | None, previous: _native.Runtime | None) -> _native.Settings:
         tools = [tool.native for tool in self.tools]
-        return _native.Settings(file, tools, self.mounts, self.limits, self.prepared, previous)
+        settings = _native.Settings(file, tools, self.mounts, self.limits, self.prepared, previous)
+        for warning in settings.warnings():
+            log.warning("%s", warning)
+        return settings
 
 
 class Runtime(Runner):
@@ -105,9 +108,12 @@ class Runtime(Runner):
             cells.declare([table(tool) if isinstance(tool, Mapping) else None for tool in tools])
         return Session(self, cells)
 
-    def stubs(self) -> str:
-        """Typed stubs of the tools, after comments on what the sandbox has and lacks. It is ready for a prompt."""
-        return self._native.stubs()
+    def stubs(self, *, budget: int | None = None) -> str:
+        """Typed stubs of the tools, after comments on what the sandbox has and lacks. It is ready for a prompt.
+
+        Stubs of more than `budget` bytes, or 48 KiB, give way to an overview, and a program finds them by searching.
+        """
+        return self._native.stubs(budget)
 
     def explain(self, code: str | bytes) -> str:
         """Says when each of a program's tool calls starts, or why it waits. It runs nothing."""

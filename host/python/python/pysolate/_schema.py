@@ -19,8 +19,6 @@ from ._errors import InvalidArguments
 
 Schema = dict[str, Any]
 
-MAX_PROBLEMS = 5
-
 
 class NotPlain(Exception):
     """No plain value has the type of this parameter."""
@@ -73,8 +71,7 @@ class Parameters:
             # Plain data can be no instance, so nothing would pass a strict check.
             checked = self._model.model_validate(arguments, strict=False)
         except pydantic.ValidationError as error:
-            problems = [f"argument {'.'.join(map(str, it['loc']))}: {it['msg']}" for it in error.errors()]
-            raise InvalidArguments("; ".join(problems[:MAX_PROBLEMS])) from None
+            raise InvalidArguments.of(error) from None
         given = self._params.items()
         return {it.name: getattr(checked, key) for key, it in given if it.name in arguments or key in self._filled}
 

@@ -87,9 +87,9 @@ class Session(Runner):
             raise TypeError(f"a file's contents are a str or bytes, not {type(contents).__name__}")
         self._cells().write_file(path, data)
 
-    def stubs(self) -> str:
+    def stubs(self, *, budget: int | None = None) -> str:
         """As `Runtime.stubs`, with its client tools and what a session keeps."""
-        return self._cells().stubs(self._native)
+        return self._cells().stubs(self._native, budget)
 
     def close(self) -> None:
         """Frees its state, as far as no fork shares that."""

@@ -1,5 +1,6 @@
 """Turns functions into tools, from their signatures and docstrings."""
 
+import dataclasses
 import functools
 import inspect
 import itertools
@@ -10,6 +11,7 @@ from inspect import Parameter
 from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 
 from . import _native
+from ._described import Described, is_from, of_smolagents
 from ._errors import ConfigError
 from ._settings import Table, table
 from ._types import Keys
@@ -21,6 +23,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 #: Where `tool` leaves a function's keys. Bound methods and well-behaved decorators pass it on.
 KEYS = "__pysolate__"
+#: The packages whose tools do not show their parameters in a signature, and our modules for them.
+ADAPTERS = {"langchain_core": "langchain", "pydantic_ai": "pydantic_ai", "agents": "openai_agents"}
 
 
 @overload
@@ -36,6 +40,8 @@ def tool(function: Any = None, /, **keys: Any) -> Any:
         return functools.partial(tool, **keys)
     if isinstance(function, staticmethod | classmethod):
         return type(function)(tool(function.__func__, **keys))
+    if isinstance(described := _described(function), Described):
+        return dataclasses.replace(described, keys={**described.keys, **keys})
     if not callable(function):
         raise TypeError(f"tool() takes a function, not {function!r}; give a name as tool(name=...)")
     keys = {**_keys_of(function), **{key: list(it) if isinstance(it, Iterator) else it for key, it in keys.items()}}
@@ -54,6 +60,10 @@ def tool(function: Any = None, /, **keys: Any) -> Any:
         wrapper.__name__, wrapper.__doc__ = _name_of(function), _description(function)
     setattr(wrapper, KEYS, keys)
     return wrapper
+
+
+def _described(function: Any) -> Any:
+    return of_smolagents(function) if is_from("smolagents", function) and hasattr(function, "inputs") else function
 
 
 def _layers(function: Any) -> Iterator[Any]:
@@ -101,9 +111,27 @@ class Tool:
     _numbers = itertools.count(1)
 
     def __init__(self, function: Callable[..., Any]) -> None:
+        self.function, number = function, next(self._numbers)
+        self.dump: Callable[[Any], Any] | None = None
+        self.call: Callable[[dict[str, Any]], Any]
+        if isinstance(described := _described(function), Described):
+            self.is_async, self.call = is_async(described.function), described.function
+            self.name, given = _name_and_table(
+                described, {"name": described.name, "description": described.description, **described.keys}
+            )
+            returns = described.returns or {}
+            self.native = _native.Tool(number, self.name, given, described.params(), described.schema, returns)
+        else:
+            self._read(function, number)
+        self.by_number[number] = self
+
+    def _read(self, function: Any, number: int) -> None:
+        for package, adapter in ADAPTERS.items():
+            if is_from(package, function):
+                raise ConfigError(f"a {type(function).__name__} needs its framework; give it to pysolate.{adapter}")
         if not callable(function):
             raise ConfigError(f"{function!r} is not a tool; list functions, as in tools=[get_user]")
-        self.function, self.is_async = function, is_async(function)
+        self.is_async = is_async(function)
         self.name, given = _name_and_table(function, _keys_of(function))
         if self.name == "<lambda>":
             raise ConfigError("a lambda has no name; give it one, as in tool(lambda: 1, name='one')")
@@ -118,22 +146,21 @@ class Tool:
         module = sys.modules.get(getattr(layers[-1], "__module__", None) or "")
         scope = getattr(layers[-1], "__globals__", None) or getattr(module, "__dict__", {})
 
-        self._positional = [param for param in params if param.kind is Parameter.POSITIONAL_ONLY]
+        positional = [param for param in params if param.kind is Parameter.POSITIONAL_ONLY]
         # pydantic takes a tenth of a second to import, which a process with no Python tool need not pay.
         from . import _schema
 
         try:
-            self._parameters = _schema.Parameters(params, scope)
+            parameters = _schema.Parameters(params, scope)
         except _schema.NotPlain as unfit:
             name, kind = unfit.args[0].name, inspect.formatannotation(unfit.args[0].annotation)
             fix = "take a type that pydantic can make from plain data, or bind it with functools.partial"
             raise self._refusal(f"a program cannot pass a {kind} for {name!r}; {fix}") from None
         returns, self.dump = _schema.results(signature.return_annotation, scope)
-        schema, required = self._parameters.schema, self._parameters.required
+        schema, required = parameters.schema, parameters.required
         listed = [(it.name, it.name in required, it.kind is Parameter.KEYWORD_ONLY) for it in params]
-        number = next(self._numbers)
+        self.call = functools.partial(_call, function, parameters, positional)
         self.native = _native.Tool(number, self.name, given, listed, schema, returns)
-        self.by_number[number] = self
 
     def _refusal(self, problem: str) -> ConfigError:
         return ConfigError(f'tool "{self.name}": {problem}')
@@ -143,7 +170,9 @@ class Tool:
         bound = {key for layer in layers if isinstance(layer, functools.partial) for key in layer.keywords}
         params = [param for param in signature.parameters.values() if param.name not in bound]
         named = [param for param in params if param.kind not in (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)]
-        if params and not named:
+        # What such a function names are its own options, and not the parameters of the one that it passes a call to.
+        passes_on = len(params) - len(named) == 2 and params[0].kind is Parameter.VAR_POSITIONAL
+        if passes_on or params and not named:
             raise self._refusal("a program cannot fill *args or **kwargs; name the parameters, or use functools.wraps")
         if bound:
             named = self._unstarred(named, layers)
@@ -155,9 +184,10 @@ class Tool:
         kinds = {name: param.kind for name, param in _signature(inner).parameters.items()}
         return [param.replace(kind=kinds.get(param.name, param.kind)) for param in params]
 
-    def call(self, arguments: dict[str, Any]) -> Any:
-        arguments = self._parameters.convert(arguments)
-        return self.function(*[arguments.pop(it.name, it.default) for it in self._positional], **arguments)
+
+def _call(function: Callable[..., Any], parameters: Any, positional: list[Parameter], arguments: dict[str, Any]) -> Any:
+    arguments = parameters.convert(arguments)
+    return function(*[arguments.pop(it.name, it.default) for it in positional], **arguments)
 
 
 def _signature(function: Any) -> inspect.Signature:

@@ -131,7 +131,7 @@ impl Extension for Events {
     async fn ended(&self, run: &Context, result: &RunResult) {
         let forwarder = std::mem::replace(&mut *self.0.lock(), Forwarder::new(Readers::default()));
         forwarder.backlog.add(Piece::End);
-        let events_only = forwarder.wants_events.then_some(run.options.limits.timeout).unwrap_or(Duration::MAX);
+        let events_only = if forwarder.wants_events { run.options.limits.timeout } else { Duration::MAX };
         let patience = if result.is_stopped() { DRAIN_GRACE } else { events_only };
         let _ = tokio::time::timeout_at(after(patience), forwarder.forwarding.clone()).await;
     }

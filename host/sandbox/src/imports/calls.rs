@@ -84,11 +84,25 @@ impl plm::Host for State {
 
     fn describe(&mut self, tool: u32) -> Option<Vec<u8>> {
         let tool = self.tools.get(ToolId(tool))?;
-        let Signature { params, returns, docstring, .. } = tool.signature(&mut Types::default());
+        let Signature { params, returns, docstring, .. } = tool.signature(&mut Types::plain(!self.legacy));
         let params = params.into_iter().map(|(name, annotation, default)| {
             Value::List(vec![name.into(), annotation.into(), default.map_or(Value::None, Value::Str)])
         });
         Value::List(vec![(*tool.name).into(), docstring.into(), params.collect(), returns.into()]).encode().ok()
+    }
+
+    fn search(&mut self, query: String, limit: u32) -> String {
+        self.tools.search(&query, limit as usize)
+    }
+
+    fn types(&mut self, mut names: Vec<String>) -> Vec<u8> {
+        names.sort_unstable();
+        names.dedup();
+        let fields = |name: String| {
+            let keys = self.tools.typed_dict(&name).filter(|_| !self.legacy)?;
+            Some((name, Value::dict(keys.iter().map(|(key, is_required)| (key, (*is_required).into())))))
+        };
+        Value::dict(names.into_iter().filter_map(fields)).encode().unwrap_or_default()
     }
 }
 

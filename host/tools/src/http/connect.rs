@@ -3,61 +3,23 @@
 //! Invariant: root certificates are read on first use, off the async threads. A failure says what kind it was, and
 //! never where.
 
-use std::error::Error;
 use std::io;
 use std::pin::Pin;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Waker};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use http::Uri;
-use http::uri::Scheme;
 use hyper::rt::{Read, ReadBuf, ReadBufCursor, Write};
 use hyper_rustls::{ConfigBuilderExt, HttpsConnector, MaybeHttpsStream};
-use hyper_util::client::legacy::connect::{Connected, Connection, HttpConnector};
+use hyper_util::client::legacy::connect::{Connected, Connection, HttpInfo};
 use hyper_util::rt::TokioIo;
 use rustls::ClientConfig;
 use rustls::crypto::CryptoProvider;
 use tokio::net::TcpStream;
 use tower_service::Service;
 
-/// For the name lookup, TCP and TLS together.
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// Why there is no connection.
-#[derive(Clone, Copy, Debug, thiserror::Error)]
-pub(super) enum ConnectError {
-    #[error("it refused the connection")]
-    Refused,
-    #[error("it did not answer in time")]
-    TimedOut,
-    #[error("its certificate is not trusted")]
-    Certificate,
-    #[error("the TLS handshake failed")]
-    Handshake,
-    #[error("the Host has no root certificates")]
-    NoRoots,
-    #[error("it cannot be reached")]
-    Unreachable,
-}
-
-impl ConnectError {
-    fn of(error: &(dyn Error + 'static)) -> Self {
-        if let Some(tls) = error.downcast_ref::<rustls::Error>() {
-            let is_untrusted = matches!(tls, rustls::Error::InvalidCertificate(_));
-            return if is_untrusted { Self::Certificate } else { Self::Handshake };
-        }
-        let cause = match error.downcast_ref::<io::Error>() {
-            Some(error) if error.kind() == io::ErrorKind::ConnectionRefused => return Self::Refused,
-            Some(error) if error.kind() == io::ErrorKind::TimedOut => return Self::TimedOut,
-            // An `io::Error`'s `source` skips the error that it wraps.
-            Some(error) => error.get_ref().map(|inner| inner as _),
-            None => error.source(),
-        };
-        cause.map_or(Self::Unreachable, Self::of)
-    }
-}
+use super::route::{CONNECT_TIMEOUT, ConnectError, Route, Zone};
 
 #[allow(deprecated, reason = "rustls deprecates ring for having no post-quantum key exchange")]
 pub(super) fn provider() -> Arc<CryptoProvider> {
@@ -106,28 +68,38 @@ pub(super) struct Wire {
     /// What `is_alive` read, which the protocol has yet to see.
     unread: Vec<u8>,
     history: Arc<History>,
+    /// Whether a proxy reads its requests.
+    is_forwarded: bool,
+    pub zone: Zone,
     _open: Arc<()>,
 }
 
 impl Wire {
-    /// Connects to `origin`. The connection holds a clone of `open` until it closes.
-    pub(super) async fn open(origin: Uri, trust: &Trust, open: &Arc<()>) -> Result<Self, ConnectError> {
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        tcp.set_nodelay(true);
-        // Divided among the host's addresses, so that one dead address does not use all the time.
-        tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
+    /// The connection holds a clone of `open` until it closes.
+    pub(super) async fn open(route: &Route, trust: &Trust, open: &Arc<()>) -> Result<Self, ConnectError> {
+        let (mut tcp, origin) = (route.clone(), route.origin.clone());
         let connect = async {
-            if origin.scheme() == Some(&Scheme::HTTPS) {
+            if route.is_secure() {
                 let settings = trust.load().await.ok_or(ConnectError::NoRoots)?;
                 HttpsConnector::from((tcp, settings)).call(origin).await.map_err(|error| ConnectError::of(&*error))
             } else {
-                tcp.call(origin).await.map(MaybeHttpsStream::Http).map_err(|error| ConnectError::of(&error))
+                tcp.call(origin).await.map(MaybeHttpsStream::Http)
             }
         };
         let stream = tokio::time::timeout(CONNECT_TIMEOUT, connect).await.map_err(|_| ConnectError::TimedOut)??;
         let history = Arc::new(History { opened: Instant::now(), answered: false.into() });
-        Ok(Self { stream, unread: Vec::new(), history, _open: open.clone() })
+        let mut extras = http::Extensions::new();
+        stream.connected().get_extras(&mut extras);
+        let peer = extras.get::<HttpInfo>().filter(|_| route.proxy.is_none());
+        let zone = peer.map_or(Zone::Public, |peer| Zone::of(peer.remote_addr().ip()));
+        Ok(Self {
+            stream,
+            unread: Vec::new(),
+            history,
+            is_forwarded: route.forwarder().is_some(),
+            zone,
+            _open: open.clone(),
+        })
     }
 
     pub(super) fn is_multiplexed(&self) -> bool {
@@ -154,7 +126,7 @@ impl Wire {
 
 impl Connection for Wire {
     fn connected(&self) -> Connected {
-        self.stream.connected().extra(self.history.clone())
+        self.stream.connected().proxy(self.is_forwarded).extra(self.history.clone())
     }
 }
 

@@ -4,7 +4,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT as BASE64;
-use http::header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, COOKIE, USER_AGENT};
+use http::header::{ACCEPT, AUTHORIZATION, COOKIE, USER_AGENT};
 use http::{HeaderMap, HeaderName, HeaderValue};
 use pysolate_contract::Problem;
 
@@ -17,7 +17,7 @@ use crate::variables::{self, Piece};
 const RESERVED: [&str; 5] = ["connection", "content-length", "keep-alive", "transfer-encoding", "upgrade"];
 
 /// `login` is the URL's `user:password`, which becomes Basic authentication.
-pub(super) fn build(
+pub(crate) fn build(
     given: &[(&str, &str)],
     login: Option<&[u8]>,
     env: Env<'_>,
@@ -34,11 +34,8 @@ pub(super) fn build(
         let basic = format!("Basic {}", BASE64.encode(login));
         add(&mut headers, "authorization", &basic, env, secrets).map_err(|problem| Field::Request.error(problem))?;
     }
-    let defaults = [
-        (ACCEPT, "application/json, */*;q=0.8"),
-        (ACCEPT_ENCODING, "identity"),
-        (USER_AGENT, concat!("pysolate/", env!("CARGO_PKG_VERSION"))),
-    ];
+    let defaults =
+        [(ACCEPT, "application/json, */*;q=0.8"), (USER_AGENT, concat!("pysolate/", env!("CARGO_PKG_VERSION")))];
     for (name, value) in defaults {
         headers.entry(name).or_insert(HeaderValue::from_static(value));
     }

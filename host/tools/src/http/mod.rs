@@ -2,17 +2,21 @@
 //!
 //! Invariant: arguments fill the holes in a fixed request and change nothing else. Defining a tool does no I/O.
 
+mod body;
 mod connect;
 mod escapes;
 mod headers;
+pub(crate) mod layout;
 mod origin;
+mod pairs;
 mod personal;
 mod redirect;
 pub(crate) mod remote;
 mod request;
 pub(crate) mod response;
+mod route;
 pub(crate) mod secrets;
-mod template;
+pub(crate) mod template;
 #[cfg(test)]
 mod tests;
 mod tool;
@@ -20,13 +24,13 @@ mod tool;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use http::Method;
 use pysolate_contract::{Contract, Effect, Problem, ToolDef};
 
 use self::connect::Trust;
+use self::layout::Layout;
+pub use self::layout::{Place, Placement, Style, WithHeaders};
 use self::origin::Origin;
 use self::personal::{Filled, Personal};
-use self::request::Format;
 use self::secrets::Secrets;
 use self::tool::HttpTool;
 use crate::variables::Env;
@@ -43,6 +47,16 @@ pub struct Endpoint<'a> {
     pub params: Option<Vec<&'a str>>,
     /// The parameters that a call may leave out. Those not in `params` follow the rest.
     pub optional: Vec<&'a str>,
+    /// Where parameters go that are no placeholders. By default, that is the query of a `GET` or `HEAD`, or else the body.
+    pub placements: Vec<Placement>,
+    /// The body's type, in place of any in `headers`.
+    pub content_type: Option<&'a str>,
+    /// Whether a body is sent even when no argument goes in it. By default, a `POST`, `PUT` or `PATCH` has one.
+    pub needs_body: Option<bool>,
+    /// When the program gets the response's status and headers too.
+    pub with_headers: WithHeaders,
+    /// Whether a redirect to another origin is a failure. Otherwise a read follows it, with no credentials.
+    pub same_origin: bool,
     /// What the operator promises. Only a silent read is ever sent again.
     pub contract: Contract,
 }
@@ -76,6 +90,8 @@ pub enum Field {
     Params,
     /// [`Endpoint::optional`].
     Optional,
+    /// One of [`Endpoint::placements`] in this place.
+    Placement(Place),
 }
 
 impl Field {
@@ -85,13 +101,13 @@ impl Field {
 }
 
 /// Defines HTTP tools that share connections, and that redact each other's secrets.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct HttpTools {
     origins: HashMap<String, Arc<Origin>>,
     secrets: Arc<Secrets>,
     trust: Trust,
     /// The variables whose values each request supplies.
-    request_secrets: Vec<String>,
+    pub(crate) request_secrets: Vec<String>,
 }
 
 impl HttpTools {
@@ -104,23 +120,20 @@ impl HttpTools {
     pub fn define(&mut self, name: &str, endpoint: Endpoint<'_>, env: Env<'_>) -> Result<ToolDef, EndpointError> {
         let (Filled { template, address, headers }, personal) =
             Personal::read(endpoint.request, &endpoint.headers, &self.request_secrets, env, &self.secrets)?;
-        let params = template.params(endpoint.params.as_deref(), &endpoint.optional)?;
-        let has_body = match template.method {
-            Method::GET | Method::HEAD => false,
-            Method::POST | Method::PUT | Method::PATCH => true,
-            _ => params.iter().any(|param| template.holes().all(|hole| hole != param)),
-        };
-        let format = Format::of(&headers).or((!has_body).then_some(Format::Json)).ok_or_else(|| {
-            let at = endpoint.headers.iter().position(|(name, _)| name.trim().eq_ignore_ascii_case("content-type"));
-            Field::Header(at.unwrap_or(0)).error((
-                "the body would not follow this Content-Type",
-                "give a JSON type or application/x-www-form-urlencoded, \
-                 in UTF-8, or remove the header",
-            ))
-        })?;
+        let params = template.params(&endpoint)?;
+        let layout = Layout::new(&endpoint, &template, &headers, &params)?;
         let origin = self.origin(address.origin);
         let silent = endpoint.contract.effect == Effect::SilentRead;
-        let tool = HttpTool { template, format, headers, personal, silent, origin, secrets: self.secrets.clone() };
+        let tool = HttpTool {
+            template,
+            layout,
+            same_origin: endpoint.same_origin,
+            headers,
+            personal,
+            silent,
+            origin,
+            secrets: self.secrets.clone(),
+        };
 
         let names: Vec<_> = params.iter().map(String::as_str).collect();
         let mut definition = ToolDef::new(name, &names, tool).contract(endpoint.contract);
@@ -128,6 +141,17 @@ impl HttpTools {
             param.required = !endpoint.optional.contains(&&*param.key);
         }
         Ok(definition)
+    }
+
+    /// The same, with connections of its own.
+    pub(crate) fn apart(&self) -> Self {
+        Self { origins: HashMap::new(), ..self.clone() }
+    }
+
+    /// Checks a URL and its headers, and says whether they hold a credential or a variable.
+    pub(crate) fn vet(&self, request: &str, headers: &[(&str, &str)], env: Env<'_>) -> Result<bool, EndpointError> {
+        let (filled, _) = Personal::read(request, headers, &self.request_secrets, env, &self.secrets)?;
+        Ok(filled.headers.values().any(http::HeaderValue::is_sensitive))
     }
 
     pub(crate) fn secrets(&self) -> &Arc<Secrets> {

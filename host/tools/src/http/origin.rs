@@ -20,8 +20,9 @@ use parking_lot::Mutex;
 use pysolate_contract::{Failure, FailureKind};
 use tokio::sync::oneshot;
 
-use super::connect::{ConnectError, History, Trust, Wire};
+use super::connect::{History, Trust, Wire};
 use super::request::Request;
+use super::route::{ConnectError, Route, Zone};
 
 const IDLE_CONNECTIONS: usize = 64;
 /// How often a request is offered to a server that keeps turning it away unread.
@@ -42,7 +43,9 @@ pub(super) struct Origin {
 
 /// Makes new connections. The pool holds it, so it cannot hold the pool.
 struct Dialer {
-    uri: Uri,
+    route: Route,
+    /// Where its latest connection led.
+    zone: Mutex<Zone>,
     trust: Trust,
     spare: Mutex<Option<Claim>>,
     open: Arc<()>,
@@ -52,12 +55,22 @@ struct Dialer {
 
 impl Origin {
     pub(super) fn new(uri: Uri, trust: Trust) -> Self {
-        let dialer = Dialer { uri, trust, spare: Mutex::default(), open: Arc::default(), multiplexed: false.into() };
+        Self::along(Route::new(uri, None), trust)
+    }
+
+    /// One that this has redirected to.
+    pub(super) fn other(&self, uri: Uri) -> Self {
+        Self::along(Route::new(uri, Some(*self.dialer.zone.lock())), self.dialer.trust.clone())
+    }
+
+    fn along(route: Route, trust: Trust) -> Self {
+        let (zone, spare, open, multiplexed) = Default::default();
+        let dialer = Dialer { route, zone, trust, spare, open, multiplexed };
         Self { dialer: Arc::new(dialer), pool: OnceLock::new(), busy: Arc::default() }
     }
 
     pub(super) fn uri(&self) -> &Uri {
-        &self.dialer.uri
+        &self.dialer.route.origin
     }
 
     /// Notes that a call occupies a connection, until the result is dropped.
@@ -136,6 +149,9 @@ impl Origin {
         *message.uri_mut() = Uri::from_parts(uri).map_err(|_| Failure::definite("the URL is not valid"))?;
         *message.method_mut() = request.method.clone();
         *message.headers_mut() = headers;
+        if let Some(login) = self.dialer.route.forwarder().and_then(|proxy| proxy.basic_auth()) {
+            message.headers_mut().insert(http::header::PROXY_AUTHORIZATION, login.clone());
+        }
         Ok(message)
     }
 
@@ -150,7 +166,8 @@ impl Origin {
 
 impl Dialer {
     async fn dial(&self) -> Result<Wire, ConnectError> {
-        let wire = Wire::open(self.uri.clone(), &self.trust, &self.open).await?;
+        let wire = Wire::open(&self.route, &self.trust, &self.open).await?;
+        *self.zone.lock() = wire.zone;
         self.multiplexed.store(wire.is_multiplexed(), Relaxed);
         Ok(wire)
     }

@@ -63,14 +63,16 @@ impl Remote {
         headers: HeaderMap,
         body: Bytes,
     ) -> Result<Response<Incoming>, Failure> {
-        let mut request = Request { method, target: self.target.clone(), body: Some(body), redirects: 0 };
+        let mut request =
+            Request { method, target: self.target.clone(), headers: HeaderMap::new(), body: Some(body), redirects: 0 };
         let mut all = self.headers.clone();
+        all.entry(http::header::ACCEPT_ENCODING).or_insert(http::HeaderValue::from_static("identity"));
         all.extend(headers);
         loop {
             let response = self.origin.send(&request, all.clone(), false).await?;
             let keeps_method = matches!(response.status().as_u16(), 307 | 308);
             let Some(location) = redirect::location(&response).filter(|_| keeps_method) else { return Ok(response) };
-            redirect::follow(&mut request, response, &location, self.origin.uri(), &self.secrets).await?;
+            redirect::follow(&mut request, response, &location, self.origin.uri(), false, &self.secrets).await?;
         }
     }
 

@@ -3,12 +3,14 @@
 //! Invariant: reading is bounded, and all that the program receives has been decoded first and redacted second.
 
 use std::borrow::Cow;
+use std::io::Read;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use encoding_rs::{Encoding, UTF_8};
-use http::header::{CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER};
-use http::{HeaderMap, Response, StatusCode};
+use flate2::read::{MultiGzDecoder, ZlibDecoder};
+use http::header::{CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER, SET_COOKIE};
+use http::{HeaderMap, HeaderValue, Response, StatusCode};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use pysolate_abi::Value;
@@ -32,7 +34,7 @@ pub(super) async fn outcome(
     let (head, body) = response.into_parts();
     let (status, media) = (head.status, Media::of(&head.headers));
     if !status.is_success() {
-        let mut body = skim(body).await;
+        let mut body = media.inflate(skim(body).await, SKIMMED).unwrap_or_default();
         if body.len() as u64 > SKIMMED
             && let Some(cut) = str::from_utf8(&body).err().filter(|error| error.error_len().is_none())
         {
@@ -48,11 +50,12 @@ pub(super) async fn outcome(
     if body.len() as u64 > limit {
         return Err(Failure::too_large(limit));
     }
-    if body.len() <= INLINE {
-        return decode(status, &media, body, secrets);
+    // Compressed text may be a thousand times as long.
+    if body.len() <= if media.codings.is_empty() { INLINE } else { INLINE >> 6 } {
+        return decode(status, &media, body, limit, secrets);
     }
     let secrets = secrets.clone();
-    let decoded = tokio::task::spawn_blocking(move || decode(status, &media, body, &secrets)).await;
+    let decoded = tokio::task::spawn_blocking(move || decode(status, &media, body, limit, &secrets)).await;
     decoded.unwrap_or_else(|_| Err(Failure::new(FailureKind::Unknown, "the service's answer could not be decoded")))
 }
 
@@ -75,12 +78,14 @@ pub(crate) async fn skim(body: Incoming) -> Vec<u8> {
     read(body, SKIMMED).await.unwrap_or_default()
 }
 
-fn decode(status: StatusCode, media: &Media, body: Vec<u8>, secrets: &Secrets) -> Result<Value, Failure> {
+fn decode(status: StatusCode, media: &Media, body: Vec<u8>, limit: u64, secrets: &Secrets) -> Result<Value, Failure> {
     if body.is_empty() {
         return Ok(Value::None);
     }
-    if media.compressed {
-        return Err(failure(status, ", but the body is compressed, which this tool cannot read", "", secrets));
+    let unread = || failure(status, ", but the body is compressed in a way that this tool cannot read", "", secrets);
+    let body = media.inflate(body, limit).ok_or_else(unread)?;
+    if body.len() as u64 > limit {
+        return Err(Failure::too_large(limit));
     }
     let mut value = match media.text(&body) {
         None if media.is_json() => {
@@ -94,6 +99,16 @@ fn decode(status: StatusCode, media: &Media, body: Vec<u8>, secrets: &Secrets) -
     };
     secrets.redact(&mut value)?;
     Ok(value)
+}
+
+/// The headers by their names in lower case, with the values of a repeated one joined.
+pub(super) fn headers(headers: &HeaderMap, with_cookies: bool, secrets: &Secrets) -> Result<Value, Failure> {
+    let names = headers.keys().filter(|name| with_cookies || *name != SET_COOKIE);
+    let mut all = Value::dict(names.map(|name| {
+        let values: Vec<_> = headers.get_all(name).iter().map(|it| String::from_utf8_lossy(it.as_bytes())).collect();
+        (name.as_str(), values.join(", ").into())
+    }));
+    secrets.redact(&mut all).map(|()| all)
 }
 
 /// A failure that gives the status, then `remark`, then the start of `body`.
@@ -138,23 +153,39 @@ pub(super) struct Media {
     pub name: String,
     /// The inner one is absent for a label that names no known encoding.
     charset: Option<Option<&'static Encoding>>,
-    compressed: bool,
+    /// How it is compressed, in the order that these were applied.
+    codings: Vec<String>,
 }
 
 impl Media {
     pub(super) fn of(headers: &HeaderMap) -> Self {
-        let header = headers.get(CONTENT_TYPE).map_or(&[][..], |value| value.as_bytes());
+        let lists = headers.get_all(CONTENT_ENCODING).iter().filter_map(|value| value.to_str().ok());
+        let codings = lists.flat_map(|list| list.split(',')).map(|coding| coding.trim().to_ascii_lowercase());
+        let is_known = |it: &String| matches!(&**it, "br" | "compress" | "deflate" | "gzip" | "x-gzip" | "zstd");
+        Self { codings: codings.filter(is_known).collect(), ..Self::named(headers.get(CONTENT_TYPE)) }
+    }
+
+    pub(super) fn named(content_type: Option<&HeaderValue>) -> Self {
+        let header = content_type.map_or(&[][..], |value| value.as_bytes());
         let header = String::from_utf8_lossy(header).to_ascii_lowercase();
         let mut fields = header.split(';').map(str::trim);
         let name = fields.next().unwrap_or_default().to_owned();
         let label = fields.filter_map(|field| field.split_once('=')).find(|(key, _)| key.trim_end() == "charset");
         let label = label.map(|(_, label)| label.trim_matches([' ', '"', '\'']).replace("latin-1", "latin1"));
         let charset = label.map(|label| Encoding::for_label_no_replacement(label.as_bytes()));
-        let codings = headers.get_all(CONTENT_ENCODING).iter().filter_map(|value| value.to_str().ok());
-        let compressed = codings.flat_map(|list| list.split(',')).any(|coding| {
-            matches!(&*coding.trim().to_ascii_lowercase(), "br" | "compress" | "deflate" | "gzip" | "x-gzip" | "zstd")
-        });
-        Self { name, charset, compressed }
+        Self { name, charset, codings: Vec::new() }
+    }
+
+    /// The body as it was before compression, to the first byte past `limit`.
+    fn inflate(&self, body: Vec<u8>, limit: u64) -> Option<Vec<u8>> {
+        let decoder: Box<dyn Read> = match &self.codings[..] {
+            [] => return Some(body),
+            [coding] if coding.ends_with("gzip") => Box::new(MultiGzDecoder::new(&body[..])),
+            [coding] if coding == "deflate" => Box::new(ZlibDecoder::new(&body[..])),
+            _ => return None,
+        };
+        let mut plain = Vec::new();
+        decoder.take(limit.saturating_add(1)).read_to_end(&mut plain).ok().map(|_| plain)
     }
 
     pub(super) fn is_utf8(&self) -> bool {
@@ -162,7 +193,7 @@ impl Media {
     }
 
     fn is_textual(&self) -> bool {
-        !self.compressed && (self.is_json() || self.name.starts_with("text/") || self.name.ends_with("xml"))
+        self.is_json() || self.name.starts_with("text/") || self.name.ends_with("xml")
     }
 
     pub(super) fn is_json(&self) -> bool {
@@ -174,7 +205,7 @@ impl Media {
         const BINARY: [&str; 6] =
             ["application/octet-stream", "application/pdf", "audio/", "font/", "image/", "video/"];
         let textual = self.is_textual();
-        if self.compressed || (!textual && BINARY.iter().any(|prefix| self.name.starts_with(prefix))) {
+        if !textual && BINARY.iter().any(|prefix| self.name.starts_with(prefix)) {
             return None;
         }
         let (encoding, mark) = match (Encoding::for_bom(body), self.charset) {

@@ -9,7 +9,7 @@ use pysolate_contract::Problem;
 use url::Url;
 
 use super::secrets::{Secrets, looks_random, names_a_credential};
-use super::{EndpointError, Field};
+use super::{Endpoint, EndpointError, Field};
 use crate::variables::Env;
 use crate::variables::{self, Piece, is_name};
 
@@ -78,10 +78,21 @@ impl Template {
         self.segments.iter().chain(values).flatten().filter_map(Part::hole)
     }
 
+    /// The text around the holes.
+    pub(super) fn fixed_text(&self) -> String {
+        let parts = self.segments.iter().chain(self.query.iter().filter_map(|pair| pair.value.as_ref())).flatten();
+        parts.filter_map(|part| if let Part::Text(text) = part { Some(format!("{text}/")) } else { None }).collect()
+    }
+
     /// The tool's parameters in order, checked against the holes.
-    pub(super) fn params(&self, listed: Option<&[&str]>, optional: &[&str]) -> Result<Vec<String>, EndpointError> {
-        let mut params = listed.unwrap_or_default().to_vec();
-        let implied = self.holes().filter(|hole| listed.is_none() && !optional.contains(hole));
+    pub(super) fn params(
+        &self,
+        Endpoint { params: listed, optional, placements, .. }: &Endpoint<'_>,
+    ) -> Result<Vec<String>, EndpointError> {
+        let placed: Vec<_> = placements.iter().map(|placement| &*placement.param).collect();
+        let mut params = listed.clone().unwrap_or_default();
+        let implied = self.holes().chain(placed.iter().copied());
+        let implied = implied.filter(|name| (listed.is_none() || placed.contains(name)) && !optional.contains(name));
         for name in implied.chain(optional.iter().copied()) {
             if !params.contains(&name) {
                 params.push(name);
@@ -101,7 +112,7 @@ impl Template {
             )));
         }
 
-        let mut free = params.iter().filter(|&&name| self.holes().all(|hole| hole != name));
+        let mut free = params.iter().filter(|&&name| !placed.contains(&name) && self.holes().all(|hole| hole != name));
         if let Some(name) = free.find(|name| self.query.iter().any(|pair| same_key(&pair.key, name))) {
             let field = if optional.contains(name) { Field::Optional } else { Field::Params };
             return Err(field.error((
@@ -114,7 +125,7 @@ impl Template {
 }
 
 /// Whether some server takes the two for one key. Some ignore case, or read `a.b` as `a_b`, or `a[]` as `a`.
-fn same_key(key: &str, param: &str) -> bool {
+pub(crate) fn same_key(key: &str, param: &str) -> bool {
     let plain = |text: &str| text.replace(['.', ' ', '+'], "_").to_ascii_lowercase();
     let (key, param) = (plain(&percent_decode_str(key).decode_utf8_lossy()), plain(param));
     let holds = |outer: &str, inner: &str| inner.strip_prefix(outer).is_some_and(|rest| rest.starts_with('['));

@@ -1,26 +1,31 @@
 //! One call from start to end: its request, any redirects, and the version of its answer.
 //!
-//! Invariant: every request goes to the tool's own origin, and a failure says "no effect" only when that is certain.
+//! Invariant: the operator's headers and the program's go only to the tool's own origin, and a failure says "no effect"
+//! only when that is certain.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use http::header::{CONTENT_TYPE, ETAG, IF_NONE_MATCH};
+use http::header::{ACCEPT, ACCEPT_ENCODING, ETAG, IF_NONE_MATCH, RANGE, USER_AGENT};
 use http::uri::PathAndQuery;
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use pysolate_abi::Value;
 use pysolate_contract::{Call, Failure, FailureKind, Hooks, Reply, Tool, Validation};
 
+use super::layout::{Layout, WithHeaders};
 use super::origin::Origin;
 use super::personal::Personal;
-use super::request::{Format, Request};
+use super::request::Request;
 use super::secrets::Secrets;
 use super::template::Template;
 use super::{redirect, response};
 
 pub(super) struct HttpTool {
     pub template: Template,
-    pub format: Format,
+    pub layout: Layout,
+    /// A redirect to another origin is a failure.
+    pub same_origin: bool,
     pub headers: HeaderMap,
     /// With this, the template and the headers are made anew for each call.
     pub personal: Option<Personal>,
@@ -81,47 +86,74 @@ impl HttpTool {
         let own = self.personal.as_ref().map(|personal| personal.fill(&call.secrets, secrets)).transpose()?;
         let (template, fixed) =
             own.as_ref().map_or((&self.template, &self.headers), |own| (&own.template, &own.headers));
-        let mut request = Request::new(template, self.format, &call.args)?;
-        let _busy = self.origin.occupy();
+        let mut request = Request::new(template, &self.layout, fixed, &call.args)?;
+        let with_headers = match &self.layout.with_headers {
+            WithHeaders::When(flag) => call.args.get(flag) == Some(&Value::Bool(true)),
+            always => *always == WithHeaders::Always,
+        };
+        let (_busy, mut other) = (self.origin.occupy(), None);
         loop {
             // An ETag speaks for one URL only, so a version that came through a redirect also says from where.
             let place = if request.redirects == 0 { String::new() } else { place(&request.target) };
+            // It does not speak for the headers.
+            let has_version = self.template.method == Method::GET && other.is_none() && !with_headers;
             let etag = version.and_then(|version| HeaderValue::from_str(version.strip_suffix(&place)?).ok());
+            let etag = etag.filter(|_| has_version);
             let conditional = etag.is_some();
             let repeatable = self.silent && matches!(request.method, Method::GET | Method::HEAD);
-            let sent = self.origin.send(&request, headers_for(fixed, &request, etag), repeatable).await;
+            let origin = other.as_ref().unwrap_or(&*self.origin);
+            let sent = origin.send(&request, headers_for(fixed, &request, etag, other.is_some()), repeatable).await;
             let response = sent.map_err(super::origin::noting_unsent)?;
             let (status, headers) = (response.status(), response.headers());
             *acted |= !self.silent && status.as_u16() <= 303;
             if status == StatusCode::NOT_MODIFIED && conditional {
                 return Ok(None);
             }
-            let Some(location) = redirect::location(&response) else {
-                let etag = headers.get(ETAG).and_then(|etag| etag.to_str().ok());
-                let etag = etag.filter(|etag| !etag.is_empty() && !secrets.occur_in(etag));
-                let version = etag.filter(|_| self.template.method == Method::GET).map(|etag| format!("{etag}{place}"));
-                return match response::outcome(response, call.max_result_bytes, secrets).await {
-                    Ok(value) => Ok(Some(version.into_iter().fold(Reply::new(value), Reply::versioned))),
-                    Err(mut failure) => {
-                        failure.version = version.filter(|_| failure.kind == FailureKind::Definite);
-                        Err(failure)
+            if let Some(location) = redirect::location(&response) {
+                let next =
+                    redirect::follow(&mut request, response, &location, origin.uri(), !self.same_origin, secrets);
+                if let Some(uri) = next.await? {
+                    other = Some(origin.other(uri));
+                }
+                continue;
+            }
+            let etag = headers.get(ETAG).and_then(|etag| etag.to_str().ok());
+            let etag = etag.filter(|etag| !etag.is_empty() && !secrets.occur_in(etag));
+            let version = etag.filter(|_| has_version).map(|etag| format!("{etag}{place}"));
+            // A cookie that the Host's credentials have earned is one of them.
+            let with_cookies =
+                || !fixed.values().any(HeaderValue::is_sensitive) && !secrets.occur_in(&template.fixed_text());
+            let head = with_headers.then(|| response::headers(headers, with_cookies(), secrets)).transpose()?;
+            return match (response::outcome(response, call.max_result_bytes, secrets).await, head) {
+                (Ok(body), Some(head)) => {
+                    let status = i64::from(status.as_u16()).into();
+                    Ok(Some(Reply::new(Value::dict([("status", status), ("headers", head), ("body", body)]))))
+                }
+                (Ok(value), None) => Ok(Some(version.into_iter().fold(Reply::new(value), Reply::versioned))),
+                (Err(mut failure), head) => {
+                    failure.version = version.filter(|_| failure.kind == FailureKind::Definite);
+                    if let (Value::Dict(detail), Some(head)) = (&mut failure.detail, head) {
+                        detail.push(("headers".into(), head));
                     }
-                };
+                    Err(failure)
+                }
             };
-
-            redirect::follow(&mut request, response, &location, self.origin.uri(), secrets).await?;
         }
     }
 }
 
-fn headers_for(fixed: &HeaderMap, request: &Request, etag: Option<HeaderValue>) -> HeaderMap {
+/// Once a request `has_left` its origin, it keeps only what says which form of the answer is wanted.
+fn headers_for(fixed: &HeaderMap, request: &Request, etag: Option<HeaderValue>, has_left: bool) -> HeaderMap {
     let mut headers = fixed.clone();
-    if request.body.is_some() {
-        headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
+    headers.extend(request.headers.clone());
+    if has_left {
+        let kept = |name| Some((headers.get(&name).filter(|value| !value.is_sensitive())?.clone(), name));
+        headers = [ACCEPT, RANGE, USER_AGENT].into_iter().filter_map(kept).map(|(value, name)| (name, value)).collect();
     }
-    if let Some(etag) = etag {
-        headers.insert(IF_NONE_MATCH, etag);
-    }
+    // A range would be of the compressed bytes.
+    let coding = if headers.contains_key(RANGE) { "identity" } else { "gzip" };
+    headers.entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static(coding));
+    headers.extend(etag.map(|etag| (IF_NONE_MATCH, etag)));
     headers
 }
 

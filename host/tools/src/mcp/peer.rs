@@ -20,13 +20,14 @@ const DISCOVERY: Duration = Duration::from_secs(10);
 pub(super) struct Peer {
     pub transport: Box<dyn Transport>,
     pub is_stateless: bool,
+    pub instructions: Option<String>,
     next_id: AtomicI64,
 }
 
 impl Peer {
     /// Gives the peer, and whether it declares that it has tools.
     pub async fn connect(transport: Box<dyn Transport>, protocol: Protocol) -> Result<(Self, bool), Miss> {
-        let mut peer = Self { transport, is_stateless: false, next_id: 0.into() };
+        let mut peer = Self { transport, is_stateless: false, instructions: None, next_id: 0.into() };
         let greeting = match protocol {
             Protocol::Discover => peer.discover().await,
             Protocol::Initialize => peer.initialize().await,
@@ -39,6 +40,7 @@ impl Peer {
                 Ok(greeting) => greeting,
             },
         }?;
+        peer.instructions = greeting.get("instructions").and_then(Value::as_str).map(Into::into);
         Ok((peer, greeting.get("capabilities").and_then(|offers| offers.get("tools")).is_some()))
     }
 

@@ -101,7 +101,9 @@ impl Server {
 
     /// Starts or reaches the server, and gives its tools. Any executor can await it.
     pub async fn connect(&self) -> Result<Vec<Offer>, StartError> {
-        Ok(self.session().await?.tools.iter().map(|tool| Offer::new(self.clone(), tool.clone())).collect())
+        let session = self.session().await?;
+        let instructions = session.instructions().map(|text| self.secrets().excerpt(text, text.len()).into());
+        Ok(session.tools.iter().map(|tool| Offer::new(self.clone(), tool.clone(), instructions.clone())).collect())
     }
 
     /// Cancels the calls under way, and ends the session and the server's processes. Later calls fail.

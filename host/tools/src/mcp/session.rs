@@ -130,6 +130,10 @@ impl Session {
         Ok(Self { tools, peer, process: process.take(), waiting: Default::default(), doubted: Default::default() })
     }
 
+    pub(super) fn instructions(&self) -> Option<&str> {
+        self.peer.instructions.as_deref().map(str::trim).filter(|text| !text.is_empty())
+    }
+
     pub(super) fn is_usable(&self) -> bool {
         self.peer.transport.is_usable()
     }

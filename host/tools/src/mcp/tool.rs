@@ -21,6 +21,7 @@ use crate::http::secrets::Secrets;
 pub struct Offer {
     server: Server,
     definition: Value,
+    instructions: Option<Arc<str>>,
 }
 
 struct McpTool {
@@ -34,8 +35,8 @@ struct McpTool {
 }
 
 impl Offer {
-    pub(super) fn new(server: Server, definition: Value) -> Self {
-        Self { server, definition }
+    pub(super) fn new(server: Server, definition: Value, instructions: Option<Arc<str>>) -> Self {
+        Self { server, definition, instructions }
     }
 
     /// The server's name for it.
@@ -66,7 +67,7 @@ impl Offer {
         let mut tool = ToolDef::from_schema(name, schema, tool);
         let text = |key| definition.get(key).and_then(Value::as_str);
         tool.description = text("description").or(text("title")).unwrap_or_default().to_owned();
-        tool.returns = returns;
+        (tool.returns, tool.instructions) = (returns, self.instructions.clone());
         tool.advice = separate_params(&mut tool);
         tool
     }

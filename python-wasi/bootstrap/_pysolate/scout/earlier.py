@@ -7,6 +7,7 @@ from collections.abc import Hashable
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
+from _pysolate import awaiting
 from _pysolate.program import FLAGS
 from _pysolate.scout.facts import Facts
 from _pysolate.scout.statements import Statements
@@ -25,7 +26,9 @@ def _mentions() -> Facts:
     return facts
 
 
-def rewrite(tree: ast.Module, filename: str, tool_names: str) -> CodeType:
+def rewrite(tree: ast.Module, filename: str, tool_names: str, awaits: bool = True) -> CodeType:
+    if awaits:
+        awaiting.mark_calls_in(tree)
     if session.main is None:
         Statements(tool_names.split()).module(tree, [], Facts())
     else:

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from _pysolate.rewrite import AWAITED
 from _pysolate.scout.facts import CHANGING_METHODS, COMPUTING_METHODS, Facts, is_exit
 
 Result = TypeVar("Result")
@@ -65,10 +66,11 @@ class Expressions:
 
     def member(self, node: ast.expr) -> str | None:
         """The name of the tool in a namespace that this spells, if it does."""
-        if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
-            name = f"{node.value.id}.{node.attr}"
-            return name if name in self.tools else None
-        return None
+        path = ""
+        while isinstance(node, ast.Attribute):
+            path, node = f".{node.attr}{path}", node.value
+        name = node.id + path if path and isinstance(node, ast.Name) else None
+        return name if name in self.tools else None
 
     def expr(self, node: Any) -> Any:
         rewrite = getattr(self, type(node).__name__, self.children)
@@ -117,6 +119,9 @@ class Expressions:
 
     def Call(self, node: ast.Call, through: str = "call") -> ast.expr:
         callee = node.func
+        marker: ast.Call | None = None
+        if isinstance(callee, ast.Call) and isinstance(callee.func, ast.Name) and callee.func.id == AWAITED:
+            callee, marker = callee.args[0], callee
         name = callee.id if isinstance(callee, ast.Name) else callee.attr if isinstance(callee, ast.Attribute) else ""
         if is_exit(node):
             self.facts.exits.add("exit")
@@ -137,6 +142,8 @@ class Expressions:
         at = place(node)
         if isinstance(callee, ast.Name) and name in FRAME_BOUND:
             return ast.Call(callee, args, keywords, **at)
+        if marker is not None:
+            marker.args[0], callee = callee, marker
         return ast.Call(ast.Name(f"<{through}>", LOAD, **at), [callee, *args], keywords, **at)
 
     def argument(self, node: ast.expr, callee: str) -> Any:

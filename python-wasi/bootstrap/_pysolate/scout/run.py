@@ -10,20 +10,22 @@ from typing import Any
 from componentize_py_types import Err
 from wit_world.imports import hints
 
-from _pysolate import tools
-from _pysolate.awaiting import awaitable
+from _pysolate import catalogue, tools
+from _pysolate.awaiting import awaitable, awaited, may_await
 from _pysolate.program import Program
 from _pysolate.scout import calls, earlier, flow, operators, tasks
 from _pysolate.scout.unknown import Alias, Blocked, Unknown, holds_unknown, state
 from _pysolate.session.cell import session
 from _pysolate.threads import turns
+from _pysolate.threads.calls import Call
 
 # Rewritten code has a helper's frames between each two of its own.
 FRAMES_PER_CALL = 4
 
 _asked: set[tuple[int, bytes]] = set()
-# For each call that a thread pool has made: its result, or what it raised.
+# For each call that a thread or a task has made: its result, or what it raised.
 _outcomes: list[Any] = []
+_copied, _result = tools.copied, Call.result
 
 
 def _begin(notes: tuple[tuple[str, ...], tuple[str, ...]]) -> None:
@@ -35,7 +37,7 @@ HELPERS: dict[str, Any] = {
     for name, value in {
         **{name: value for module in (flow, operators) for name, value in vars(module).items() if callable(value)},
         **{"call": calls.call, "mutate": calls.mutate, "begin": _begin, "Alias": Alias, "Blocked": Blocked},
-        **{"set": set, "dict": dict, "awaitable": awaitable},
+        **{"set": set, "dict": dict, "awaitable": awaitable, "awaited": awaited},
     }.items()
 }
 
@@ -50,7 +52,7 @@ def instrument(
     program = make(source, filename)
     try:
         tree = ast.parse(program.source, program.filename)
-        return marshal.dumps(earlier.rewrite(tree, program.filename, names))
+        return marshal.dumps(earlier.rewrite(tree, program.filename, names, may_await(program.source)))
     except (SyntaxError, ValueError, RecursionError):
         return None
 
@@ -65,12 +67,14 @@ def scout(
     namespace.update(HELPERS)
     if session.sources:
         calls.adopt = functools.partial(earlier.adopt, names)
-    tools.Tool.__call__ = _ask  # type: ignore[method-assign]
-    tools.begin, tools.collect = _begin_call, _collect_call
+    tools.Tool.__call__ = _call  # type: ignore[method-assign]
+    Call.result = _take_result  # type: ignore[method-assign]
+    tools.begin, tools.collect, tools.copied = _begin_call, _collect_call, _copy
     tasks.install()
     sys.setrecursionlimit(sys.getrecursionlimit() * FRAMES_PER_CALL)
     try:
-        if (awaiting := eval(marshal.loads(code), namespace)) is not None:
+        catalogue.define_types(compiled := marshal.loads(code))
+        if (awaiting := eval(compiled, namespace)) is not None:
             program.await_code(awaiting)
         turns.finish()
     except BaseException:
@@ -81,7 +85,13 @@ def scout(
 ENTRIES = {"instrument": instrument, "scout": scout}
 
 
-def _ask(tool: tools.Tool, /, *args: Any, **kwargs: Any) -> Any:
+def _call(tool: tools.Tool, /, *args: Any, **kwargs: Any) -> Any:
+    if turns.interleaving and turns.has_work():
+        return tools.overlapping(tool, args, kwargs).wait()
+    return _ask(tool, args, kwargs, 0)
+
+
+def _ask(tool: tools.Tool, args: tuple[Any, ...], kwargs: dict[str, Any], at: int) -> Any:
     """A tool call: the result if the Host has it, and else a hint and an unknown."""
     if holds_unknown(args, kwargs):
         state.blind = True
@@ -98,7 +108,7 @@ def _ask(tool: tools.Tool, /, *args: Any, **kwargs: Any) -> Any:
     if state.ahead and state.sure and session.sources and earlier.is_in_plain_code(sys._getframe(1)):
         state.sure, state.blind = False, True
     try:
-        result = hints.ask(*call, tools.line(sys._getframe(1)), state.sure)
+        result = hints.ask(*call, at or tools.line(sys._getframe(1)), state.sure)
     except Err as error:
         refusal = error.value
     else:
@@ -108,10 +118,10 @@ def _ask(tool: tools.Tool, /, *args: Any, **kwargs: Any) -> Any:
     raise tools.exception(tool, refusal)
 
 
-def _begin_call(tool: tools.Tool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> int:
+def _begin_call(tool: tools.Tool, args: tuple[Any, ...], kwargs: dict[str, Any], at: int = 0) -> int:
     sure = state.sure
     try:
-        _outcomes.append(_ask(tool, *args, **kwargs))
+        _outcomes.append(_ask(tool, args, kwargs, at))
     except tools.ToolError as error:
         _outcomes.append(error)
     # Whatever it gives or raises, the program learns of it only when it is collected.
@@ -124,3 +134,13 @@ def _collect_call(tool: tools.Tool, job: int) -> Any:
     if type(outcome) is tools.ToolError:
         raise outcome
     return Unknown() if type(outcome) is Unknown else outcome
+
+
+def _take_result(self: Call) -> Any:
+    """An unknown must be made where the program gets it, inside any of its handlers."""
+    value = _result(self)
+    return Unknown() if type(value) is Unknown else value
+
+
+def _copy(tool: tools.Tool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    return ((Alias(),), {}) if holds_unknown(args, kwargs) else _copied(tool, args, kwargs)

@@ -31,7 +31,11 @@ def begin(namespace: dict[str, Any], names: str) -> None:
     global _names
     _names = names
     if "." in names:
-        _namespaces.update((name, value) for name, value in namespace.items() if type(value) is Namespace)
+        holders = [namespace]
+        for holder in holders:
+            inner = [value for value in holder.values() if type(value) is Namespace]
+            _namespaces.update((group.__name__, group) for group in inner)
+            holders.extend(map(vars, inner))
 
 
 def is_intact(name: str, value: object) -> bool:
@@ -56,9 +60,7 @@ def rebind(namespace: dict[str, Any], names: str) -> None:
         tool.__class__, tool._id = Tool, tool_id
         if name in before:
             continue
-        group, _, verb = name.rpartition(".")
-        if group:
-            vars(_namespaces.setdefault(group, Namespace(group)))[verb] = tool
-        given = group or name
+        tools.place(name, tool, _namespaces)
+        given = name.partition(".")[0]
         if given not in namespace or any(namespace[given] is ours.get(given, _tools) for ours in (_tools, _namespaces)):
-            namespace[given] = _namespaces[group] if group else tool
+            namespace[given] = tool if given == name else _namespaces[given]

@@ -13,18 +13,14 @@ from typing import Any
 
 from _pysolate import tools
 from _pysolate.frames import frameless
-from _pysolate.threads import turns
+from _pysolate.threads import calls, turns
 from _pysolate.threads.primitives import Handle
 from _pysolate.threads.stacks import Runner
 
 DEFAULT_WORKERS = 32
-# The Host lets a run have one more call open than this, which is kept for a plain call.
-MAX_CALLS = 32
 
 _numbers = itertools.count()
 _future_numbers = itertools.count()
-# The pools that are waiting for another's call to end, in order.
-_crowded_out: dict["ThreadPoolExecutor", None] = {}
 
 
 class Future(concurrent.futures.Future[Any]):
@@ -91,8 +87,8 @@ class ThreadPoolExecutor(concurrent.futures.Executor):
     def _fill(self) -> None:
         """Gives each free worker a task."""
         while self._waiting and self._busy < self._max_workers:
-            if len(turns.calls) >= MAX_CALLS:
-                _crowded_out[self] = None
+            if not calls.has_room():
+                turns.crowded_out[self._fill] = None
                 return
             future, function, args, kwargs = task = self._waiting.popleft()
             if not future.set_running_or_notify_cancel():
@@ -141,10 +137,8 @@ class ThreadPoolExecutor(concurrent.futures.Executor):
         if worker is not None:
             self._idle.append(worker)
         self._busy -= 1
-        pools = [*_crowded_out, self]
-        _crowded_out.clear()
-        for pool in pools:
-            pool._fill()
+        calls.offer_room()
+        self._fill()
         if self._shutdown:
             self.shutdown(wait=False)
 

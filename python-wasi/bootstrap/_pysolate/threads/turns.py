@@ -29,8 +29,12 @@ _waiting: dict[Runner, tuple[Callable[[], bool], float | None]] = {}
 _interrupted: dict[Runner, BaseException] = {}
 # For each tool call in flight, what collects it.
 calls: dict[int, Work] = {}
+# Those of a daemon, and those whose task was cancelled.
+unawaited: set[int] = set()
+# Each makes a call once fewer are in flight. They are in order.
+crowded_out: dict[Work, None] = {}
 # Whether a thread gives way as it sleeps or loops. None until there is one.
-_interleaving: bool | None = None
+interleaving: bool | None = None
 
 
 def scheduled(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -39,11 +43,11 @@ def scheduled(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _interleaves() -> bool:
-    global _interleaving
-    if _interleaving is None:
-        _interleaving = not process.is_legacy()
+    global interleaving
+    if interleaving is None:
+        interleaving = not process.is_legacy()
         native.sleep_through(id(_sleep_for_sqlite))
-    return _interleaving
+    return interleaving
 
 
 def start(work: Work, daemon: bool = False) -> None:
@@ -179,7 +183,7 @@ def _sleep_for_sqlite(microseconds: int) -> None:
 
 
 def join() -> None:
-    while calls or _ready or _waiting and not all(runner.daemon for runner in _waiting):
+    while len(calls) > len(unawaited) or crowded_out or _ready or not all(runner.daemon for runner in _waiting):
         if not step(None) and not break_deadlock():
             break
 
@@ -206,10 +210,15 @@ def _exit_thread(code: CodeType, line: int) -> None:
 
 def leave() -> int:
     """Ends a cell, after which no thread can have a stack. It says how many daemons that has ended."""
-    global _interleaving
-    if _interleaving is None:
-        return 0
     join()
+    daemons = 0 if interleaving is None else _end_threads()
+    calls.clear()
+    unawaited.clear()
+    return daemons
+
+
+def _end_threads() -> int:
+    global interleaving
     daemons = len(_waiting)
     _end_daemons()
     if _waiting:
@@ -222,5 +231,5 @@ def leave() -> int:
     if _waiting:
         raise RuntimeError("a thread has not ended")
     stacks.leave()
-    _interleaving = None
+    interleaving = None
     return daemons

@@ -157,7 +157,7 @@ async fn a_body_follows_its_content_type() {
         let (headers, optional) = (vec![("Content-Type", media)], vec!["a b", "ids"]);
         server.define(Endpoint { headers, optional, ..Endpoint::new(request) })
     };
-    for media in ["text/xml", "multipart/form-data", "application/json; charset=utf-16"] {
+    for media in ["text/xml", "application/json; charset=utf-16"] {
         assert_eq!(define("POST ${URL}", media).unwrap_err().field, Field::Header(0), "{media}");
         assert!(define("GET ${URL}", media).is_ok(), "{media}");
     }

@@ -140,9 +140,9 @@ async fn a_redirect_changes_the_method_as_the_standard_says() {
 }
 
 #[tokio::test]
-async fn a_redirect_never_leaves_the_origin_or_loops() {
+async fn a_redirect_can_be_kept_within_the_origin_and_never_loops() {
     let (mut server, other) = (Server::start().await, Server::start().await);
-    let tool = server.read("GET ${URL}");
+    let tool = server.define(super::Endpoint { same_origin: true, ..super::Endpoint::new("GET ${URL}") }).unwrap();
     let (ours, theirs) = (server.port(), other.port());
     for location in [format!("//127.0.0.1:{theirs}/"), format!("https://127.0.0.1:{ours}/")] {
         let failure = server.exchange(&tool, "307 X", &format!("location: {location}\r\n"), b"").await.unwrap_err();
