@@ -56,6 +56,6 @@ def prepare(folder: Path, native: str | None, wheel: Path | None, numpy: bool) -
             build = ("build", "--release", "--compatibility", "linux", "--auditwheel", "skip", "-i", python)
             _run(venv / "bin/maturin", *build, "--out", out, cwd=ROOT / "host/python")
             (wheel,) = Path(out).iterdir()
-        _run(*pip, "--force-reinstall", "--no-index", wheel)
+        _run(*pip, "--force-reinstall", "--no-deps", "--no-index", wheel)
     _run(python, "-m", "pysolate", "setup", *(["numpy"] if numpy else []))
     return python

@@ -58,10 +58,11 @@ async def test_a_history_carries_its_variables_and_each_branch_has_its_own():
 
 @on_a_loop
 async def test_calls_start_while_the_program_streams_and_no_python_runs_until_it_is_whole():
-    started, written = asyncio.Event(), []
+    started, reads, written = asyncio.Event(), [], []
 
     async def read(key: str) -> str:
         started.set()
+        reads.append(key)
         return key.upper()
 
     async def write(key: str) -> None:
@@ -81,7 +82,7 @@ async def test_calls_start_while_the_program_streams_and_no_python_runs_until_it
     result = await Agent(FunctionModel(stream_function=stream), tools=[read, write], capabilities=[capability]).run(
         "Go."
     )
-    assert (replies(result), written) == (["A\n'A'"], ["A"])
+    assert (replies(result), reads, written) == (["A\n'A'"], ["a"], ["A"])
 
 
 @pytest.mark.parametrize("declared", [True, False])

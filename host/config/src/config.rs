@@ -6,9 +6,10 @@ use pysolate_tools::Env;
 use pysolate_vfs::Mount;
 
 use crate::error::{ConfigError, Fault};
-use crate::kinds::{self, Shared};
+use crate::kinds;
 use crate::mcp::Servers;
 use crate::sections::Sections;
+use crate::shared::Shared;
 use crate::source::File;
 use crate::{adjust, limits, mounts, prepared};
 

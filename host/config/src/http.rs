@@ -8,8 +8,8 @@ use pysolate_tools::http::{Endpoint, Field, Place, Placement, WithHeaders};
 use crate::adjust::Layers;
 use crate::contract::{KEYS, TIMEOUT};
 use crate::error::Fault;
-use crate::kinds::Shared;
 use crate::sections::Single;
+use crate::shared::Shared;
 use crate::table::{Entry, Table};
 
 const HTTP_KEYS: [&str; 11] = [

@@ -5,7 +5,7 @@ use std::path::Path;
 use pysolate_tools::Env;
 
 use crate::contract;
-use crate::kinds::Shared;
+use crate::shared::Shared;
 use crate::table::{Entry, Table};
 
 pub(crate) type Identity = [u8; 32];

@@ -31,6 +31,7 @@ mod openapi;
 mod prepared;
 mod sections;
 mod service;
+mod shared;
 mod source;
 mod spelling;
 mod table;

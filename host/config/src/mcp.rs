@@ -15,8 +15,8 @@ use pysolate_tools::mcp::{Address, Offer, Options, Protocol, Server, StartError}
 use crate::contract;
 use crate::error::{ConfigError, Fault};
 use crate::identity::{self, Identity};
-use crate::kinds::Shared;
 use crate::sections::{Group, Sections};
+use crate::shared::Shared;
 use crate::source::File;
 use crate::table::{Entry, Table};
 

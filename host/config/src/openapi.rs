@@ -13,8 +13,8 @@ use pysolate_tools::openapi::{Api, Declaration, Document, Operation, Tools};
 
 use crate::error::{ConfigError, Fault};
 use crate::identity::{self, Identity};
-use crate::kinds::Shared;
 use crate::sections::{Group, Sections};
+use crate::shared::Shared;
 use crate::source::File;
 use crate::spelling::suggest;
 use crate::table::{Entry, Table};

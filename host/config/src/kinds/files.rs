@@ -3,8 +3,8 @@
 use pysolate_contract::ToolDef;
 use pysolate_tools::files::Folder;
 
-use super::shared::Shared;
 use crate::error::Fault;
+use crate::shared::Shared;
 use crate::table::{Entry, Table};
 
 pub(super) const KEYS: &[&str] = &["path", "access", "max_written"];

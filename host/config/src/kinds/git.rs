@@ -3,8 +3,8 @@
 use pysolate_contract::ToolDef;
 use pysolate_tools::git::Repository;
 
-use super::shared::Shared;
 use crate::error::Fault;
+use crate::shared::Shared;
 use crate::table::Table;
 
 pub(super) const KEYS: &[&str] = &["path"];

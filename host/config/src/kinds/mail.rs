@@ -3,8 +3,8 @@
 use pysolate_contract::ToolDef;
 use pysolate_tools::mail::{Account, Security};
 
-use super::shared::Shared;
 use crate::error::Fault;
+use crate::shared::Shared;
 use crate::table::{Entry, Table};
 
 pub(super) const KEYS: &[&str] = &["server", "security", "username", "password", "from", "allow", "max_messages"];

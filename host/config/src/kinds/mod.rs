@@ -8,16 +8,15 @@ mod files;
 mod git;
 #[cfg(feature = "mail")]
 mod mail;
-mod shared;
 #[cfg(test)]
 mod tests;
 
 use pysolate_contract::ToolDef;
 
-pub(crate) use self::shared::Shared;
 use crate::error::Fault;
 use crate::identity;
 use crate::sections::Group;
+use crate::shared::Shared;
 use crate::table::{Entry, Table};
 
 type Reader = fn(&str, &Table<'_>, &mut Shared<'_>) -> Result<Vec<ToolDef>, Fault>;

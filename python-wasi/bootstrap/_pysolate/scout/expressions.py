@@ -121,7 +121,8 @@ class Expressions:
         callee = node.func
         marker: ast.Call | None = None
         if isinstance(callee, ast.Call) and isinstance(callee.func, ast.Name) and callee.func.id == AWAITED:
-            callee, marker = callee.args[0], callee
+            marker = callee
+            callee = marker.args[0]
         name = callee.id if isinstance(callee, ast.Name) else callee.attr if isinstance(callee, ast.Attribute) else ""
         if is_exit(node):
             self.facts.exits.add("exit")
