@@ -93,8 +93,8 @@ def compare(name: str, *runs: Callable[[], object]) -> None:
 
 def main() -> None:
     executor, run_python = (
-        import_module("pysolate.smolagents").Executor,
-        import_module("pysolate.pydantic_ai").RunPython,
+        import_module("pysolate.adapters.smolagents").Executor,
+        import_module("pysolate.adapters.pydantic_ai").RunPython,
     )
     print("| agent | its own executor | Pysolate, no contracts | with contracts |\n|---|---|---|---|")
     compare("smolagents", *map(smolagents_run, [None, executor(), executor(contracts=CONTRACTS)]))

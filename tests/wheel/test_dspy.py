@@ -4,7 +4,7 @@ import dspy
 import pytest
 from dspy.primitives.code_interpreter import CodeExecutionError, CodeInterpreter, CodeInterpreterError, FinalOutput
 from dspy.utils import DummyLM
-from pysolate.dspy import Interpreter
+from pysolate.adapters.dspy import Interpreter
 from support import PATIENCE, READ
 
 

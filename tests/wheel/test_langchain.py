@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import ToolException
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
-from pysolate.langchain import code_tools
+from pysolate.adapters.langchain import code_tools
 from support import PATIENCE, READ
 
 GO = {"messages": [("user", "Go.")]}

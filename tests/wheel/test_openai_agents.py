@@ -3,7 +3,7 @@ import asyncio
 import pytest
 from agents import Agent, RunContextWrapper, Runner, function_tool, set_tracing_disabled
 from agents.testing.model import ScriptedModel, assistant_message, function_call
-from pysolate.openai_agents import code_tools
+from pysolate.adapters.openai_agents import code_tools
 from support import READ, on_a_loop
 
 set_tracing_disabled(True)

@@ -6,7 +6,7 @@ import pytest
 from pydantic_ai import Agent, ApprovalRequired, DeferredToolRequests, DeferredToolResults, ModelRetry, RunContext
 from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart, ToolReturnPart
 from pydantic_ai.models.function import DeltaToolCall, FunctionModel
-from pysolate.pydantic_ai import RunPython
+from pysolate.adapters.pydantic_ai import RunPython
 from support import READ, on_a_loop
 
 

@@ -2,7 +2,7 @@ import threading
 
 import pysolate
 import pytest
-from pysolate.smolagents import Executor
+from pysolate.adapters.smolagents import Executor
 from smolagents import ChatMessage, CodeAgent, Model, tool
 from support import PATIENCE, READ, runtime, value
 

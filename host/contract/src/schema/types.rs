@@ -76,12 +76,15 @@ impl Types {
         let (mut parts, mut rules) = (vec![("", schema)], Vec::new());
         for at in 0..if self.constraints { MAX_NOTED_PARTS } else { 0 } {
             let Some(&(each, part)) = parts.get(at) else { break };
+            let tuple_length = Some(item_schemas(part).0.len() as i64).filter(|&length| length > 0);
             for (keyword, words) in CONSTRAINTS {
                 let shown = match part.get(keyword) {
                     Some(Value::Str(text)) if !matches!(&**text, "int32" | "int64" | "float" | "double") => {
                         text.clone()
                     }
                     Some(Value::Float(number)) => number.to_string(),
+                    // A tuple's annotation gives its length.
+                    Some(Value::Int(count)) if keyword.ends_with("Items") && Some(*count) == tuple_length => continue,
                     Some(Value::Int(number)) => number.to_string(),
                     _ => continue,
                 };

@@ -40,6 +40,7 @@ class Keys(TypedDict, total=False):
     total: bool
     share: Literal["none", "run", "tenant"]
     concurrency: int
+    rate: str
     approval: bool
     final: bool
 

@@ -16,9 +16,9 @@ from agents.tool import maybe_invoke_function_tool_failure_error_function, set_f
 from agents.tool_context import ToolContext
 from typing_extensions import Unpack
 
-from ._adapter import ARGUMENTS, NAME, STATE, Cell, Options, Sandbox, by_name, describe
-from ._described import Described
-from ._errors import ToolError
+from .._described import Described
+from .._errors import ToolError
+from ._common import ARGUMENTS, NAME, STATE, Cell, Options, Sandbox, by_name, describe
 
 __all__ = ["code_tools"]
 

@@ -19,12 +19,12 @@ from pydantic_ai.tool_manager import ToolManager
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 from typing_extensions import TypedDict, Unpack
 
-from ._adapter import ARGUMENTS, NAME, STATE, Cell, Options, Sandbox, describe
-from ._described import Described
-from ._errors import InvalidArguments, ToolError
-from ._process import log
-from ._runtime import Runtime
-from ._streams import code_from_arguments
+from .._described import Described
+from .._errors import InvalidArguments, ToolError
+from .._process import log
+from .._runtime import Runtime
+from .._streams import code_from_arguments
+from ._common import ARGUMENTS, NAME, STATE, Cell, Options, Sandbox, describe
 
 __all__ = ["RunPython"]
 

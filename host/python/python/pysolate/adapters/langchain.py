@@ -15,10 +15,10 @@ from langgraph.func import task
 from langgraph.types import interrupt
 from typing_extensions import Unpack
 
-from ._adapter import NAME, STATE, Cell, Options, Sandbox, by_name, decision, describe
-from ._described import Described
-from ._errors import InvalidArguments, ToolError
-from ._result import Result
+from .._described import Described
+from .._errors import InvalidArguments, ToolError
+from .._result import Result
+from ._common import NAME, STATE, Cell, Options, Sandbox, by_name, decision, describe
 
 __all__ = ["code_tools"]
 

@@ -9,14 +9,14 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
-from ._described import Described
-from ._errors import ConfigError, ToolError
-from ._result import Proposal, Result
-from ._runtime import Runtime, Tools
-from ._session import Session
-from ._settings import Mounts, Path
-from ._tools import tool
-from ._types import Keys, Limits, Pending
+from .._described import Described
+from .._errors import ConfigError, ToolError
+from .._result import Proposal, Result
+from .._runtime import Runtime, Tools
+from .._session import Session
+from .._settings import Mounts, Path
+from .._tools import tool
+from .._types import Keys, Limits, Pending
 
 NAME = "run_python"
 PURPOSE = (

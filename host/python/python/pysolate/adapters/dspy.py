@@ -7,11 +7,11 @@ from typing import Any
 from dspy.primitives.code_interpreter import CodeExecutionError, CodeInterpreterError, FinalOutput
 from typing_extensions import Unpack
 
-from ._adapter import Cell, Options, Sandbox, define
-from ._described import Described, is_from, shown
-from ._errors import Error
-from ._session import Session
-from ._tools import is_async
+from .._described import Described, is_from, shown
+from .._errors import Error
+from .._session import Session
+from .._tools import is_async
+from ._common import Cell, Options, Sandbox, define
 
 __all__ = ["Interpreter"]
 

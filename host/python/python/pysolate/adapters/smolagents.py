@@ -5,9 +5,9 @@ from typing import Any
 from smolagents.local_python_executor import CodeOutput, InterpreterError, PythonExecutor
 from typing_extensions import Unpack
 
-from ._adapter import Cell, Options, Sandbox, cut, define
-from ._described import of_smolagents
-from ._tools import tool
+from .._described import of_smolagents
+from .._tools import tool
+from ._common import Cell, Options, Sandbox, cut, define
 
 __all__ = ["Executor"]
 
