@@ -105,10 +105,11 @@ impl Member {
             table.fault(Some("spec"), problem.about(format!("the document of {:?} cannot be used", group.entry.key)))
         };
         let document = document.map_err(unusable)?;
-        let mut tools = Tools::new(&self.api, &document).map_err(unusable)?;
         let (operations, skipped) = document.operations();
         warnings.extend(skipped.into_iter().map(|cause| format!("{}: {cause}", self.name)));
         let chosen = choose(&table, &operations)?;
+        let count = chosen.iter().filter(|&&is_chosen| is_chosen).count();
+        let mut tools = Tools::new(&self.api, &document, count).map_err(unusable)?;
         let reads = table.read("reads", contract::reads)?;
         let timeout = table.read("timeout", Entry::timeout)?.unwrap_or(contract::TIMEOUT);
         let verbs: Vec<_> = operations.iter().map(|operation| &*operation.name).collect();

@@ -15,6 +15,9 @@ use crate::http::{Endpoint, HttpTools, Place, Placement, Style, WithHeaders};
 /// How many nodes of schemas are copied for one operation's arguments, for its result, and for all operations.
 const REQUEST_NODES: usize = 5000;
 const RESPONSE_NODES: usize = 300;
+/// What the chosen operations share for the named schemas of their arguments. Each has its own copy of those that it
+/// reaches, which in some APIs is nearly all of them. Their results get a quarter as much.
+const NAMED_NODES: usize = 400_000;
 const ALL_NODES: usize = 2_000_000;
 const MAX_DESCRIPTION: usize = 2000;
 const WITH_HEADERS: &str = "With with_headers=True, a call returns {\"status\": int, \"headers\": dict, \"body\": its \
@@ -29,11 +32,13 @@ pub struct Tools<'a> {
     instructions: Arc<str>,
     /// How many more nodes of schemas may be copied.
     room: usize,
+    /// One operation's part of [`NAMED_NODES`].
+    share: usize,
 }
 
 impl<'a> Tools<'a> {
-    /// It fails if there is no server that requests may go to.
-    pub fn new(api: &'a Api, document: &'a Document) -> Result<Self, Problem> {
+    /// It is to define `count` of the operations. It fails if there is no server that requests may go to.
+    pub fn new(api: &'a Api, document: &'a Document, count: usize) -> Result<Self, Problem> {
         let about = paragraphs([&document.root["info"]["title"], &document.root["info"]["description"]]);
         let instructions = format!("{WITH_HEADERS}\n\n{about}").trim().into();
         Ok(Self {
@@ -43,6 +48,7 @@ impl<'a> Tools<'a> {
             http: api.http.clone(),
             instructions,
             room: ALL_NODES,
+            share: NAMED_NODES / count.max(1),
         })
     }
 
@@ -87,9 +93,10 @@ impl<'a> Tools<'a> {
         let properties = all.into_iter().map(|input| (input.placement.param, input.schema)).chain([flag]);
         let mut root = vec![("properties", Value::dict(properties))];
         root.extend(body.others.map(|others| schemas.copy(others)).transpose()?.map(|it| ("additionalProperties", it)));
-        tool = tool.checked_by(schemas.finish(Value::dict(root), &id)?);
+        tool = tool.checked_by(schemas.finish(Value::dict(root), &id, self.share)?);
         let mut results = Schemas::new(document, Use::Response, RESPONSE_NODES);
-        tool.returns = self.returns(operation, &mut results)?.map(|it| results.finish(it, &id)).transpose()?;
+        tool.returns =
+            self.returns(operation, &mut results)?.map(|it| results.finish(it, &id, self.share / 4)).transpose()?;
         let spent = count + REQUEST_NODES + RESPONSE_NODES - schemas.room - results.room;
         self.room = self.room.saturating_sub(spent);
 

@@ -13,7 +13,6 @@ const MAX_DEPTH: usize = 24;
 const MAX_DESCRIPTION: usize = 500;
 /// Copying this many bytes of text counts as one node.
 const BYTES_PER_NODE: usize = 128;
-const COPIED: &str = "type enum const default format pattern multipleOf minLength maxLength minItems maxItems nullable";
 const COMBINED: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,10 +40,11 @@ impl<'a> Schemas<'a> {
         Self { document, purpose, room, names, taken, wanted }
     }
 
-    /// Adds to `root` the definitions that the copies refer to, the nearest first. `id` names the document.
-    pub(super) fn finish(&mut self, mut root: Value, id: &str) -> Result<Value, String> {
-        let mut definitions = Vec::new();
-        while let Some((name, schema)) = self.wanted.pop_front().filter(|_| self.room > 0) {
+    /// Adds to `root` the definitions that the copies refer to, the nearest first, until they have `nodes`.
+    /// `id` names the document.
+    pub(super) fn finish(&mut self, mut root: Value, id: &str, nodes: usize) -> Result<Value, String> {
+        let (mut definitions, enough) = (Vec::new(), self.room.saturating_sub(nodes));
+        while let Some((name, schema)) = self.wanted.pop_front().filter(|_| self.room > enough) {
             definitions.push((name, self.copy(schema)?));
         }
         if let (Value::Dict(keywords), false) = (&mut root, definitions.is_empty()) {
@@ -109,7 +109,10 @@ impl<'a> Schemas<'a> {
                     };
                     self.plain(&items.iter().map(text).collect())
                 }
-                (keyword, _) if COPIED.split(' ').any(|it| it == keyword) => self.plain(value),
+                ("type" | "enum" | "const" | "default" | "format" | "pattern" | "multipleOf" | "nullable", _) => {
+                    self.plain(value)
+                }
+                ("minLength" | "maxLength" | "minItems" | "maxItems", _) => self.plain(value),
                 _ => None,
             };
             copy.extend(copied.map(|copied| (keyword.as_str(), copied)));
@@ -146,6 +149,9 @@ impl<'a> Schemas<'a> {
     }
 
     fn plain(&mut self, value: &Json) -> Option<Value> {
+        if let Some(text) = value.as_str() {
+            return self.spend(text.len() + 2).then(|| text.into());
+        }
         let text = (self.room > 0).then(|| value.to_string()).filter(|text| self.spend(text.len()))?;
         Value::from_json(text.as_bytes()).ok().filter(|value| value.encode_nested(2 * MAX_DEPTH + 8).is_ok())
     }
