@@ -58,6 +58,9 @@ pub(crate) fn link(program: &mut Program<'_>) -> Result<()> {
         let Extern::Func(func) = item else { continue };
         if name == ENTER {
             program.tables[table].push(Some(func));
+        } else if let Some(name) = name.strip_prefix("indirect ") {
+            let replaced = Some(find(program, replaceable, name)?);
+            program.tables[table].iter_mut().filter(|slot| **slot == replaced).for_each(|slot| *slot = Some(func));
         } else {
             let replaced = find(program, replaceable, name)?;
             program.funcs[replaced] = Func { name: Some(name), ..program.funcs[func].clone() };

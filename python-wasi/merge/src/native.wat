@@ -2,6 +2,7 @@
 ;;
 ;; An export replaces the guest's function of the same name. An import from "guest" is that function as it was, and one
 ;; from "host" is a function of wit/guest.wit. The offsets and constants are wasi-libc's.
+;; The export "indirect NAME" replaces a function only in the table, so it may have another signature.
 (module
   (import "env" "memory" (memory 0))
   (import "env" "stack_pointer" (global $stack_pointer (mut i32)))
@@ -47,6 +48,7 @@
   (import "guest" "__wasilibc_reset_preopens" (func $reset_preopens))
   (import "guest" "posixIoFinderImpl" (func $posix_locking (param i32 i32) (result i32)))
   (import "guest" "dotlockIoFinderImpl" (func $folder_locking (param i32 i32) (result i32)))
+  (import "guest" "methodcaller_clear" (func $methodcaller_clear (param i32)))
   (import "guest" "unixSleep" (func $unixSleep (param i32 i32) (result i32)))
 
   ;; As large as the main thread's.
@@ -240,4 +242,9 @@
     (call $Py_DecRef (local.get $time))
     (call $PyErr_Clear)
     (call $PyGILState_Release (local.get $held))
-    (local.get $microseconds)))
+    (local.get $microseconds))
+
+  ;; CPython 3.14.0's gives no result, so the collector's call of it would trap.
+  (func (export "indirect methodcaller_clear") (param $object i32) (result i32)
+    (call $methodcaller_clear (local.get $object))
+    (i32.const 0)))
