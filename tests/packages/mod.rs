@@ -1,8 +1,10 @@
-//! numpy and pandas in the guest. The pandas tests are ignored, since its first set-up takes long.
+//! Packages in the guest. The pandas tests are ignored, since its first set-up takes long.
 
 mod choice;
+mod machine;
 mod numpy;
 mod pandas;
+mod pure;
 mod setup;
 
 use std::fs;

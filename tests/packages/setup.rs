@@ -1,57 +1,19 @@
 //! Setting packages up, in caches that start without them.
 
-use std::env;
-use std::fs::{self, DirBuilder, File};
+use std::fs;
 use std::io::{BufRead, BufReader};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
-use std::path::PathBuf;
+use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use pysolate::Package::Numpy;
 use pysolate::{Config, Engine, Runtime, Status};
 
+use super::machine::Machine;
 use super::set_up;
-use crate::cli::support::{Ended, Folder, Running, run};
-
-/// Another machine: its cache has no packages, and it has no Python.
-struct Machine(Folder);
+use crate::cli::support::Running;
 
 impl Machine {
-    /// The cache starts with this user's native code, only because compiling it again is slow.
-    fn new() -> Self {
-        run("", "").prints("");
-        let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-        let user = variable("XDG_CACHE_HOME").unwrap_or_else(|| variable("HOME").unwrap().join(".cache"));
-        let ours = variable("PYSOLATE_CACHE_DIR").unwrap_or(user.join("pysolate"));
-        let this = Self(Folder::new());
-        DirBuilder::new().mode(0o700).create(this.0.path("cache")).unwrap();
-        for entry in fs::read_dir(ours).unwrap().flatten() {
-            let (original, copy) = (entry.path(), this.0.path("cache").join(entry.file_name()));
-            if original.extension().is_some_and(|it| it == "cwasm") && fs::hard_link(&original, &copy).is_err() {
-                fs::copy(&original, &copy).unwrap();
-                File::open(copy).unwrap().set_modified(entry.metadata().unwrap().modified().unwrap()).unwrap();
-            }
-        }
-        this
-    }
-
-    fn command(&self, arguments: &str) -> Command {
-        let mut command = self.0.command(arguments);
-        command.env("PYSOLATE_CACHE_DIR", self.0.path("cache")).env("TMPDIR", self.0.path(""));
-        command.env("PYSOLATE_PYTHON", self.0.path("python"));
-        command
-    }
-
-    fn pysolate(&self, arguments: &str) -> Ended {
-        Running::start(&mut self.command(arguments)).finish()
-    }
-
-    fn run(&self, source: &str, flags: &str) -> Ended {
-        self.0.write("main.py", source);
-        self.pysolate(&format!("run main.py {flags}"))
-    }
-
-    fn receive_export(&self) -> Vec<u8> {
+    pub fn receive_export(&self) -> Vec<u8> {
         set_up(Numpy);
         Running::start(&mut self.0.command("setup numpy --export exported")).finish().fails(0, &[]);
         fs::read(self.0.path("exported")).unwrap()
@@ -74,7 +36,8 @@ fn importing_a_package_that_is_not_set_up_names_the_command() {
 #[test]
 fn a_set_up_that_cannot_go_ahead_says_how_to_fix_it() {
     let machine = Machine::new();
-    machine.pysolate("setup scipy").fails(125, &["scipy", "numpy or pandas"]);
+    machine.pysolate("setup science").fails(125, &["no scipy or matplotlib"]);
+    machine.pysolate("setup tabulate --export file").fails(125, &["only the guest of numpy or pandas"]);
     machine.pysolate("setup numpy").fails(125, &["Python 3.10 or later", "PYSOLATE_PYTHON", "import a guest"]);
 
     let mut offline = machine.command("setup numpy");

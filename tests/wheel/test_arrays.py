@@ -14,8 +14,10 @@ def numpy_guest():
 
 
 def test_a_set_up_that_fails_says_why(tmp_path):
-    with pytest.raises(pysolate.Error, match="choose numpy or pandas"):
+    with pytest.raises(pysolate.Error, match="Invalid requirement"):
         pysolate.setup("--scipy")
+    with pytest.raises(pysolate.Error, match='"no-such-package" is granted, but is not set up'):
+        pysolate.Runtime(packages=["No_such.package"])
     with pytest.raises(pysolate.Error, match="missing.guest"):
         pysolate.import_guest(tmp_path / "missing.guest")
 

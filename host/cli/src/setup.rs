@@ -4,33 +4,36 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use pysolate::Package;
+use pysolate::Requirements;
 
 use crate::progress::Steps;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// Also build a guest with numpy or pandas in it. This takes minutes, once
-    #[arg(value_name = "numpy|pandas")]
-    package: Option<Package>,
-    /// Then write that guest to a file, for other machines
-    #[arg(long, value_name = "FILE", requires = "package")]
+    /// Also set these up: numpy or pandas, which take minutes, once, or any pure-Python package or wheel
+    #[arg(value_name = "NAME[==VERSION]")]
+    packages: Vec<String>,
+    /// Also set up the packages in a requirements file
+    #[arg(short, long, value_name = "FILE")]
+    requirement: Vec<PathBuf>,
+    /// Take a pure-Python package away
+    #[arg(long, value_name = "NAME")]
+    remove: Vec<String>,
+    /// Then write the guest of numpy or pandas to a file, for other machines
+    #[arg(long, value_name = "FILE", requires = "packages")]
     export: Option<PathBuf>,
     /// Take a guest from a file that --export wrote, in place of building it
-    #[arg(long, value_name = "FILE", conflicts_with = "package")]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["packages", "requirement", "remove"])]
     import: Option<PathBuf>,
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
-    let engine = crate::load::engine()?;
-    let mut steps = Steps::new();
-    let package = match (arguments.package, arguments.import) {
-        (Some(package), _) => engine.set_up(package, |step| steps.show(step)).map(|()| package)?,
-        (None, Some(file)) => engine.import_guest(&file, |step| steps.show(step))?,
-        (None, None) => return Ok(()),
+    let (engine, mut steps) = (crate::load::engine()?, Steps::new());
+    let mut wanted = Requirements::from_iter(arguments.packages);
+    (wanted.files, wanted.remove) = (arguments.requirement, arguments.remove);
+    let summary = match arguments.import {
+        Some(file) => format!("Programs can import {}.\n", engine.import_guest(&file, |step| steps.show(step))?),
+        None => engine.set_up_all(wanted, arguments.export.as_deref(), |step| steps.show(step))?,
     };
-    if let Some(file) = arguments.export {
-        engine.export_guest(package, &file)?;
-    }
-    crate::process::print(format!("Programs can import {package}.\n").as_bytes())
+    crate::process::print(summary.as_bytes())
 }

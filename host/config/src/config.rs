@@ -11,6 +11,7 @@ use crate::mcp::Servers;
 use crate::sections::Sections;
 use crate::shared::Shared;
 use crate::source::File;
+use crate::table::Entry;
 use crate::{adjust, limits, mounts, prepared};
 
 /// What runs are given. The default has no mounts and no tools.
@@ -27,6 +28,8 @@ pub struct Config {
     pub servers: Servers,
     /// The NPY files that the Host may read before `np.load` asks for them.
     pub prepared: Vec<Prepared>,
+    /// The pure-Python packages that it may import, with all that they need. The default is all that are set up.
+    pub packages: Option<Vec<String>>,
     /// What its operator should be told, such as an operation that was left out.
     pub warnings: Vec<String>,
     #[cfg(feature = "openapi")]
@@ -69,6 +72,7 @@ impl Config {
             limits: root.read("limits", |entry| limits::read(entry, Limits::default()))?.unwrap_or_default(),
             mounts: root.read("mounts", |entry| mounts::read(entry, file.folder()))?.unwrap_or_default(),
             prepared: root.read("prepared", prepared::read)?.unwrap_or_default(),
+            packages: root.read("packages", packages)?,
             ..Self::default()
         })
     }
@@ -95,4 +99,8 @@ impl Config {
         self.servers = Servers::read(&groups, file, &mut shared)?;
         Ok(Self { tools, ..self })
     }
+}
+
+pub(crate) fn packages(entry: Entry<'_>) -> Result<Vec<String>, Fault> {
+    Ok(entry.names()?.into_iter().map(Into::into).collect())
 }

@@ -34,8 +34,11 @@ impl File<'_> {
         reader: impl FnOnce(&File<'_>) -> Result<T, Fault>,
     ) -> Result<T, ConfigError> {
         let text = tidy(text);
-        let known =
-            [&["limits", "mounts", "prepared", "tools"][..], &KINDS.map(|(kind, _)| kind), &["service", "tenants"]];
+        let known = [
+            &["limits", "mounts", "packages", "prepared", "tools"][..],
+            &KINDS.map(|(kind, _)| kind),
+            &["service", "tenants"],
+        ];
         let read =
             |root| reader(&File { path, text: &text, root: Entry::of(&root).table("")?.only(&known.concat())?, env });
         parse(&text).and_then(read).map_err(|fault| fault.locate(path, &*text))

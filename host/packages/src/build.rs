@@ -1,6 +1,7 @@
-//! Runs the recipe in `python-wasi/packages`, from the copy of it that is embedded.
+//! Runs the recipes in `python-wasi/packages`, from the copy of them that is embedded.
 
 use std::env;
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
@@ -10,10 +11,19 @@ use pysolate_runtime::{Error, Package};
 
 use crate::stored::Store;
 
-const RECIPE: &str = "python-wasi/packages/build.py";
-
 pub(crate) fn component(store: &Store, package: Package, progress: &mut impl FnMut(&str)) -> Result<Vec<u8>, Error> {
-    let failed = |cause: &str, fix: &str| Error::Setup((format!("cannot set up {package}: {cause}"), fix).into());
+    run(store, package.name(), "build.py", [store.folder.join("build").as_ref(), package.name().as_ref()], progress)
+}
+
+/// Gives the file that a script makes, whose path is its last argument.
+pub(crate) fn run(
+    store: &Store,
+    what: &str,
+    script: &str,
+    arguments: [&OsStr; 2],
+    progress: &mut impl FnMut(&str),
+) -> Result<Vec<u8>, Error> {
+    let failed = |cause: &str, fix: &str| Error::Setup((format!("cannot set up {what}: {cause}"), fix).into());
     let found = python().args(["-c", "import sys; sys.exit(sys.version_info < (3, 10))"]).output();
     if !found.is_ok_and(|found| found.status.success()) {
         let fix = "put python3 on PATH or name one in PYSOLATE_PYTHON, or import a guest from another machine";
@@ -21,11 +31,13 @@ pub(crate) fn component(store: &Store, package: Package, progress: &mut impl FnM
     }
 
     let (sources, log) = (store.folder.join("sources"), store.folder.join("build.log"));
-    let linked = link(store, package, &sources, &log, progress);
+    let mut command = python();
+    command.arg(sources.join("python-wasi/packages").join(script)).args(arguments);
+    let made = make(store, command, &sources, &log, progress);
     // What cannot be removed only takes up space.
     let _ = fs::remove_dir_all(&sources);
-    match linked {
-        Ok(Some(linked)) => Ok(linked),
+    match made {
+        Ok(Some(made)) => Ok(made),
         Ok(None) => {
             let text = fs::read(&log).unwrap_or_default();
             let text = String::from_utf8_lossy(&text);
@@ -45,9 +57,9 @@ fn python() -> Command {
 }
 
 /// Gives nothing if the recipe failed.
-fn link(
+fn make(
     store: &Store,
-    package: Package,
+    mut command: Command,
     sources: &Path,
     log: &Path,
     progress: &mut impl FnMut(&str),
@@ -60,11 +72,8 @@ fn link(
         fs::create_dir_all(path.parent().unwrap_or(sources))?;
         fs::write(path, contents)?;
     }
-    let output = sources.join("linked.wasm");
-    let mut recipe = python()
-        .arg(sources.join(RECIPE))
-        .arg(store.folder.join("build"))
-        .arg(package.name())
+    let output = sources.join("output");
+    let mut recipe = command
         .arg(&output)
         // Should this process be killed, the build holds the lock for as long as it lives on.
         .stdin(store.lock.try_clone()?)

@@ -4,11 +4,13 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use pysolate_runtime::{Error, Images, Package};
+use pysolate_runtime::{Distribution, Error, Images, Package};
 use pysolate_sandbox::cache;
 
 use crate::build;
 use crate::guests::{self, Guests};
+use crate::index::Index;
+use crate::install::{self, Requirements};
 use crate::stored::{Store, Stored};
 
 /// The compiled guests and their pool. It holds no authority, and cloning it is cheap.
@@ -42,16 +44,68 @@ impl Engine {
     /// Builds a guest with `package` in it, unless the cache has one. This downloads and compiles, so it blocks for
     /// minutes the first time, and tells `progress` of each step. After an interruption, it carries on.
     pub fn set_up(&self, package: Package, mut progress: impl FnMut(&str)) -> Result<(), Error> {
-        let folders = &self.0.engine.cache_folders;
-        let sound = || Stored::find(folders, package).filter(Stored::is_sound);
-        let stored = match sound() {
-            Some(stored) => stored,
-            None => {
-                let store = Store::lock(folders, || progress("Waiting for another set-up to finish"))?;
-                sound().map_or_else(|| store.put(package, &build::component(&store, package, &mut progress)?), Ok)?
-            }
-        };
-        self.compile(&stored, progress)
+        match self.sound(package) {
+            Some(stored) => self.compile(&stored, progress),
+            None => self.build(&self.lock(&mut progress)?, package, progress),
+        }
+    }
+
+    /// The pure-Python packages that are set up, sorted by name.
+    pub fn distributions(&self) -> Result<Vec<Distribution>, Error> {
+        Ok(self.0.site()?.0.to_vec())
+    }
+
+    /// Sets up pure-Python packages with all that they need, numpy and pandas included, and runs none of their code.
+    /// It blocks as [`set_up`](Self::set_up) does. After an error, programs have the packages that they had.
+    pub fn install(&self, wanted: &Requirements, mut progress: impl FnMut(&str)) -> Result<(), Error> {
+        let store = self.lock(&mut progress)?;
+        let resolved = install::resolve(&store, wanted, &mut progress)?;
+        let compiled = resolved.entries.iter().filter_map(|entry| entry.name.parse::<Package>().ok()).max();
+        if let Some(package) = compiled.filter(|package| !self.packages().contains(package)) {
+            self.build(&store, package, &mut progress)?;
+        }
+        resolved.publish(&store, self.images(), &mut progress)
+    }
+
+    /// The `setup` command. It gives the line that sums it up.
+    #[doc(hidden)]
+    pub fn set_up_all(
+        &self,
+        mut wanted: Requirements,
+        export: Option<&Path>,
+        mut progress: impl FnMut(&str),
+    ) -> Result<String, Error> {
+        let refuse = |cause: &str, fix: &str| Err(Error::Setup((cause, fix).into()));
+        let compiled = wanted.requirements.iter().filter_map(|name| name.parse::<Package>().ok()).max();
+        wanted.requirements.retain(|name| name.parse::<Package>().is_err());
+        let is_pure = wanted.requirements.len() + wanted.files.len() + wanted.remove.len() > 0;
+        if wanted.requirements.iter().any(|name| name == "science") {
+            // The index has an unrelated package of that name.
+            return refuse(
+                "the guest has no scipy or matplotlib, so `science` cannot be set up",
+                "name the packages that you need",
+            );
+        } else if export.is_some() && (is_pure || compiled.is_none()) {
+            return refuse(
+                "only the guest of numpy or pandas can be exported",
+                "set other packages up from packages/requirements.txt in the cache",
+            );
+        }
+        let mut names = Vec::from_iter(compiled.map(|package| package.to_string()));
+        if is_pure {
+            self.install(&wanted, &mut progress)?;
+            let requested = self.distributions()?.into_iter().filter(|it| it.requested);
+            names.extend(requested.map(|it| format!("{} {}", it.name, it.version)));
+        }
+        if let Some(package) = compiled {
+            self.set_up(package, progress)?;
+            export.map_or(Ok(()), |file| self.export_guest(package, file))?;
+        }
+        Ok(match names.join(", ") {
+            names if !names.is_empty() => format!("Programs can import {names}.\n"),
+            _ if is_pure => "No pure-Python package is set up.\n".into(),
+            nothing => nothing,
+        })
     }
 
     /// Writes a guest that has been set up to a file, for [`import_guest`](Self::import_guest) on any machine.
@@ -61,10 +115,9 @@ impl Engine {
 
     /// Sets up the guest in a file that the same version of Pysolate exported. It needs no Python and no network.
     pub fn import_guest(&self, file: &Path, mut progress: impl FnMut(&str)) -> Result<Package, Error> {
-        let folders = &self.0.engine.cache_folders;
         let offered = Stored::open(file)?;
         let component = offered.component()?;
-        let store = Store::lock(folders, || progress("Waiting for another set-up to finish"))?;
+        let store = self.lock(&mut progress)?;
         // Only a guest that loads may replace the one in use.
         self.compile(&offered, progress)?;
         Ok(store.put(offered.package, &component)?.package)
@@ -73,6 +126,19 @@ impl Engine {
     #[doc(hidden)]
     pub fn images(&self) -> Arc<dyn Images> {
         self.0.clone()
+    }
+
+    fn lock(&self, mut progress: impl FnMut(&str)) -> Result<Store, Error> {
+        Store::lock(&self.0.engine.cache_folders, || progress("Waiting for another set-up to finish"))
+    }
+
+    fn sound(&self, package: Package) -> Option<Stored> {
+        Stored::find(&self.0.engine.cache_folders, package).filter(Stored::is_sound)
+    }
+
+    fn build(&self, store: &Store, package: Package, mut progress: impl FnMut(&str)) -> Result<(), Error> {
+        let build = || store.put(package, &build::component(store, package, &mut progress)?);
+        self.compile(&self.sound(package).map_or_else(build, Ok)?, progress)
     }
 
     fn compile(&self, stored: &Stored, mut progress: impl FnMut(&str)) -> Result<(), Error> {
@@ -100,7 +166,8 @@ impl<'a> EngineBuilder<'a> {
     /// Loads the guest. This blocks for milliseconds, or for many seconds the first time, when it compiles it.
     pub fn build(self) -> Result<Engine, Error> {
         let engine = pysolate_sandbox::Engine::new(self.max_guests, self.cache_folders, self.on_compile);
-        Ok(Engine(Arc::new(Guests { engine: engine.map_err(Error::engine)?.into(), loaded: Default::default() })))
+        let (loaded, index) = Default::default();
+        Ok(Engine(Arc::new(Guests { engine: engine.map_err(Error::engine)?.into(), loaded, index })))
     }
 }
 
@@ -108,6 +175,12 @@ impl<'a> EngineBuilder<'a> {
 pub fn packages() -> Vec<Package> {
     let folders = cache::default_folders();
     included(|package| Stored::find(&folders, package).is_some())
+}
+
+/// The pure-Python packages in the default cache folder that these grants reach, or else all of them.
+#[doc(hidden)]
+pub fn distributions(grants: Option<&[String]>) -> Result<Vec<Distribution>, Error> {
+    Ok(Index::default().site(&cache::default_folders())?.granted(grants).0.to_vec())
 }
 
 fn included(is_set_up: impl Fn(Package) -> bool) -> Vec<Package> {

@@ -1,19 +1,21 @@
 //! The guests that an engine can start.
 //!
-//! Invariant: a run that needs no package touches no file and takes no lock here.
+//! Invariant: a program that imports only the standard library touches no file and takes no lock here.
 
 use std::sync::Arc;
 
-use pysolate_runtime::{Error, Images, Package};
+use pysolate_runtime::{Error, Images, Package, Site};
 use pysolate_sandbox::{Engine, Image};
 use tokio::sync::OnceCell;
 
+use crate::index::Index;
 use crate::needs;
 use crate::stored::Stored;
 
 pub(crate) struct Guests {
     pub engine: Arc<Engine>,
     pub loaded: [OnceCell<Image>; Package::ALL.len()],
+    pub index: Index,
 }
 
 impl Guests {
@@ -35,8 +37,12 @@ impl Images for Guests {
         &self.engine
     }
 
-    fn choose(&self, source: &[u8], has_mounts: bool) -> Option<Package> {
-        self.nearest(needs::largest(source, has_mounts)?)
+    fn needs(&self, source: &[u8], may_find: &mut dyn FnMut(&[u8]) -> bool) -> Option<Package> {
+        needs::largest(source, may_find)
+    }
+
+    fn site(&self) -> Result<Site, Error> {
+        self.index.site(&self.engine.cache_folders)
     }
 
     fn nearest(&self, wanted: Package) -> Option<Package> {

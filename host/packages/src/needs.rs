@@ -5,17 +5,20 @@
 use pysolate_contract::is_standard_module;
 use pysolate_runtime::Package;
 
-/// The largest package that the program may import. Modules of its own can only be in a mount.
-pub(crate) fn largest(source: &[u8], has_mounts: bool) -> Option<Package> {
+/// Whether a top-level module from outside the standard library may be there to import.
+type MayFind<'a> = &'a mut dyn FnMut(&[u8]) -> bool;
+
+/// The largest package that the program may import.
+pub(crate) fn largest(source: &[u8], may_find: MayFind<'_>) -> Option<Package> {
     if source.starts_with(b"\xff\xfe") || source.starts_with(b"\xfe\xff") {
         // UTF-16. The words that matter are ASCII.
         let narrowed: Vec<_> = source[2..].iter().copied().filter(|&byte| byte != 0).collect();
-        return scan(&narrowed, has_mounts);
+        return scan(&narrowed, may_find);
     }
-    scan(source.strip_prefix(b"\xef\xbb\xbf").unwrap_or(source), has_mounts)
+    scan(source.strip_prefix(b"\xef\xbb\xbf").unwrap_or(source), may_find)
 }
 
-fn scan(source: &[u8], has_mounts: bool) -> Option<Package> {
+fn scan(source: &[u8], may_find: MayFind<'_>) -> Option<Package> {
     let anything = Package::ALL.last().copied();
     let (mut named, mut statement) = (None, Statement::Other);
     for token in source.chunk_by(|&left, &right| is_in_word(left) && is_in_word(right)) {
@@ -28,7 +31,10 @@ fn scan(source: &[u8], has_mounts: bool) -> Option<Package> {
             }
             _ => {}
         }
-        if has_mounts && statement.step(token).is_some_and(|module| module != b"numpy" && !is_standard_module(module)) {
+        if statement
+            .step(token)
+            .is_some_and(|module| module != b"numpy" && !is_standard_module(module) && may_find(module))
+        {
             return anything;
         }
     }
@@ -95,11 +101,11 @@ mod tests {
             ("from dateutil import parser", Some(Pandas)),
             ("__import__(inputs['name'])", Some(Pandas)),
         ] {
-            assert_eq!(largest(source.as_bytes(), false), expected, "{source}");
-            assert_eq!(largest(source.as_bytes(), true), expected, "{source}");
+            assert_eq!(largest(source.as_bytes(), &mut |_| false), expected, "{source}");
+            assert_eq!(largest(source.as_bytes(), &mut |_| true), expected, "{source}");
         }
         let wide: Vec<_> = "\u{feff}import numpy".encode_utf16().flat_map(u16::to_le_bytes).collect();
-        assert_eq!(largest(&wide, false), Some(Numpy));
+        assert_eq!(largest(&wide, &mut |_| false), Some(Numpy));
     }
 
     #[test]
@@ -113,13 +119,13 @@ mod tests {
             "yield from x\nimport helper",
             "import os; import 助手",
         ] {
-            assert_eq!(largest(source.as_bytes(), true), Some(Pandas), "{source}");
-            assert_eq!(largest(source.as_bytes(), false), None, "{source}");
+            assert_eq!(largest(source.as_bytes(), &mut |_| true), Some(Pandas), "{source}");
+            assert_eq!(largest(source.as_bytes(), &mut |_| false), None, "{source}");
         }
         for source in
             ["import os.path as p, json\nf(a, b)", "from collections import deque, Counter", "import re # a, b"]
         {
-            assert_eq!(largest(source.as_bytes(), true), None, "{source}");
+            assert_eq!(largest(source.as_bytes(), &mut |_| true), None, "{source}");
         }
     }
 }

@@ -12,7 +12,7 @@ use pysolate_runtime::{Error, Package};
 use pysolate_sandbox::cache;
 
 const MAGIC: &str = "pysolate-guest";
-const FOLDER: &str = "packages";
+pub(crate) const FOLDER: &str = "packages";
 const MAX_HEADER: u64 = 256;
 /// Several times the largest guest.
 const MAX_COMPONENT: usize = 1 << 30;
@@ -27,7 +27,7 @@ fn file_name(package: Package) -> String {
     format!("{package}-{SOURCES_DIGEST}.guest")
 }
 
-fn fault(path: &Path, cause: impl std::fmt::Display, fix: &str) -> Error {
+pub(crate) fn fault(path: &Path, cause: impl std::fmt::Display, fix: &str) -> Error {
     Error::Setup((format!("{}: {cause}", path.display()), fix).into())
 }
 

@@ -39,12 +39,12 @@ pub use pysolate_jobs::{
     EffectLog, EffectState, Fate, LogicalCall, Origin, Pending, PendingKind, PhysicalCall, Proposal, SentEffect,
     Served, WorkKind,
 };
-pub use pysolate_packages::{Engine, EngineBuilder, packages};
+pub use pysolate_packages::{Engine, EngineBuilder, Requirements, distributions, packages};
 pub use pysolate_plan::{Explanation, SiteExplanation};
 pub use pysolate_prepared::{Dtype, NpyError, ObjectState, Prepared, PreparedObject, PreparedPathError, Schema};
 pub use pysolate_runtime::{
-    Answer, DatasetReport, Error, Event, Family, FamilyError, FamilyOptions, LimitReached, Optimizations, Package, Plm,
-    ProgramError, Recording, Reloaded, Run, RunResult, ScoutReport, Sharing, State, Status,
+    Answer, DatasetReport, Distribution, Error, Event, Family, FamilyError, FamilyOptions, LimitReached, Optimizations,
+    Package, Plm, ProgramError, Recording, Reloaded, Run, RunResult, ScoutReport, Sharing, State, Status,
 };
 #[doc(hidden)]
 pub use pysolate_runtime::{Slot, note_of, random_id};

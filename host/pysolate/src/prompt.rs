@@ -1,5 +1,7 @@
 //! What a model needs to be told about the sandbox and its tools.
 
+use std::collections::BTreeSet;
+
 use pysolate_contract::{Toolset, format_size};
 use pysolate_runtime::{Error, Package};
 use pysolate_sandbox::working_directory;
@@ -59,15 +61,9 @@ pub fn stubs_within(config: &Config, kept: Kept, budget: usize) -> Result<String
         };
         folders.push(format!("{} ({access})", mount.guest_path().escape_debug()));
     }
-    let packages = match &pysolate_packages::packages().into_iter().map(Package::name).collect::<Vec<_>>()[..] {
-        [] => "It has no other packages, not even numpy or pandas.".into(),
-        names => {
-            format!("It also has {}, with no plotting or memory maps, and no other packages.", names.join(" and "))
-        }
-    };
     let mut text = include_str!("prompt.txt")
         .replace("{kept}", &kept)
-        .replace("{packages}", &packages)
+        .replace("{packages}", &packages(config)?)
         .replace(
             "{limits}",
             &format!("{:?}, {} of memory, {} tool calls", limits.timeout, format_size(limits.memory), limits.calls),
@@ -84,6 +80,20 @@ pub fn stubs_within(config: &Config, kept: Kept, budget: usize) -> Result<String
         });
     }
     Ok(text)
+}
+
+fn packages(config: &Config) -> Result<String, Error> {
+    let compiled: Vec<_> = pysolate_packages::packages().into_iter().map(Package::name).collect();
+    let pure = pysolate_packages::distributions(config.packages.as_deref())?;
+    let modules =
+        pure.iter().filter(|it| it.requested).flat_map(|it| &it.modules).filter(|name| !name.starts_with('_'));
+    let modules = modules.map(String::as_str).collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>().join(", ");
+    Ok(match (&*compiled.join(" and "), &*modules) {
+        ("", "") => "It has no other packages, not even numpy or pandas.".into(),
+        ("", modules) => format!("It can also import {modules}, but not numpy or pandas."),
+        (names, "") => format!("It also has {names}, with no plotting or memory maps, and no other packages."),
+        (names, modules) => format!("It also has {names}, with no plotting or memory maps, and can import {modules}."),
+    })
 }
 
 /// The tools, for a front end that describes them in its own way.

@@ -19,6 +19,7 @@ pub(crate) fn of(config: Config) -> Result<Settings, Error> {
         mounts: settings.mounts,
         tools: settings.tools,
         prepared: settings.prepared,
+        packages: settings.packages,
         ..
     } = config;
     Ok(settings)

@@ -6,10 +6,10 @@ use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use pysolate::{Engine, Package};
+use pysolate::{Engine, Package, Requirements};
 
 use crate::mailbox::{Mailbox, Request};
-use crate::{config_error, error, gil, library_error};
+use crate::{error, gil, library_error};
 
 /// It is never dropped, so nothing waits for a thread at exit.
 pub struct Shared {
@@ -68,12 +68,17 @@ impl Process {
         gil::released(py, || self.0.mailbox.take())
     }
 
-    fn set_up(&self, py: Python<'_>, package: &str, export: Option<PathBuf>) -> PyResult<()> {
-        let (engine, package) = (&self.0.engine, package.parse::<Package>().map_err(config_error)?);
-        let set_up = || {
-            engine.set_up(package, |step| println!("{step}"))?;
-            export.map_or(Ok(()), |file| engine.export_guest(package, &file))
-        };
+    fn set_up(
+        &self,
+        py: Python<'_>,
+        packages: Vec<String>,
+        files: Vec<PathBuf>,
+        remove: Vec<String>,
+        export: Option<PathBuf>,
+    ) -> PyResult<String> {
+        let mut wanted = Requirements::from_iter(packages);
+        (wanted.files, wanted.remove) = (files, remove);
+        let set_up = || self.0.engine.set_up_all(wanted, export.as_deref(), |step| println!("{step}"));
         gil::released(py, set_up).map_err(library_error)
     }
 
@@ -84,6 +89,7 @@ impl Process {
 }
 
 #[pyfunction]
-pub fn packages() -> Vec<&'static str> {
-    pysolate::packages().into_iter().map(Package::name).collect()
+pub fn packages() -> PyResult<Vec<String>> {
+    let pure = pysolate::distributions(None).map_err(library_error)?.into_iter().filter(|it| !it.modules.is_empty());
+    Ok(pysolate::packages().iter().map(Package::to_string).chain(pure.map(|it| it.name)).collect())
 }

@@ -28,6 +28,7 @@ pub struct Settings(Unforked<Config>);
 #[pymethods]
 impl Settings {
     #[new]
+    #[expect(clippy::too_many_arguments, reason = "they are the keywords of a Runtime")]
     fn new(
         py: Python<'_>,
         file: Option<PathBuf>,
@@ -35,13 +36,14 @@ impl Settings {
         mounts: Vec<(PathBuf, String, String)>,
         limits: &Bound<'_, PyAny>,
         prepared: &Bound<'_, PyAny>,
+        packages: Option<Vec<String>>,
         previous: Option<&Runtime>,
     ) -> PyResult<Self> {
         let mut config = match file {
             Some(file) => gil::interruptible(py, || Config::load(file))?.map_err(config_error)?,
             None => Config::default(),
         };
-        config.limits = adjusted(config.limits, limits)?;
+        (config.limits, config.packages) = (adjusted(config.limits, limits)?, packages.or(config.packages));
         config
             .prepared
             .extend(pysolate_config::prepared_files(&values::settings(prepared, "prepared")?).map_err(config_error)?);

@@ -34,6 +34,7 @@ enum Record<'a> {
     KeywordOnly(Vec<usize>),
     OwnModule(Cow<'a, str>),
     Cell(Cow<'a, Cell>),
+    Site(Cow<'a, str>),
 }
 
 /// A recording as a file.
@@ -43,6 +44,7 @@ pub fn write(start: &Start, journal: &Journal, end: &End) -> Vec<u8> {
     let records = [Record::Start(Cow::Borrowed(start))]
         .into_iter()
         .chain(start.package.as_ref().map(|name| Record::Package(name.into())))
+        .chain(start.site.iter().map(|folder| Record::Site(folder.into())))
         .chain(start.cell.as_ref().map(|cell| Record::Cell(Cow::Borrowed(cell))))
         .chain(keyword_only.iter().any(|&count| count > 0).then_some(Record::KeywordOnly(keyword_only)))
         .chain([Record::WallClock(wall_clock.into()), Record::MonotonicClock(monotonic_clock.into())])
@@ -64,7 +66,7 @@ pub fn write(start: &Start, journal: &Journal, end: &End) -> Vec<u8> {
 pub fn read(file: &[u8]) -> Result<(Start, Journal, End), Problem> {
     let (version, mut rest) = after_header(file)?;
     let (mut start, mut end, mut journal) = (None, None, Journal { version, ..Journal::default() });
-    let (mut package, mut cell, mut keyword_only) = (None, None, Vec::new());
+    let (mut package, mut site, mut cell, mut keyword_only) = (None, Vec::new(), None, Vec::new());
     let mut last = String::from("its first line");
     loop {
         let at = file.len() - rest.len();
@@ -76,6 +78,7 @@ pub fn read(file: &[u8]) -> Result<(Start, Journal, End), Problem> {
         match record {
             Record::Start(record) => start = Some(record.into_owned()),
             Record::Package(name) => package = Some(name.into_owned()),
+            Record::Site(folder) => site.push(folder.into_owned()),
             Record::Cell(record) => cell = Some(record.into_owned()),
             Record::KeywordOnly(counts) => keyword_only = counts,
             Record::OwnModule(name) => journal.own_modules.push(name.into_owned()),
@@ -94,7 +97,7 @@ pub fn read(file: &[u8]) -> Result<(Start, Journal, End), Problem> {
                 let changed = ("it has changed since it was written", "record the run again");
                 let (mut start, end) = start.zip(end).filter(|_| whole).ok_or(changed)?;
                 start.tools.iter_mut().zip(keyword_only).for_each(|(tool, count)| tool.keyword_only = count);
-                return Ok((Start { package, cell, ..start }, journal, end));
+                return Ok((Start { package, site, cell, ..start }, journal, end));
             }
         }
     }
@@ -103,7 +106,9 @@ pub fn read(file: &[u8]) -> Result<(Start, Journal, End), Problem> {
 impl Record<'_> {
     fn name(&self, before: &Journal) -> String {
         match self {
-            Self::Start(_) | Self::Package(_) | Self::KeywordOnly(_) | Self::OwnModule(_) => "the program".into(),
+            Self::Start(_) | Self::Package(_) | Self::Site(_) | Self::KeywordOnly(_) | Self::OwnModule(_) => {
+                "the program".into()
+            }
             Self::Cell(_) => "the session".into(),
             Self::WallClock(_) | Self::MonotonicClock(_) => "the clock readings".into(),
             Self::Random(_) => "some random bytes".into(),

@@ -13,6 +13,9 @@ pub struct Start {
     /// The name of the guest's package, if it had one. In a file, this is a record of its own.
     #[serde(skip)]
     pub package: Option<String>,
+    /// The folders of the pure-Python packages that it could import. Each is a record of its own.
+    #[serde(skip)]
+    pub site: Vec<String>,
     /// What else it had, if it was a cell. This too is a record of its own.
     #[serde(skip)]
     pub cell: Option<Cell>,

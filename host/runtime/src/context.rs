@@ -17,6 +17,7 @@ use tokio::time::Instant;
 use crate::error::Error;
 use crate::options::{Options, Plm};
 use crate::package::Package;
+use crate::site::Site;
 
 pub(crate) struct Context {
     pub options: Options,
@@ -24,6 +25,8 @@ pub(crate) struct Context {
     pub encoded_inputs: Arc<Vec<u8>>,
     pub jobs: Jobs,
     pub files: Arc<Mutex<Vfs>>,
+    /// The packages among its files. A cell has them from the start, and another run only if its source may need them.
+    pub site: OnceLock<Site>,
     /// The real guest's.
     pub usage: Arc<Usage>,
     /// When the first source byte came.
@@ -50,6 +53,8 @@ pub(crate) enum Planning {
 pub(crate) struct Launch {
     pub program: Program,
     pub package: Option<Package>,
+    /// The folders of the pure-Python packages that it is told of.
+    pub site: Vec<String>,
     /// Its time limit.
     pub time: Duration,
     /// Absent if no extension wants one. It may still be in the making.
@@ -68,7 +73,8 @@ impl Launch {
         let sinks = self.sinks.iter().map(|&(statement, passes)| Value::from_iter([statement, passes].map(i64::from)));
         let returns = run.options.cell.as_ref().map_or(run.options.capture, |cell| cell.returns);
         let cell = self.resumption.as_ref().map_or(Value::None, |(_, cell)| cell.clone());
-        Value::List(vec![returns.into(), sinks.collect(), cell]).encode().expect("these are small and flat")
+        let site = self.site.iter().map(String::as_str).collect();
+        Value::List(vec![returns.into(), sinks.collect(), cell, site]).encode().expect("these are small and flat")
     }
 
     pub fn memory(&self) -> Option<Arc<Memory>> {
@@ -91,8 +97,9 @@ impl Context {
             approval_timeout: limits.approval_timeout,
         };
         let suspended = options.cell.as_ref().and_then(|cell| cell.files.as_ref());
-        let mut files =
-            files_of(suspended.or(options.cell.as_ref().map(|cell| &cell.state.0.files)), &tenant.mounts, limits)?;
+        let site = options.cell.as_ref().map(|_| tenant.site()).transpose()?;
+        let inherited = suspended.or(options.cell.as_ref().map(|cell| &cell.state.0.files));
+        let mut files = files_of(inherited, &tenant.mounts, site.as_ref(), limits)?;
         suspended.into_iter().for_each(|suspended| files.lock_again(suspended));
         if options.commit {
             files.prepare_to_commit();
@@ -102,6 +109,7 @@ impl Context {
             inputs,
             jobs: Jobs::new(tenant.broker.clone(), policy),
             files: Arc::new(files.into()),
+            site: site.map(OnceLock::from).unwrap_or_default(),
             usage: Arc::default(),
             began: Instant::now().into(),
             planning: Mutex::default(),
@@ -110,6 +118,21 @@ impl Context {
             left: Mutex::default(),
             options,
         })
+    }
+
+    /// The largest package that a sealed program may import. If there is one, this adds the pure ones to its files.
+    pub fn needs(&self, source: &[u8]) -> Result<Option<Package>, Error> {
+        let (tenant, mut site) = (&self.options.tenant, None);
+        let has_own_modules = !tenant.mounts.is_empty() || self.options.cell.is_some();
+        let mut may_find = |module: &[u8]| {
+            has_own_modules || site.get_or_insert_with(|| tenant.site()).iter().all(|site| site.has_module(module))
+        };
+        let needs = tenant.images.needs(source, &mut may_find);
+        if needs.is_some() && self.site.get().is_none() {
+            let site = site.unwrap_or_else(|| tenant.site())?;
+            self.files.lock().mount(&self.site.get_or_init(|| site).mounts())?;
+        }
+        Ok(needs)
     }
 
     fn epoch(&self) -> &(Clocks, Instant) {
@@ -150,8 +173,14 @@ pub(crate) fn patience(time: Duration) -> Duration {
 }
 
 /// The files that one of a run's guests starts with.
-pub(crate) fn files_of(inherited: Option<&Files>, mounts: &[Mount], limits: &Limits) -> Result<Vfs, Error> {
+pub(crate) fn files_of(
+    inherited: Option<&Files>,
+    mounts: &[Mount],
+    site: Option<&Site>,
+    limits: &Limits,
+) -> Result<Vfs, Error> {
     let mut files = file_system(mounts, limits)?;
+    site.into_iter().try_for_each(|site| files.mount(&site.mounts()))?;
     inherited.into_iter().try_for_each(|inherited| files.restore(inherited))?;
     Ok(files)
 }

@@ -6,6 +6,7 @@ use pysolate_sandbox::{Engine, Image};
 
 use crate::error::Error;
 use crate::package::Package;
+use crate::site::Site;
 
 /// An engine, and the guests that have been set up for it.
 #[async_trait::async_trait]
@@ -13,8 +14,11 @@ pub trait Images: Send + Sync {
     /// The engine.
     fn engine(&self) -> &Engine;
 
-    /// The guest for a program, by the largest package in it. Modules of its own can only be in a mount.
-    fn choose(&self, source: &[u8], has_mounts: bool) -> Option<Package>;
+    /// The largest package that a program may import. Any module that it `may_find` may import any other.
+    fn needs(&self, source: &[u8], may_find: &mut dyn FnMut(&[u8]) -> bool) -> Option<Package>;
+
+    /// The pure-Python packages that are set up now.
+    fn site(&self) -> Result<Site, Error>;
 
     /// The smallest guest that has `wanted`, or else the largest.
     fn nearest(&self, wanted: Package) -> Option<Package>;

@@ -73,6 +73,7 @@ impl State {
 
     fn file_system(&self, tenant: &Tenant) -> Result<Vfs, Error> {
         let mut files = file_system(&tenant.mounts, &tenant.limits)?;
+        files.mount(&tenant.site()?.mounts())?;
         files.restore(self.0.present_files())?;
         Ok(files)
     }

@@ -20,6 +20,7 @@ use tokio::sync::{Semaphore, SetOnce};
 
 use crate::error::Error;
 use crate::images::Images;
+use crate::site::Site;
 
 /// How many other sets of tools a tenant keeps ready, each with its own plans.
 const MAX_VARIANTS: usize = 16;
@@ -38,6 +39,8 @@ pub struct Settings {
     pub tools: Vec<ToolDef>,
     /// The NPY files that the Host may read before `np.load` asks for them.
     pub prepared: Vec<Prepared>,
+    /// The pure-Python packages that it may import, with all that they need. The default is all that are set up.
+    pub packages: Option<Vec<String>>,
 }
 
 /// Settings that have been checked, with all that their runs share.
@@ -51,6 +54,7 @@ pub struct Tenant {
     /// Each is set when a reload takes its mount away.
     withdrawals: Vec<Arc<SetOnce<()>>>,
     pub(crate) prepared: Arc<Declarations>,
+    packages: Option<Vec<String>>,
     pub(crate) plans: PlanCache,
     pub(crate) scheduler: Arc<Scheduler>,
     /// As the guest takes them.
@@ -80,8 +84,12 @@ pub struct Reloaded {
 
 impl Tenant {
     /// Checks the settings, and grants all of their tools.
-    pub fn new(images: Arc<dyn Images>, Settings { limits, mounts, tools, prepared }: Settings) -> Result<Self, Error> {
+    pub fn new(images: Arc<dyn Images>, settings: Settings) -> Result<Self, Error> {
+        let Settings { limits, mounts, tools, prepared, packages } = settings;
         file_system(&mounts, &limits)?;
+        if let Some(grants) = packages.as_ref().filter(|grants| !grants.is_empty()) {
+            images.site()?.check(grants).map_err(Error::Setup)?;
+        }
         let tools = Arc::new(Toolset::new(tools)?);
         Ok(Self {
             images,
@@ -89,6 +97,7 @@ impl Tenant {
             limits,
             withdrawals: mounts.iter().map(|_| Arc::default()).collect(),
             mounts,
+            packages,
             prepared: Declarations::new(&prepared).into(),
             tool_names: names(&tools),
             broker: Arc::new(Broker::new(tools.clone())),
@@ -117,6 +126,7 @@ impl Tenant {
                     broker: self.broker.with(tools.clone()).into(),
                     images: self.images.clone(),
                     mounts: self.mounts.clone(),
+                    packages: self.packages.clone(),
                     withdrawals: self.withdrawals.clone(),
                     prepared: self.prepared.clone(),
                     scheduler: self.scheduler.clone(),
@@ -131,6 +141,14 @@ impl Tenant {
         variants.push_back((key, variant.clone()));
         variants.drain(..variants.len().saturating_sub(MAX_VARIANTS));
         Ok(variant)
+    }
+
+    /// The pure-Python packages that a run would have now.
+    pub(crate) fn site(&self) -> Result<Site, Error> {
+        match self.packages.as_deref() {
+            Some([]) => Ok(Site::default()),
+            grants => Ok(self.images.site()?.granted(grants)),
+        }
     }
 
     /// Names all that a program can see of the tools.

@@ -164,6 +164,14 @@ impl Vfs {
         })
     }
 
+    /// Shows more folders. No file may have been used yet.
+    pub fn mount(&mut self, mounts: &[Mount]) -> Result<(), MountError> {
+        let earlier = self.volumes.iter().filter_map(|volume| volume.0.as_ref());
+        check_layout(earlier.chain(mounts).map(Mount::guest_path))?;
+        self.volumes.extend(mounts.iter().map(|mount| Volume(Some(mount.clone()))));
+        Ok(())
+    }
+
     /// The directory `/`. It is always open.
     pub fn root(&self) -> Handle {
         ROOT

@@ -9,7 +9,7 @@ import marshal  # noqa: E402
 import sys  # noqa: E402
 from inspect import CO_COROUTINE  # noqa: E402
 
-from _pysolate import arrays, catalogue, shadows, snapshot  # noqa: E402
+from _pysolate import arrays, catalogue, shadows, site, snapshot  # noqa: E402
 from _pysolate.frames import frameless  # noqa: E402
 from _pysolate.program import Outcome, Program  # noqa: E402
 from _pysolate.scout import run as scouting  # noqa: E402
@@ -39,7 +39,7 @@ class WitWorld:
         tools: str,
         options: bytes,
     ) -> Outcome:
-        want_value, sinks, cell = marshal.loads(options)
+        want_value, sinks, cell, site.granted = marshal.loads(options)
         make: scouting.Make = Program if cell is None else functools.partial(Cell, cell)
         if entry != "main":
             return 0, scouting.ENTRIES[entry](make, source, filename, argv, directory, inputs, tools), None

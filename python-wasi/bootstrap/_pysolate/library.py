@@ -11,6 +11,8 @@ from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, ModuleS
 from types import CodeType, ModuleType
 from typing import IO, Any
 
+from _pysolate import site
+
 ROOT = "/python"
 # Programs that need a display, installers, and build files.
 LEFT_OUT = {"idlelib", "turtledemo", "ensurepip", "site-packages", "config-3.14-wasm32-wasi", "__pycache__"}
@@ -115,7 +117,7 @@ def _is_shadowed(name: str, path: Sequence[str] | None) -> bool:
         return not any(folder.startswith(f"{ROOT}/") for folder in path)
     if has_own_module is not None:
         return has_own_module(name)
-    spec = PathFinder.find_spec(name)
+    spec = PathFinder.find_spec(name, site.own_path())
     return spec is not None and spec.origin is not None and not spec.origin.startswith(f"{ROOT}/")
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-from _pysolate import library
+from _pysolate import library, site
 from _pysolate.frames import frameless
 
 PRELOADED = {
@@ -55,6 +55,9 @@ class Absent:
         if name in PRELOADED and _is_importing():
             fix = f"to add it, run `pysolate-wasm setup {name}` or `python -m pysolate setup {name}` on the Host"
             raise ModuleNotFoundError(f"No module named {name!r}; {fix}", name=name)
+        if path is not None and site.is_gone(path) and _is_importing():
+            cause = "its package was replaced or withdrawn after this session imported it"
+            raise ImportError(f"cannot import {name!r}: {cause}; start a new session", name=name)
 
 
 def _is_importing() -> bool:

@@ -15,7 +15,7 @@ from typing import Any, cast
 
 from wit_world import Uncaught
 
-from _pysolate import arrays, awaiting, catalogue, ending, rewrite, shadows, shutdown, tools, values
+from _pysolate import arrays, awaiting, catalogue, ending, rewrite, shadows, shutdown, site, tools, values
 from _pysolate.frames import without_ours
 from _pysolate.threads import loop, preemption
 
@@ -51,6 +51,7 @@ class Program:
     def enter(self, argv: list[str], directory: str, inputs: bytes, tool_names: str) -> None:
         """Makes the interpreter look as `python FILE` leaves it just before the first line."""
         sys.path[:] = [directory]
+        site.show(first=True)
         os.chdir(directory)
         vars(logging)["_startTime"] = time.time_ns()
         main = sys.modules["__main__"] = ModuleType("__main__")

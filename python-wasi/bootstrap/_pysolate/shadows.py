@@ -8,7 +8,7 @@ from typing import Any
 
 from wit_world.imports import files
 
-from _pysolate import shutdown
+from _pysolate import shutdown, site
 from _pysolate.frames import frameless
 
 _import = builtins.__import__
@@ -21,8 +21,8 @@ _running = False
 
 @frameless
 def has_own_module(name: str) -> bool:
-    folders = [f if f[:1] == "/" else f"{os.getcwd()}/{f}" for f in sys.path if type(f) is str and f.isprintable()]
-    return bool(files.has_module(folders, name))
+    folders = [folder for folder in site.own_path() if type(folder) is str and folder.isprintable()]
+    return bool(files.has_module([f if f[:1] == "/" else f"{os.getcwd()}/{f}" for f in folders], name))
 
 
 @frameless

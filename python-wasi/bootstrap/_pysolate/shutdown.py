@@ -7,7 +7,7 @@ import sys
 import weakref
 from typing import Any
 
-from _pysolate import ending
+from _pysolate import ending, site
 from _pysolate.threads import turns
 
 _modules = sys.modules
@@ -67,7 +67,7 @@ def _finalise() -> None:
     elif not imported:
         return
     for module in reversed(list(_modules.values())[_snapshot_modules - 1 :]):
-        if getattr(module, "__file__", None) and not str(module.__file__).startswith("/python/"):
+        if getattr(module, "__file__", None) and not str(module.__file__).startswith(("/python/", site.ROOT)):
             _clear(vars(module))
     gc.collect()
     flush(*(thing for thing in gc.get_objects() if issubclass(type(thing), _io._IOBase)))

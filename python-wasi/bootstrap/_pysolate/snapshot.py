@@ -59,7 +59,7 @@ def take(run: Callable[..., Outcome], reserve: object) -> None:
 
 
 def _rehearse(run: Callable[..., Outcome], source: bytes) -> None:
-    inputs, options = marshal.dumps({}), marshal.dumps([True, [], None])
+    inputs, options = marshal.dumps({}), marshal.dumps([True, [], None, []])
     _, _, error = run("main", source, "main.py", ["main.py"], library.ROOT, inputs, "tool", options)
     if error is not None:
         raise RuntimeError(error)

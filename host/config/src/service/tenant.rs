@@ -12,14 +12,14 @@ use pysolate_contract::Limits;
 use super::grants::Grants;
 use super::options::{ServiceOptions, expanded, positive, token};
 use super::sessions::SessionQuota;
-use crate::config::Config;
+use crate::config::{Config, packages};
 use crate::error::{ConfigError, Fault};
 use crate::sections::Sections;
 use crate::source::File;
 use crate::table::{Entry, Table};
 use crate::{limits, mounts, prepared};
 
-const KEYS: [&str; 13] = [
+const KEYS: [&str; 14] = [
     "token",
     "tools",
     "max_runs",
@@ -32,6 +32,7 @@ const KEYS: [&str; 13] = [
     "request_secrets",
     "limits",
     "mounts",
+    "packages",
     "prepared",
 ];
 const EXAMPLE: &str = "[tenants.NAME] above each tenant's keys";
@@ -137,6 +138,7 @@ impl<'a> Section<'a> {
         tokens.iter().chain(&secrets).try_for_each(|entry| entry.text().map(drop))?;
         table.read("limits", |entry| limits::read(entry, Limits::default()))?;
         table.read("prepared", prepared::read)?;
+        table.read("packages", packages)?;
         SessionQuota::default().with(&table)?;
         table
             .read("mounts", |entry| entry.list(mounts::EXAMPLE)?.try_for_each(|item| mounts::table(item).map(drop)))?;
@@ -161,7 +163,7 @@ impl<'a> Section<'a> {
         self.tokens.iter().map(|entry| token(*entry, file.env)).collect()
     }
 
-    /// `root` holds the limits, mounts and prepared files that a tenant starts from.
+    /// `root` holds the limits, mounts, packages and prepared files that a tenant starts from.
     pub(super) fn load(
         &self,
         file: &File<'_>,
@@ -173,6 +175,8 @@ impl<'a> Section<'a> {
         self.table.set("limits", &mut config.limits, |entry| limits::read(entry, root.limits.clone()))?;
         self.table.set("mounts", &mut config.mounts, |entry| mounts::read(entry, file.folder()))?;
         self.table.set("prepared", &mut config.prepared, prepared::read)?;
+        // A tenant has no package that the file does not grant.
+        self.table.set("packages", config.packages.get_or_insert_default(), packages)?;
 
         let mut sections = Sections::read(&file.root)?;
         let mut known: Vec<_> = sections.http.iter().map(|tool| tool.name.clone()).collect();

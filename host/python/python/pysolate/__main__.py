@@ -14,13 +14,15 @@ def main() -> None:
 
     parser = argparse.ArgumentParser(prog="python -m pysolate")
     setup = parser.add_subparsers(dest="command", required=True).add_parser("setup", help="build and cache the guest")
-    source = setup.add_mutually_exclusive_group()
-    source.add_argument("package", nargs="?", help="also build a guest with numpy or pandas. This takes minutes, once")
-    source.add_argument("--import", dest="file", help="take a guest from a file that --export wrote")
-    setup.add_argument("--export", metavar="FILE", help="then write that guest to a file, for other machines")
+    setup.add_argument("packages", nargs="*", help="also set up numpy, pandas, or any pure-Python package or wheel")
+    setup.add_argument("-r", "--requirement", action="append", default=[], metavar="FILE", help="and those in a file")
+    setup.add_argument("--remove", action="append", default=[], metavar="NAME", help="take a pure-Python package away")
+    setup.add_argument("--import", dest="file", help="take a guest from a file that --export wrote")
+    setup.add_argument("--export", metavar="FILE", help="then write the guest of numpy or pandas to a file")
     arguments = parser.parse_args()
-    if arguments.export and not arguments.package:
-        setup.error("--export needs a package; name numpy or pandas")
+    wanted = (arguments.packages, arguments.requirement, arguments.remove, arguments.export)
+    if arguments.file and any(wanted):
+        setup.error("--import takes nothing else; run it by itself")
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     os.environ.setdefault("PYSOLATE_PYTHON", _python_with_pip())
@@ -28,9 +30,8 @@ def main() -> None:
         process = _native.Process()
         if arguments.file:
             print(f"Programs can import {process.import_guest(arguments.file)}.")
-        elif arguments.package:
-            process.set_up(arguments.package, arguments.export)
-            print(f"Programs can import {arguments.package}.")
+        else:
+            print(process.set_up(*wanted), end="")
     except Error as error:
         sys.exit(str(error))
 

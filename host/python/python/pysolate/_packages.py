@@ -1,4 +1,4 @@
-"""Sets up the guests that have numpy or pandas in them.
+"""Sets up packages.
 
 The work is done by `python -m pysolate setup` in a process of its own, which an interruption can end.
 """
@@ -7,8 +7,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
-from typing import Literal
+from collections.abc import Callable, Sequence
 
 from . import _native
 from ._errors import Error
@@ -23,14 +22,23 @@ def packages() -> list[str]:
 
 
 def setup(
-    package: Literal["numpy", "pandas"] | None = None, *, export: Path | None = None, progress: Progress | None = None
+    package: str | None = None,
+    *more: str,
+    requirements: Path | None = None,
+    remove: Sequence[str] = (),
+    export: Path | None = None,
+    progress: Progress | None = None,
 ) -> None:
-    """Compiles the plain guest ahead of the first `Runtime`, and builds one with `package` unless it is cached.
+    """Compiles the plain guest ahead of the first `Runtime`, and sets up the packages that are named or in a file.
 
-    A build downloads and compiles, and takes minutes. `progress` is told of each step. After an interruption, the
-    next set-up carries on. `export` names a file to write the guest to, for `import_guest` on other machines.
+    Each is numpy or pandas, whose first build takes minutes, or a pure-Python package as pip would name it.
+    `progress` is told of each step. After an interruption, the next set-up carries on. `export` names a file to write
+    the guest of numpy or pandas to, for `import_guest` on other machines.
     """
-    _command([*([f"--export={os.fspath(export)}"] if export else []), *(["--", package] if package else [])], progress)
+    files = {"requirement": requirements, "export": export}
+    flags = [f"--{flag}={os.fspath(file)}" for flag, file in files.items() if file]
+    flags += [f"--remove={name}" for name in ([remove] if isinstance(remove, str) else remove)]
+    _command([*flags, *(["--", package, *more] if package else [])], progress)
 
 
 def import_guest(file: Path, *, progress: Progress | None = None) -> None:

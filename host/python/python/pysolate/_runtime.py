@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _native
@@ -29,10 +29,18 @@ class _Given(NamedTuple):
     mounts: list[tuple[Path, str, str]]
     limits: Table
     prepared: list[Table]
+    packages: list[str] | None
 
     def changed(
-        self, tools: Tools | None, mounts: Mounts | None, limits: Limits | None, prepared: Prepared | None
+        self,
+        tools: Tools | None,
+        mounts: Mounts | None,
+        limits: Limits | None,
+        prepared: Prepared | None,
+        packages: Sequence[str] | None,
     ) -> "_Given":
+        if packages is not None and (isinstance(packages, str) or not all(isinstance(name, str) for name in packages)):
+            raise ConfigError("packages is a list of names; write packages=['tabulate']")
         if callable(tools) or isinstance(tools, str | dict):
             raise ConfigError("tools is a list of functions; write tools=[get_user], or [tool(f, name='get_user')]")
         return _Given(
@@ -40,6 +48,7 @@ class _Given(NamedTuple):
             self.mounts if mounts is None else mount_list(mounts),
             self.limits if limits is None else limit_keys(limits),
             self.prepared if prepared is None else prepared_tables(prepared),
+            self.packages if packages is None else list(packages),
         )
 
     def _tool(self, function: Callable[..., Any]) -> Tool:
@@ -48,7 +57,7 @@ class _Given(NamedTuple):
 
     def settings(self, file: str | None, previous: _native.Runtime | None) -> _native.Settings:
         tools = [tool.native for tool in self.tools]
-        settings = _native.Settings(file, tools, self.mounts, self.limits, self.prepared, previous)
+        settings = _native.Settings(file, tools, self.mounts, self.limits, self.prepared, self.packages, previous)
         for warning in settings.warnings():
             log.warning("%s", warning)
         return settings
@@ -70,9 +79,10 @@ class Runtime(Runner):
         mounts: Mounts | None = None,
         limits: Limits | None = None,
         prepared: Prepared | None = None,
+        packages: Sequence[str] | None = None,
         approve: Approve | None = None,
     ) -> None:
-        self._given = _Given([], [], {}, []).changed(tools, mounts, limits, prepared)
+        self._given = _Given([], [], {}, [], None).changed(tools, mounts, limits, prepared, packages)
         settings = self._given.settings(self._file, None)
         self._native = _native.Runtime(process(), settings)
         self._approve = checked_hook("approve", approve)
@@ -87,12 +97,15 @@ class Runtime(Runner):
         mounts: Mounts | None = None,
         limits: Limits | None = None,
         prepared: Prepared | None = None,
+        packages: Sequence[str] | None = None,
         approve: Approve | None = None,
     ) -> "Self":
-        """Reads a configuration file and starts its MCP servers. The keywords add to it, and `limits` overrides it."""
+        """Reads a configuration file and starts its MCP servers. `limits` and `packages` override it; others add."""
         runtime = cls.__new__(cls)
         runtime._file = os.path.join(os.getcwd(), path)
-        Runtime.__init__(runtime, tools, mounts=mounts, limits=limits, prepared=prepared, approve=approve)
+        Runtime.__init__(
+            runtime, tools, mounts=mounts, limits=limits, prepared=prepared, packages=packages, approve=approve
+        )
         return runtime
 
     def session(self, saved: bytes | None = None, *, tools: Iterable[Mapping[str, Any]] | None = None) -> Session:
@@ -134,13 +147,14 @@ class Runtime(Runner):
         mounts: Mounts | None = None,
         limits: Limits | None = None,
         prepared: Prepared | None = None,
+        packages: Sequence[str] | None = None,
     ) -> Reloaded:
         """Reads the file again, if there is one, and replaces the keywords that are given.
 
         Runs under way lose what was removed, and gain nothing. If this raises, nothing has changed.
         """
         with self._reloading:
-            given = self._given.changed(tools, mounts, limits, prepared)
+            given = self._given.changed(tools, mounts, limits, prepared, packages)
             (added, changed, removed), kept, dropped = self._native.reload(given.settings(self._file, self._native))
             self._given = given
         return Reloaded(added=added, changed=changed, removed=removed, plans_kept=kept, plans_dropped=dropped)

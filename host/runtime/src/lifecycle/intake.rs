@@ -13,22 +13,27 @@ use pysolate_sandbox::{Limit, Program, working_directory};
 use tokio::time::{Instant, sleep_until};
 
 use crate::context::{Launch, Planning, after};
+use crate::error::Error;
 use crate::execution::Execution;
 use crate::result::Ending;
 use crate::run::Source;
+use crate::site::Site;
 
 /// A stream may take this many times the run's timeout in all.
 const STREAM_TIMEOUTS: u32 = 10;
 /// Other tasks get a turn after this many bytes of one chunk.
 const PLANNED_AT_ONCE: usize = 16 << 10;
 
-pub(super) async fn intake(execution: &Execution, source: Source) -> Result<Launch, Ending> {
-    let (run, options) = (&execution.run, &execution.run.options);
-    let source = Arc::new(match source {
-        Source::Whole(text) if text.len() as u64 > options.limits.source => return Err(Limit::Source.into()),
-        Source::Whole(text) => text,
-        Source::Stream(chunks) => receive(execution, chunks).await?,
-    });
+pub(super) async fn intake(execution: &Execution, source: Source) -> Result<Vec<u8>, Ending> {
+    match source {
+        Source::Whole(text) if text.len() as u64 > execution.run.options.limits.source => Err(Limit::Source.into()),
+        Source::Whole(text) => Ok(text),
+        Source::Stream(chunks) => receive(execution, chunks).await,
+    }
+}
+
+pub(super) async fn seal(execution: &Execution, source: Vec<u8>) -> Result<Launch, Error> {
+    let (run, options, source) = (&execution.run, &execution.run.options, Arc::new(source));
     let (tenant, planning) = (&options.tenant, std::mem::take(&mut *run.planning.lock()));
     let plan = execution.wants_plan(Some(&source)).then(|| {
         let streamed = if let Planning::Growing(planner) = planning { Some(Arc::new(planner.seal())) } else { None };
@@ -47,12 +52,12 @@ pub(super) async fn intake(execution: &Execution, source: Source) -> Result<Laun
     let script = if filename == "<stdin>" { "-" } else { &filename };
     let argv = [script.to_owned()].into_iter().chain(options.args.iter().cloned()).collect();
     let (inputs, tools) = (run.encoded_inputs.clone(), tenant.tool_names.clone());
-    let package = tenant.images.choose(&source, !tenant.mounts.is_empty() || options.cell.is_some());
+    let package = run.needs(&source)?.and_then(|needed| tenant.images.nearest(needed));
+    let (site, time) = (run.site.get().map(Site::folders).unwrap_or_default(), options.limits.timeout);
     let program =
         Program { source, filename, argv, directory: working_directory(&tenant.mounts).into(), inputs, tools };
     let (sinks, environment, dataset, resumption) = Default::default();
-    let mut launch =
-        Launch { program, package, time: options.limits.timeout, plan, sinks, environment, dataset, resumption };
+    let mut launch = Launch { program, package, site, time, plan, sinks, environment, dataset, resumption };
     for extension in &execution.extensions {
         extension.sealed(run, &mut launch).await;
     }

@@ -96,10 +96,11 @@ fn begin(mut run: Run) -> Result<Underway, Error> {
     let execution = Arc::new(Execution { run, extensions, calls: Default::default(), output: Default::default() });
     let working = execution.clone();
     let work = async move {
-        match intake::intake(&working, source).await {
-            Ok(launch) => execute::execute(&working, launch, stdin).await.map(Ending::Exit),
-            Err(ending) => Ok(ending),
-        }
+        let launch = match intake::intake(&working, source).await {
+            Ok(source) => intake::seal(&working, source).await?,
+            Err(ending) => return Ok(ending),
+        };
+        execute::execute(&working, launch, stdin).await.map(Ending::Exit)
     };
     Ok(Underway { execution, work: work.boxed() })
 }

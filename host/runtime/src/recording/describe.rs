@@ -8,10 +8,11 @@ use pysolate_recording::{Cell, End, Start, ToolSignature};
 use crate::context::{Context, Launch};
 use crate::result::{RunResult, Status};
 
-pub(crate) fn start(run: &Context, Launch { program, package, sinks, .. }: &Launch, with_tools: bool) -> Start {
+pub(crate) fn start(run: &Context, Launch { program, package, site, sinks, .. }: &Launch, with_tools: bool) -> Start {
     let Limits { memory, calls, arguments, result, .. } = run.options.limits;
     Start {
         package: package.map(|package| package.name().into()),
+        site: site.clone(),
         cell: run.options.cell.as_ref().map(|cell| Cell {
             has_inputs: cell.has_inputs,
             returns: cell.returns,

@@ -62,7 +62,8 @@ impl Replay {
 
         let answers = Arc::new(Recorded(Mutex::new(journal.outcomes(&start).collect())));
         let tools = start.tools.iter().map(|tool| tool.define(answers.clone(), MAX_OPEN_CALLS)).collect();
-        options.tenant = Tenant::new(options.tenant.images.clone(), Settings { tools, ..Settings::default() })?.into();
+        let settings = Settings { tools, packages: Some(Vec::new()), ..Settings::default() };
+        options.tenant = Tenant::new(options.tenant.images.clone(), settings)?.into();
         (options.plm, options.commit, run.caller) = (Plm::Off, false, Default::default());
         options.playback.legacy = journal.version == Version::One;
         (options.filename, options.args, options.inputs) =
@@ -88,6 +89,7 @@ impl Replay {
 
     pub fn launch_as_recorded(&self, launch: &mut Launch) {
         launch.program.directory.clone_from(&self.start.directory);
+        launch.site.clone_from(&self.start.site);
         if self.start.cell.is_none() {
             launch.package = self.package;
         }

@@ -80,7 +80,7 @@ impl Pass {
             environment: Some(self.tape.clone()),
             tools: self.run.tools().clone(),
             limits: &limits,
-            files: Arc::new(files_of(files, &mounts, &limits).map_err(|_| UNSTARTED)?.into()),
+            files: Arc::new(files_of(files, &mounts, self.run.site.get(), &limits).map_err(|_| UNSTARTED)?.into()),
             stdin: None,
             dataset: launch.dataset.clone(),
             memory,

@@ -125,6 +125,7 @@ impl Extension for Suspender {
         });
         run.files.lock().inherit_writes(std::mem::take(&mut waiting.written), waiting.wrote_files);
         (launch.program.directory, launch.sinks) = (start.directory.clone(), start.sinks.clone());
+        launch.site.clone_from(&start.site);
         launch.time = patience(launch.time);
     }
 

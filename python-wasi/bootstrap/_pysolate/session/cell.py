@@ -16,7 +16,7 @@ from typing import Any
 
 from wit_world.imports import handover
 
-from _pysolate import ending, library, packages, shadows, shutdown
+from _pysolate import ending, library, packages, shadows, shutdown, site
 from _pysolate.program import VALUE, Outcome, Program
 from _pysolate.session import descriptors, randomness, rebinding
 from _pysolate.threads import loop, turns
@@ -64,6 +64,7 @@ class Cell(Program):
         else:
             descriptors.reopen()
             self.globals = vars(session.main)
+            site.show(first=False)
             self.introduce(argv, tool_names)
             if self.has_inputs:
                 self.globals["inputs"] = marshal.loads(inputs)
