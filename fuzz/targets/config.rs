@@ -75,7 +75,8 @@ fuzz_target!(|text: &str| -> Corpus {
         Ok(shown) => _ = ast::Suite::parse(shown, "").unwrap_or_else(|error| panic!("{error}:\n{shown}")),
         Err(ConfigError { line, problem, .. }) => {
             assert!((1..=text.split(['\r', '\n']).count()).contains(line), "{loaded:?}");
-            assert!(problem.contains("; ") && !problem.contains(char::is_control), "{loaded:?}");
+            assert!(!problem.cause.is_empty() && !problem.fix.is_empty(), "{loaded:?}");
+            assert!(!problem.to_string().contains(char::is_control), "{loaded:?}");
         }
     }
     if !text.contains('\r') {

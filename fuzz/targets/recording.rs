@@ -37,7 +37,10 @@ fn reseal(input: &[u8]) -> Vec<u8> {
 
 /// Does what a replay does with the recorded tools.
 fn use_tools(start: &Start) {
-    let Ok(tools) = Toolset::new(start.tools.iter().map(|tool| tool.define(Unused, 1)).collect()) else { return };
+    let Ok(tools) = Toolset::new(start.tools.iter().map(|tool| tool.define(std::sync::Arc::new(Unused), 1)).collect())
+    else {
+        return;
+    };
     let inputs = Value::decode(&start.inputs).unwrap_or_default();
     for tool in tools.iter() {
         assert_eq!(tool.signature(&mut Types::default()).params.len(), tool.params.len());

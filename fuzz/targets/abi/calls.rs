@@ -90,7 +90,16 @@ pub async fn check(setup: Setup, steps: impl Iterator<Item = (usize, Step)>) {
     let tools = setup.tools.iter().enumerate().map(|(id, terms)| terms.define(id, &world)).collect();
     let broker = Arc::new(Broker::new(Arc::new(Toolset::new(tools).unwrap())));
     let (calls, speculative) = (pick(&[1000, 40, 3], setup.calls), pick(&[64, 2, 0], setup.speculative));
-    let policy = Policy { calls, speculative, result_bytes: 1 << 10, sharing: true, promotion: setup.promotion, replay: false, suspends: false, approval_timeout: std::time::Duration::MAX };
+    let policy = Policy {
+        calls,
+        speculative,
+        result_bytes: 1 << 10,
+        sharing: true,
+        promotion: setup.promotion,
+        replay: false,
+        suspends: false,
+        approval_timeout: std::time::Duration::MAX,
+    };
     let mut tenant = Tenant { world, broker, policy, issued: Vec::new(), served: HashMap::new(), runs: 0, reported: 0 };
 
     let mut runs = [tenant.start(), tenant.start()];
