@@ -9,6 +9,7 @@ mod files;
 mod like_python;
 mod limits;
 mod notices;
+mod outputs;
 mod prompts;
 mod real_folders;
 mod recording;

@@ -39,6 +39,7 @@ fn annotation(schema: &Value, root: &Value) -> String {
     let words: Vec<_> = list("oneOf").map(|it| &it["const"]).chain(list("enum")).filter_map(Value::as_str).collect();
     let plain = |kind: &Value| match kind.as_str() {
         Some("array") => format!("list[{}]", annotation(&schema["items"], root)),
+        Some("object") => "dict[str, Any]".into(),
         Some("string") => "str".into(),
         Some("integer") => "int".into(),
         Some("number") => "float".into(),

@@ -36,6 +36,9 @@ pub struct RunArguments {
     /// Also write the result object to a file
     #[arg(long, value_name = "FILE")]
     pub report: Option<PathBuf>,
+    /// Save what the program displays in this folder, as 1.png, 2.html and so on
+    #[arg(long, value_name = "FOLDER")]
+    pub outputs: Option<PathBuf>,
     /// Write a page that shows when each call was made, worked on and waited for
     #[arg(long, value_name = "FILE.html")]
     pub timeline: Option<PathBuf>,

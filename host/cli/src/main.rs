@@ -5,6 +5,7 @@ mod arguments;
 mod load;
 mod mcp;
 mod output_file;
+mod outputs;
 mod process;
 mod progress;
 mod repl;

@@ -12,11 +12,11 @@ use tokio::runtime::Builder;
 
 use crate::approval::{self, spell};
 use crate::arguments::{RunArguments, limit_flag};
-use crate::load;
 use crate::output_file::OutputFile;
 use crate::process::{NOT_RUN, block_on, complain, print, stop_signal};
 use crate::session_file::SessionFile;
 use crate::streams::Streams;
+use crate::{load, outputs};
 
 /// The source so far, for the timeline.
 type Received = Arc<Mutex<Vec<u8>>>;
@@ -68,6 +68,7 @@ impl<'a> Job<'a> {
         let session = arguments.session.as_deref().map(|path| SessionFile::open(path, limits)).transpose()?;
         let given = [&arguments.grants.config, &arguments.replay, &arguments.session];
         let read: Vec<_> = given.into_iter().flatten().chain([&arguments.file]).collect();
+        arguments.outputs.iter().try_for_each(|folder| outputs::prepare(folder))?;
         Ok(Self { arguments, source, files: OutputFile::open_all(files, &read)?, session })
     }
 
@@ -143,6 +144,7 @@ impl<'a> Job<'a> {
             print(object()?.as_bytes())?;
         } else {
             untold(&result, session.is_some()).for_each(|message| remark(&message));
+            outputs::unseen(&result.outputs).filter(|_| arguments.outputs.is_none()).inspect(|it| remark(it));
         }
         if let Some(cause) = lost {
             remark(&format!("some of the program's output could not be written: {cause}"));
@@ -155,6 +157,7 @@ impl<'a> Job<'a> {
         let filled = [
             report.map(|file| file.fill(object()?)),
             timeline.map(|file| file.fill(result.timeline(&name, &source))),
+            arguments.outputs.as_ref().map(|folder| outputs::save(&result.outputs, folder)),
             record.map(|file| file.fill(result.recording().context("--record")?.to_bytes())),
         ];
         let failures: Vec<_> = filled.into_iter().flatten().filter_map(Result::err).collect();

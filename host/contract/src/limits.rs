@@ -58,7 +58,7 @@ limits! {
     timeout: Duration = Time(Duration::from_secs(30)), "timeout";
     /// Memory beyond the interpreter's own image.
     memory: u64 = Size(512 * MIB), "memory";
-    /// Standard output and error together.
+    /// Standard output, standard error and what is displayed, together.
     output: u64 = Size(16 * MIB), "max-output";
     /// Bytes written to /tmp and to mounts.
     disk: u64 = Size(256 * MIB), "max-disk";

@@ -44,7 +44,7 @@ pub use pysolate_plan::{Explanation, SiteExplanation};
 pub use pysolate_prepared::{Dtype, NpyError, ObjectState, Prepared, PreparedObject, PreparedPathError, Schema};
 pub use pysolate_runtime::{
     Answer, DatasetReport, Distribution, Error, Event, Family, FamilyError, FamilyOptions, LimitReached, Optimizations,
-    Package, Plm, ProgramError, Recording, Reloaded, Run, RunResult, ScoutReport, Sharing, State, Status,
+    Output, Package, Plm, ProgramError, Recording, Reloaded, Run, RunResult, ScoutReport, Sharing, State, Status,
 };
 #[doc(hidden)]
 pub use pysolate_runtime::{Slot, note_of, random_id};

@@ -2,7 +2,7 @@
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pysolate::{Event, RunResult};
+use pysolate::{Event, Output, RunResult, Value};
 use serde_json::to_string;
 
 use crate::error;
@@ -30,6 +30,10 @@ impl Outcome {
         to_python(py, &self.0.value)
     }
 
+    fn outputs<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        self.0.outputs.iter().map(|output| bundle(py, output)).collect()
+    }
+
     /// Those of its calls, and then of what is pending.
     fn arguments<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
         let all = self.0.calls.iter().map(|call| &call.args).chain(self.0.pending.iter().map(|it| &it.args));
@@ -40,7 +44,7 @@ impl Outcome {
     fn json(&self, whole: bool) -> PyResult<String> {
         let mut result = self.0.clone();
         if !whole {
-            (result.stdout, result.stderr, result.value) = Default::default();
+            (result.stdout, result.stderr, result.outputs, result.value) = Default::default();
             result.calls.iter_mut().for_each(|call| call.args = Default::default());
             result.pending.iter_mut().for_each(|pending| pending.args = Default::default());
         }
@@ -48,11 +52,19 @@ impl Outcome {
     }
 }
 
-/// Each event's JSON, with its arguments if it has any.
+fn bundle<'py>(py: Python<'py>, output: &Output) -> PyResult<Bound<'py, PyAny>> {
+    to_python(py, &Value::dict(output.0.clone()))
+}
+
+/// Each event's JSON, with its arguments or its output if it has either.
 pub fn events<'py>(py: Python<'py>, events: &[Event]) -> PyResult<Bound<'py, PyAny>> {
     let pair = |event: &Event| {
-        let args = if let Event::Call { args, .. } = event { Some(to_python(py, args)?) } else { None };
-        Ok((to_string(event).map_err(error)?, args))
+        let exact = match event {
+            Event::Call { args, .. } => Some(to_python(py, args)?),
+            Event::Display { output, .. } => Some(bundle(py, output)?),
+            _ => None,
+        };
+        Ok((to_string(event).map_err(error)?, exact))
     };
     events.iter().map(pair).collect::<PyResult<Vec<_>>>()?.into_bound_py_any(py)
 }

@@ -13,6 +13,7 @@ use tokio::time::Instant;
 
 use crate::execution::Execution;
 use crate::extension::Call;
+use crate::result::Output;
 
 /// Open calls' arguments may take this many times the limit on one call's in memory, and at least the second. That is
 /// room for any one call, and for text of the greatest size in all of them.
@@ -176,6 +177,20 @@ impl Host for Execution {
         }
         self.each(|extension| extension.wrote(&self.run, stream, kept));
         if kept.len() < bytes.len() { Err(Limit::Output.into()) } else { Ok(()) }
+    }
+
+    fn display(&self, bundle: &[u8]) -> Result<bool, Stop> {
+        let output = &mut *self.output.lock();
+        let left = self.run.options.limits.output - output.written;
+        let within = |size: usize| Some(size as u64).filter(|size| *size <= left).ok_or(Limit::Output);
+        within(bundle.len())?;
+        let Some(shown) = Output::decode(bundle) else { return Ok(false) };
+        output.written += within(shown.weight())?;
+        if !self.run.jobs.is_repeating() {
+            self.each(|extension| extension.displayed(&shown));
+            output.shown.push(shown);
+        }
+        Ok(true)
     }
 
     fn slept(&self) {

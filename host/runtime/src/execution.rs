@@ -11,13 +11,13 @@ use pysolate_sandbox::Stop;
 use crate::context::{Context, Planning};
 use crate::error::Error;
 use crate::extension::{Call, Extension};
-use crate::result::Ending;
+use crate::result::{Ending, Output};
 
 pub(crate) struct Execution {
     pub run: Arc<Context>,
     pub extensions: Vec<Box<dyn Extension>>,
     pub calls: Mutex<Calls>,
-    pub output: Mutex<Output>,
+    pub output: Mutex<Written>,
 }
 
 /// An execution, with the future that holds its guest.
@@ -39,10 +39,11 @@ pub(crate) struct Calls {
 }
 
 #[derive(Default)]
-pub(crate) struct Output {
+pub(crate) struct Written {
     pub written: u64,
     /// Standard output, and standard error.
     pub captured: [Vec<u8>; 2],
+    pub shown: Vec<Output>,
 }
 
 impl Execution {

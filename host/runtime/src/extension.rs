@@ -13,7 +13,7 @@ use pysolate_sandbox::{Body, Occurrence, Stop, Stream};
 
 use crate::context::{Context, Launch};
 use crate::error::Error;
-use crate::result::RunResult;
+use crate::result::{Output, RunResult};
 use crate::run::Run;
 
 /// What looks at a run before it starts, may change its options, and gives an extension if one is needed.
@@ -92,6 +92,9 @@ pub(crate) trait Extension: Send + Sync {
 
     /// The program has printed.
     fn wrote(&self, run: &Context, stream: Stream, bytes: &[u8]) {}
+
+    /// The program has shown something.
+    fn displayed(&self, output: &Output) {}
 
     /// Whether nobody can read the stream any longer.
     fn is_closed(&self, stream: Stream) -> bool {

@@ -40,7 +40,7 @@ pub use images::Images;
 pub use options::{Optimizations, Plm};
 pub use package::Package;
 pub use recording::Recording;
-pub use result::{DatasetReport, LimitReached, ProgramError, RunResult, ScoutReport, Sharing, Status};
+pub use result::{DatasetReport, LimitReached, Output, ProgramError, RunResult, ScoutReport, Sharing, Status};
 pub use run::{Run, Source, random_id};
 pub use session::Slot;
 pub use site::{Distribution, Site};

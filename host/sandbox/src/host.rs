@@ -73,6 +73,11 @@ pub trait Host: Send + Sync {
         Ok(())
     }
 
+    /// Takes an encoded MIME bundle, and says whether it was one.
+    fn display(&self, _bundle: &[u8]) -> Result<bool, Stop> {
+        Ok(true)
+    }
+
     /// The guest has woken from a sleep.
     fn slept(&self) {}
 

@@ -11,6 +11,7 @@ from _pysolate import (
     frames,
     memo,
     modes,
+    outputs,
     pbkdf2,
     program,
     shadows,
@@ -28,10 +29,10 @@ from _pysolate.threads import calls, loop, pool, preemption, primitives, stacks,
 def apply() -> None:
     for patch in (archives, awaiting, clocks, memo, modes, pbkdf2, shadows, strftime, system, unraisable, writes):
         patch.install()
-    for patch in (catalogue, loop, pool, primitives):
+    for patch in (catalogue, loop, outputs, pool, primitives):
         patch.install()
     # These call back into a program: its exit functions, finalisers, hooks, threads and `__repr__`.
-    frames.hide(program, program.Program, shutdown, values.Copier, values.Result)
+    frames.hide(outputs, program, program.Program, shutdown, values.Copier, values.Result)
     frames.hide(calls, calls.Call)
     frames.hide(cell, cell.Cell, descriptors, descriptors.Listing, randomness)
     frames.hide(loop, pool.ThreadPoolExecutor, preemption, primitives, primitives.Handle, stacks, stacks.Runner, turns)

@@ -4,6 +4,7 @@
 //! handshake needs nothing, the list of tools needs the other servers, and only a run needs the compiled guest.
 
 mod approval;
+mod images;
 mod reply;
 mod sessions;
 

@@ -9,6 +9,8 @@ use schemars::generate::SchemaSettings;
 use serde::Serialize;
 use serde_json::{Value as Json, json};
 
+use super::images::Images;
+
 /// The part of a run's result that a model needs.
 #[derive(Serialize, JsonSchema)]
 struct Reply<'a> {
@@ -16,6 +18,8 @@ struct Reply<'a> {
     exit_code: u8,
     stdout: String,
     stderr: String,
+    /// The text of each thing that it displayed. The images are blocks of the content.
+    outputs: String,
     /// The value of the last expression, as JSON. A part that has no such form is text.
     value: Json,
     error: &'a Option<ProgramError>,
@@ -47,9 +51,12 @@ pub fn refusal(problem: &str) -> CallToolResult {
 /// `most` bounds each of the output, the error output and the value.
 pub fn of(result: &RunResult, is_cell: bool, most: usize) -> CallToolResult {
     let [stdout, stderr] = [&result.stdout, &result.stderr].map(|bytes| cut(&String::from_utf8_lossy(bytes), most));
-    let literal = result.value.as_str().map_or_else(|| result.value.to_string(), str::to_owned);
+    let mut images = Images::default();
+    let outputs = cut(&result.outputs.iter().map(|output| images.of_output(output) + "\n").collect::<String>(), most);
+    let value = images.of_value(&result.value);
+    let literal = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     let shown = cut(&literal, most);
-    let value = if literal.len() <= most { json!(for_clients(&result.value, 0)) } else { json!(shown) };
+    let value = if literal.len() <= most { json!(for_clients(&value, 0)) } else { json!(shown) };
     let mut ending = match (&result.limit, &result.error) {
         (Some(limit), _) => limit.message.clone(),
         (_, Some(error)) if !error.reported => format!("{}: {}", error.kind, error.message),
@@ -65,11 +72,16 @@ pub fn of(result: &RunResult, is_cell: bool, most: usize) -> CallToolResult {
     let mut text = stdout.clone();
     let shown = (result.value != Value::None).then_some(&shown);
     let effects = cut(&effects(result), most);
-    let [errors, ending, listed, written] =
-        [&stderr, &ending, &effects, &files].map(|part| (!part.is_empty()).then_some(part));
-    for (label, part) in
-        [("stderr", errors), ("value", shown), ("files", written), ("stopped", ending), ("effects", listed)]
-    {
+    let [displayed, errors, ending, listed, written] =
+        [&outputs, &stderr, &ending, &effects, &files].map(|part| (!part.is_empty()).then_some(part));
+    for (label, part) in [
+        ("outputs", displayed),
+        ("stderr", errors),
+        ("value", shown),
+        ("files", written),
+        ("stopped", ending),
+        ("effects", listed),
+    ] {
         if let Some(part) = part {
             let gap = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
             text += &format!("{gap}[{label}]\n{part}");
@@ -79,11 +91,12 @@ pub fn of(result: &RunResult, is_cell: bool, most: usize) -> CallToolResult {
         text += "The program printed nothing, and its last statement has no value.";
     }
 
-    let content = vec![ContentBlock::text(text)];
+    let content = [ContentBlock::text(text)].into_iter().chain(images.0).collect();
     let mut reply =
         if result.status == Status::Ok { CallToolResult::success(content) } else { CallToolResult::error(content) };
     let RunResult { status, exit_code, ref error, ref limit, kept, elapsed_ms, .. } = *result;
-    let data = Reply { status, exit_code, stdout, stderr, value, error, limit, effects, kept, files, elapsed_ms };
+    let data =
+        Reply { status, exit_code, stdout, stderr, outputs, value, error, limit, effects, kept, files, elapsed_ms };
     reply.structured_content = Some(json!(data));
     reply
 }

@@ -5,7 +5,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from . import _native
+from . import _native, _notebook
 from ._record import Record
 from ._types import RECORDS, ResultFields
 
@@ -14,7 +14,7 @@ class Event(Record):
     """Something that has just happened in a run. Later versions may add kinds.
 
     "stdout" and "stderr" have `text`. "call" has `index`, `tool`, `args` and `line`. "return" has `index`, `tool`,
-    `served` and `error`. "sealed" has nothing more.
+    `served` and `error`. "display" has `output`. "sealed" has nothing more.
     """
 
     event: str
@@ -47,8 +47,9 @@ def _integer(digits: str) -> int:
 _decode = json.JSONDecoder(parse_int=_integer).decode
 
 
-def event(text: str, args: dict[str, Any] | None) -> Event:
-    return Event(_decode(text)) if args is None else Event(_decode(text), args=args)
+def event(text: str, exact: dict[str, Any] | None) -> Event:
+    fields = _decode(text)
+    return Event(fields if exact is None else fields | {"args" if "args" in fields else "output": exact})
 
 
 class Result(ResultFields):
@@ -75,7 +76,7 @@ class Result(ResultFields):
     def _convert(self, name: str) -> Any:
         if name in ("stdout", "stderr"):
             return getattr(self._outcome, name)().decode(errors="replace")
-        if name in ("status", "value"):
+        if name in ("status", "outputs", "value"):
             return getattr(self._outcome, name)()
         if name not in ResultFields.__annotations__:
             raise AttributeError(f"a Result has no {name!r}; it has {', '.join(ResultFields.__annotations__)}")
@@ -94,6 +95,9 @@ class Result(ResultFields):
         """The result object, as `pysolate-wasm run --json` prints it. It is ready for `json.dumps`."""
         fields: dict[str, Any] = _decode(self._outcome.json(True))
         return fields
+
+    def _repr_html_(self) -> str | None:
+        return _notebook.page(repr(self), self.outputs) if self.outputs else None
 
     def __repr__(self) -> str:
         shown = {"value": self.value, "stdout": self.stdout, "error": self.error, "pending": self.pending}

@@ -143,6 +143,7 @@ class ResultFields:
     exit_code: int
     stdout: str
     stderr: str
+    outputs: list[dict[str, Any]]
     value: Any
     ended_by: str | None
     pending: list[Pending]

@@ -14,10 +14,12 @@ const MAX_BYTES: usize = 32 << 20;
 /// What one piece takes beyond its contents.
 const PIECE_OVERHEAD: usize = 64;
 
+type Writers = [Option<Pin<Box<dyn AsyncWrite + Send>>>; 2];
+
 /// Whoever follows a run as it happens. Everything indexed here has standard output at 0 and standard error at 1.
 #[derive(Default)]
 pub(super) struct Readers {
-    pub writers: [Option<Pin<Box<dyn AsyncWrite + Send>>>; 2],
+    pub writers: Writers,
     pub events: Option<mpsc::Sender<Event>>,
 }
 
@@ -76,6 +78,14 @@ impl Backlog {
         (self.state.lock().bytes >= MAX_BYTES).then(|| self.drained.notified())
     }
 
+    async fn write(&self, writers: &mut Writers, stream: usize, bytes: &[u8]) {
+        if let Some(writer) = &mut writers[stream]
+            && (writer.write_all(bytes).await.is_err() || writer.flush().await.is_err())
+        {
+            (writers[stream], self.state.lock().broken[stream]) = (None, true);
+        }
+    }
+
     /// Passes the pieces on, up to the end.
     pub async fn forward(&self, Readers { mut writers, events }: Readers) {
         let mut decoder = Decoder::default();
@@ -87,13 +97,14 @@ impl Backlog {
             let (weight, is_last) = (piece.weight(), matches!(piece, Piece::End));
             let told: Vec<_> = match piece {
                 Piece::End => std::mem::take(&mut decoder).finish().collect(),
-                Piece::Event(event) => vec![event],
-                Piece::Written(stream, bytes) => {
-                    if let Some(writer) = &mut writers[stream]
-                        && (writer.write_all(&bytes).await.is_err() || writer.flush().await.is_err())
-                    {
-                        (writers[stream], self.state.lock().broken[stream]) = (None, true);
+                Piece::Event(event) => {
+                    if let Event::Display { output } = &event {
+                        self.write(&mut writers, 0, (output.text() + "\n").as_bytes()).await;
                     }
+                    vec![event]
+                }
+                Piece::Written(stream, bytes) => {
+                    self.write(&mut writers, stream, &bytes).await;
                     events.iter().filter_map(|_| decoder.feed(stream, &bytes)).collect()
                 }
             };

@@ -7,6 +7,8 @@ use pysolate_jobs::Served;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::result::Output;
+
 /// Something that a program did. Events come in the program's own order, and are the same in every
 /// mode but for `served` and where the text is cut.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
@@ -26,6 +28,12 @@ pub enum Event {
     Stderr {
         /// As for standard output.
         text: String,
+    },
+    /// It showed something.
+    #[non_exhaustive]
+    Display {
+        /// As in the result's `outputs`.
+        output: Output,
     },
     /// It called a tool.
     #[non_exhaustive]
@@ -60,6 +68,7 @@ impl Event {
             + match self {
                 Self::Sealed => 0,
                 Self::Stdout { text } | Self::Stderr { text } => text.len(),
+                Self::Display { output } => output.weight(),
                 Self::Call { args, .. } => weight(args),
                 Self::Return { error, .. } => error.as_ref().map_or(0, String::len),
             }

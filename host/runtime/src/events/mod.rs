@@ -18,14 +18,14 @@ use self::backlog::{Backlog, Piece, Readers};
 pub use self::event::Event;
 use crate::context::{Context, Launch, after};
 use crate::extension::{Attached, Call, Extension};
-use crate::result::RunResult;
+use crate::result::{Output, RunResult};
 use crate::run::Run;
 
 /// How long a stopped run waits for a slow reader to take the rest of its output.
 const DRAIN_GRACE: Duration = Duration::from_secs(2);
 
 impl Run {
-    /// Receives the program's standard output as it is written.
+    /// Receives the program's standard output as it is written, with a line of text for each thing that it displays.
     pub fn stdout(mut self, writer: impl AsyncWrite + Send + 'static) -> Self {
         self.request(|readers: &mut Readers| readers.writers[0] = Some(Box::pin(writer)));
         self
@@ -116,6 +116,13 @@ impl Extension for Events {
         let forwarder = self.forwarder();
         if forwarder.wants_output[stream as usize] && !bytes.is_empty() && !run.jobs.is_repeating() {
             forwarder.backlog.add(Piece::Written(stream as usize, bytes.into()));
+        }
+    }
+
+    fn displayed(&self, output: &Output) {
+        let forwarder = self.forwarder();
+        if forwarder.wants_output[0] {
+            forwarder.backlog.add(Piece::Event(Event::Display { output: output.clone() }));
         }
     }
 

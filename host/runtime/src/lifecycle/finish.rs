@@ -30,6 +30,7 @@ pub(super) async fn finish(
     };
     let elapsed_ms = began.elapsed().as_micros() as f64 / 1000.0;
     let [stdout, stderr] = std::mem::take(&mut execution.output.lock().captured);
+    let outputs = std::mem::take(&mut execution.output.lock().shown);
     let (changes, wrote_files) = {
         let files = run.files.lock();
         (files.changes(), files.host_writes() > 0)
@@ -37,6 +38,7 @@ pub(super) async fn finish(
     let mut result = RunResult {
         stdout,
         stderr,
+        outputs,
         elapsed_ms,
         calls,
         physical,

@@ -10,6 +10,8 @@ use pysolate_vfs::{Change, FileEntry};
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
+use super::output::Output;
+
 /// Everything that a run produced.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 #[schemars(rename = "Result")]
@@ -30,6 +32,8 @@ pub struct RunResult {
     #[serde(serialize_with = "as_text")]
     #[schemars(with = "String")]
     pub stderr: Vec<u8>,
+    /// What it showed with `display`, in order.
+    pub outputs: Vec<Output>,
     /// The value of a last expression statement, as plain data. A part that has no such form is its `repr`.
     pub value: Value,
     /// The tool whose result ended the run, and is its value.

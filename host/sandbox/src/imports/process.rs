@@ -25,6 +25,12 @@ impl process::Host for State {
         Err(I32Exit(status.into()).into())
     }
 
+    async fn display(&mut self, bundle: Vec<u8>) -> Result<bool> {
+        let is_valid = self.host.display(&bundle)?;
+        self.host.await_room().await;
+        Ok(is_valid)
+    }
+
     async fn tick(&mut self) -> Result<()> {
         if self.stacks.measure() > self.memory.allowance {
             self.memory.refused = true;

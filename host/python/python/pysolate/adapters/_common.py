@@ -131,6 +131,7 @@ class Cell:
 
     def add(self, result: Result) -> list[Pending]:
         self.result, self.stdout, self.stderr = result, self.stdout + result.stdout, self.stderr + result.stderr
+        self.stdout += "".join(f"{output.get('text/plain', list(output))}\n" for output in result.outputs)
         return result.pending if result.status == "suspended" else []
 
     def run(self, code: str) -> None:
