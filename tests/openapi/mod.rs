@@ -22,8 +22,9 @@ impl Site {
         let folder = Folder::new();
         folder.write("echo.py", include_str!("echo.py")).write("spec.yaml", include_str!("spec.yaml"));
         folder.write("requests.log", "");
-        let mut server =
-            Running::start(Command::new("python3").arg("echo.py").current_dir(folder.path("")).stdout(Stdio::piped()));
+        let mut python = Command::new("python3");
+        python.arg("echo.py").current_dir(folder.path("")).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut server = Running::start(&mut python);
         Self { url: format!("http://127.0.0.1:{}", server.line().trim()), folder, _server: server }
     }
 
