@@ -38,7 +38,7 @@ def _native(folder: Path, given: str | None) -> str | Path:
     return installed
 
 
-def prepare(folder: Path, native: str | None, wheel: Path | None, numpy: bool) -> Path:
+def prepare(folder: Path, native: str | None, wheel: Path | None, packages: list[str]) -> Path:
     """Gives the environment's Python."""
     if wheel is not None and not wheel.is_file():
         sys.exit(f"There is no wheel at {wheel}; check the path, or leave --wheel out to build one")
@@ -57,5 +57,5 @@ def prepare(folder: Path, native: str | None, wheel: Path | None, numpy: bool) -
             _run(venv / "bin/maturin", *build, "--out", out, cwd=ROOT / "host/python")
             (wheel,) = Path(out).iterdir()
         _run(*pip, "--force-reinstall", "--no-deps", "--no-index", wheel)
-    _run(python, "-m", "pysolate", "setup", *(["numpy"] if numpy else []))
+    _run(python, "-m", "pysolate", "setup", *packages)
     return python

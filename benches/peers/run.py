@@ -3,7 +3,8 @@
     python3 benches/peers/run.py [SECTION ...] [--wheel FILE] [--python PYTHON3.14] [--chart FILE.svg]
 
 The first use builds a release wheel, installs the peers from PyPI, and lets each compile its guest. That takes long.
-The measurements themselves take under five minutes. They need Linux, and a quiet machine.
+The measurements themselves take under five minutes. They need Linux, and a quiet machine. `science` runs only when it
+is named, since it sets that stack up.
 """
 
 import argparse
@@ -20,7 +21,7 @@ from workers import RUNTIMES
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)}; default: all")
+    parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)}")
     parser.add_argument("--wheel", type=Path, help="measure this wheel, in place of building one")
     parser.add_argument("--python", help="a CPython 3.14; default: python3.14 on PATH, or else one from conda-forge")
     parser.add_argument("--folder", type=Path, default=environment.FOLDER, help="where the environment is kept")
@@ -34,8 +35,8 @@ def main() -> None:
         for name in set(given) - set(known):
             parser.error(f"there is no {kind} {name!r}; choose from {', '.join(known)}")
 
-    chosen, folder = arguments.sections or list(SECTIONS), arguments.folder.resolve()
-    python = environment.prepare(folder, arguments.python, arguments.wheel, numpy="numpy" in chosen)
+    chosen, folder = arguments.sections or [name for name in SECTIONS if name != "science"], arguments.folder.resolve()
+    python = environment.prepare(folder, arguments.python, arguments.wheel, [*{"numpy", "science"} & set(chosen)])
     # Native CPython gives the answers that the others are checked against.
     measured = [name for name in RUNTIMES if name in runtimes or name in ("pysolate", "native")]
     tables: dict[str, Table] = {}

@@ -87,6 +87,16 @@ def numpy(bench: Bench) -> Table:
     return Table("Fresh run that imports numpy", "s", {"import numpy": fresh_runs(bench, code, "45", 3)})
 
 
+def science(bench: Bench) -> Table:
+    rows = {}
+    for name, code in bench.programs(Path(__file__).with_name("science")).items():
+        _, expected = _native(bench).ask("time", code=code)
+        rows[name] = fresh_runs(bench, code, expected, 3)
+        warm = median(timed(_native(bench), code, expected, times=5))
+        rows[f"{name}, with native CPython's imports done"] = rows[name] | {"native": warm}
+    return Table("Fresh run of the scientific stack", "s", rows, "pysolate")
+
+
 def call(bench: Bench) -> Table:
     def sample(worker: Worker) -> list[float]:
         if worker.runtime == "native":
@@ -138,6 +148,7 @@ SECTIONS: dict[str, Callable[[Bench], Table]] = {
     "call": call,
     "cpu": cpu,
     "numpy": numpy,
+    "science": science,
     "memory": memory,
     "agents": agents,
 }

@@ -1,6 +1,7 @@
 """Keeps each runtime in a process of its own, so that none shares memory, threads or a GIL with another."""
 
 import json
+import os
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,8 @@ class Worker:
     def __init__(self, python: Path, runtime: str) -> None:
         self.runtime = runtime
         command = [str(python), str(Path(__file__).with_name("worker.py")), runtime]
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        env = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env, text=True)
         self.version: str = self.ask("version")
 
     def ask(self, job: str, **arguments: object) -> Any:

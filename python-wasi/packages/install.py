@@ -16,17 +16,14 @@ from pathlib import Path
 from typing import Any
 
 import fetch
-from steps import RECIPE, BuildError, cached, digest, remove, say, whole
-from wheel_files import COMPILED, Wheel, normal, stand_in
+from recipe import distributions
+from steps import ROOT, BuildError, remove, say, whole
+from wheel_files import Wheel, normal, stand_in
 
 Entry = dict[str, Any]
 
 # Each holds a descriptor of the Host's.
 MAX_PACKAGES = 400
-
-
-def pins(*files: Path) -> dict[str, str]:
-    return dict(re.findall(r"^([\w-]+)==(\S+)", "\n".join(file.read_text() for file in files), re.MULTILINE))
 
 
 def choose(store: Path, index: list[Entry], request: dict[str, list[str]], work: Path) -> dict[str, list[str]]:
@@ -37,17 +34,18 @@ def choose(store: Path, index: list[Entry], request: dict[str, list[str]], work:
     for name in map(normal, request["remove"]):
         if earlier.pop(name, None) is None:
             raise BuildError(f"no set-up asked for {name}; remove any of: {', '.join(earlier) or 'none'}")
-    versions = pins(RECIPE.parent / "requirements.txt", *(RECIPE / "pins").iterdir())
+    compiled = distributions()
     locked = {entry["name"]: Wheel(store / "wheels" / entry["folder"] / entry["file"]) for entry in index}
     for entry in index:
         if not (wheel := locked[entry["name"]]).path.exists() or wheel.sha256() != entry["sha256"]:
             fix = f"delete site.json and wheels in {store}, and set up its requirements.txt again"
             raise BuildError(f"{wheel.path} is gone or damaged; {fix}")
-    locked |= {name: stand_in(name, versions[name], work) for name in COMPILED}
+    locked |= {name: stand_in(name, recipe.sources[0].version, work) for name, recipe in compiled.items()}
     # A guest's own copy of these comes first.
-    built_in = [f"{name}=={versions[name]}" for name in ("python-dateutil", "tzdata")]
+    built_in = [pin for recipe in compiled.values() for pin in recipe.wheels]
+    built_in += re.findall(r"tzdata==\S+", (ROOT.parent / "requirements.txt").read_text())
     arguments = [*(f"--requirement={file}" for file in request["files"]), "--", *request["requirements"]]
-    needed = {name: wheel for name, wheel in locked.items() if name in earlier or name in COMPILED}
+    needed = {name: wheel for name, wheel in locked.items() if name in earlier or name in compiled}
     try:
         return resolve.download(arguments, earlier, locked, built_in, work / "wheels")
     except resolve.Unresolved:
@@ -91,10 +89,7 @@ def keep(store: Path, wheel: Wheel) -> Entry:
 
 def main(store: Path, request: dict[str, list[str]], output: Path) -> None:
     index = json.loads((store / "site.json").read_bytes()) if (store / "site.json").exists() else []
-    pip = cached(
-        store / "build", "pip", digest("pins/pip.txt"), lambda to: fetch.wheels("pip", RECIPE / "pins/pip.txt", to)
-    )
-    sys.path.insert(0, str(pip))
+    sys.path.insert(0, str(fetch.pip(store / "build")))
     say("Resolving")
     requests = choose(store, index, request, output.parent)
     wheels = {wheel.name: wheel for wheel in map(Wheel, sorted((output.parent / "wheels").iterdir()))}

@@ -21,9 +21,12 @@ from pip._internal.req.constructors import install_req_from_line
 from pip._internal.utils.compatibility_tags import get_supported
 from pip._vendor.packaging import markers
 from pip._vendor.packaging.utils import canonicalize_name, parse_wheel_filename
+from recipe import distributions
 from steps import BuildError, say
-from wheel_files import COMPILED, OPTIONAL_SPEEDUPS, Wheel
+from wheel_files import OPTIONAL_SPEEDUPS, Wheel
 
+# These are in guests of their own. A wheel with nothing but metadata stands for each.
+COMPILED = distributions()
 ENVIRONMENT = {
     "implementation_name": "cpython",
     "implementation_version": "3.14.0",

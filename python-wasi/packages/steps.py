@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-RECIPE = Path(__file__).resolve().parent
+ROOT = Path(__file__).resolve().parent
 # Other versions of Pysolate may share the cache.
 VERSIONS_KEPT = 2
 
@@ -22,14 +22,18 @@ def say(progress: str) -> None:
     print(progress, flush=True)
 
 
-def run(*command: str | Path, failure: str, env: Mapping[str, str] | None = None) -> None:
-    if subprocess.run(command, stdout=sys.stderr, env=env).returncode != 0:
+def jobs() -> int:
+    return int(os.environ.get("PYSOLATE_BUILD_JOBS") or os.cpu_count() or 1)
+
+
+def run(*command: str | Path, failure: str, env: Mapping[str, str] | None = None, folder: Path | None = None) -> None:
+    if subprocess.run(command, stdout=sys.stderr, env=env, cwd=folder).returncode != 0:
         raise BuildError(failure)
 
 
-def digest(*inputs: str) -> str:
-    """Identifies files of the recipe by their contents."""
-    contents = (hashlib.sha256((RECIPE / name).read_bytes()).digest() for name in inputs)
+def digest(*inputs: str | Path) -> str:
+    """Identifies files by their contents."""
+    contents = (hashlib.sha256((ROOT / name).read_bytes()).digest() for name in inputs)
     return hashlib.sha256(b"".join(contents)).hexdigest()[:24]
 
 

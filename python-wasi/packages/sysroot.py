@@ -1,6 +1,5 @@
 """The headers and libraries of the guest's CPython, which extension modules are compiled against."""
 
-import asyncio
 import importlib
 import io
 import json
@@ -11,22 +10,24 @@ import tarfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from steps import BuildError, say
+import fetch
+from recipe import Source
+from steps import BuildError
 
 # componentize-py ships no headers. These are of the same release, and only pyconfig.h differs between platforms.
 HEADERS_CHANNEL = "conda-forge"
 HEADERS_PACKAGE = "linux-64/python-3.14.0-h32b2ec7_103_cp314.conda"
 HEADERS_SHA256 = "0b2b29d9de342b1a5fb4ef38dcce6e8d5edcd51f6f3dd29e62bca1f58a217d5d"
 
-LIBRARIES = ("libc.so", "libc++.so", "libc++abi.so", "libpython3.14.so", "libwasi-emulated-signal.so")
+LIBRARIES = ("libc.so", "libpython3.14.so", "libwasi-emulated-signal.so")
 VARIABLES = "_sysconfig_vars__wasi_wasm32-wasi.json"
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
-def fill(folder: Path, linker: Path, compilers: Path) -> None:
+def fill(folder: Path, cache: Path, linker: Path, compilers: Path) -> None:
     sys.path.insert(0, str(compilers))
     _unpack_libraries(folder, linker)
-    _download_headers(folder)
+    _download_headers(folder, cache)
     _configure(folder / "include" / "pyconfig.h", json.loads((folder / VARIABLES).read_text()))
 
 
@@ -56,17 +57,10 @@ def _unpack_libraries(folder: Path, linker: Path) -> None:
             raise BuildError(f"this platform's componentize-py does not hold {name}; build on Linux, and --import that")
 
 
-def _download_headers(folder: Path) -> None:
-    say("Downloading CPython's headers")
+def _download_headers(folder: Path, cache: Path) -> None:
     rattler, streaming = importlib.import_module("rattler"), importlib.import_module("rattler.package_streaming")
-    address = rattler.Channel(HEADERS_CHANNEL).base_url + HEADERS_PACKAGE
-    package, expected = folder / "package", bytes.fromhex(HEADERS_SHA256)
-    try:
-        found, _ = asyncio.run(streaming.download_and_extract(rattler.Client(), address, package, expected))
-    except Exception as error:
-        raise BuildError(f"cannot download CPython's headers: {error}; check that {address} can be reached") from None
-    if found != expected:
-        raise BuildError(f"{address} does not have its pinned hash; check what stands between this machine and it")
+    source = Source("python", "3.14.0", HEADERS_SHA256, rattler.Channel(HEADERS_CHANNEL).base_url + HEADERS_PACKAGE)
+    streaming.extract(fetch.archive(cache, source), package := folder / "package")
     (package / "include" / "python3.14").rename(folder / "include")
     shutil.rmtree(package)
 

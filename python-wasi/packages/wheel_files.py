@@ -9,8 +9,6 @@ from pathlib import Path, PurePosixPath
 
 from steps import BuildError
 
-# These are in guests of their own. A wheel with nothing but metadata stands for each.
-COMPILED = ("numpy", "pandas")
 # These publish no pure wheel, but fall back to Python when their extension modules are missing.
 OPTIONAL_SPEEDUPS = ("ijson", "markupsafe", "msgpack", "pyyaml", "rapidfuzz")
 

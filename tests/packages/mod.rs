@@ -1,11 +1,15 @@
-//! Packages in the guest. The pandas tests are ignored, since its first set-up takes long.
+//! Packages in the guest. The tests of those beyond numpy are ignored, since their first set-up takes long.
 
 mod choice;
+mod compression;
 mod machine;
+mod matplotlib;
 mod numpy;
 mod pandas;
 mod pure;
+mod science;
 mod setup;
+mod unwinding;
 
 use std::fs;
 use std::path::Path;
@@ -17,7 +21,7 @@ use crate::cli::support::{Folder, Running};
 
 /// Sets a package up in the user's cache, as `pysolate-wasm setup` does. The first time ever takes minutes.
 pub fn set_up(package: Package) {
-    static OUTCOMES: [OnceLock<(i32, String)>; 2] = [const { OnceLock::new() }; 2];
+    static OUTCOMES: [OnceLock<(i32, String)>; Package::ALL.len()] = [const { OnceLock::new() }; _];
     let (code, log) = OUTCOMES[package as usize].get_or_init(|| {
         let ended = Running::start(&mut Folder::new().command(&format!("setup {package}"))).finish();
         (ended.code, ended.stderr)

@@ -19,10 +19,25 @@ fn a_varied_program_gives_a_desktops_results() {
 }
 
 #[test]
+fn linear_algebra_gives_a_desktops_results() {
+    set_up(Numpy);
+    prints_as_on_a_desktop("numpy_algebra.py", "");
+}
+
+#[test]
 fn arrays_go_to_and_from_private_and_mounted_files() {
     set_up(Numpy);
     prints_as_on_a_desktop("numpy_files.py", "");
     prints_as_on_a_desktop("numpy_files.py", "--mount .:/workspace:rw");
+}
+
+#[test]
+fn methods_that_c_declares_with_too_few_parameters_can_be_called() {
+    run(
+        "import copy\nprint(copy.copy(np.float32(2)), np._core._multiarray_umath._array_converter(1).scalar_input)",
+        "",
+    )
+    .prints("2.0 (True,)\n");
 }
 
 #[test]
@@ -59,11 +74,11 @@ print({'fft', 'ma', 'polynomial', 'testing'} <= set(names))";
 }
 
 #[test]
-fn running_out_of_memory_raises_or_else_says_why_the_run_ended() {
+fn running_out_of_memory_raises() {
     run("try: np.ones(1 << 25)\nexcept MemoryError: print('caught')", "--memory 64MiB").prints("caught\n");
     // The arrays fit, and the transform's own buffers, which C++ allocates, do not.
-    let ended = run("print('before', end='')\nnp.fft.fft(np.ones(1_000_003, complex))", "--memory 64MiB");
-    assert_eq!(ended.fails(1, &["C++ code threw std::bad_alloc", "memory limit"]).stdout, "before");
+    let transform = "a = np.ones(1_000_003, complex)\ntry: np.fft.fft(a)\nexcept MemoryError: print('caught')";
+    run(transform, "--memory 64MiB").prints("caught\n");
 }
 
 #[test]

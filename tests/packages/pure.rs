@@ -69,7 +69,7 @@ fn a_package_comes_with_its_dependencies_data_and_metadata() {
     machine.run("from shop.late import fail\nfail()", "").fails(1, &["/shop/late.py\", line 2", "return 1 / 0"]);
     machine.run("import shop.python2", "").fails(1, &["SyntaxError"]);
     machine.run("import os, sys\nprint(sys.path, os.listdir('/'))", "").prints("['/tmp'] ['tmp']\n");
-    machine.pysolate("tools").stdout.find("can also import shop, till, uuid, but not numpy").unwrap();
+    machine.pysolate("tools").stdout.find("numpy or pandas. It can also import shop, till, uuid.").unwrap();
 
     machine.0.write("own/shop.py", "print('my own')");
     machine.run("import shop", "--mount own:/workspace").prints("my own\n");

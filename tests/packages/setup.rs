@@ -8,7 +8,7 @@ use std::process::Command;
 use pysolate::Package::Numpy;
 use pysolate::{Config, Engine, Runtime, Status};
 
-use super::machine::Machine;
+use super::machine::{Machine, users_cache};
 use super::set_up;
 use crate::cli::support::Running;
 
@@ -27,6 +27,8 @@ fn importing_a_package_that_is_not_set_up_names_the_command() {
     ended.fails(1, &["ModuleNotFoundError: No module named 'numpy'", "`pysolate-wasm setup numpy`"]);
     assert_eq!(ended.stderr.matches("File ").count(), 1, "{}", ended.stderr);
     machine.run("import pandas", "").fails(1, &["`pysolate-wasm setup pandas`"]);
+    machine.run("from PIL import Image", "").fails(1, &["`pysolate-wasm setup pillow`"]);
+    machine.run("import lzma", "").fails(1, &["`pysolate-wasm setup compression`"]);
     machine.run("import importlib.util\nprint(importlib.util.find_spec('numpy'))", "").prints("None\n");
 
     machine.0.write("numpy.py", "print('my own')");
@@ -36,15 +38,28 @@ fn importing_a_package_that_is_not_set_up_names_the_command() {
 #[test]
 fn a_set_up_that_cannot_go_ahead_says_how_to_fix_it() {
     let machine = Machine::new();
-    machine.pysolate("setup science").fails(125, &["no scipy or matplotlib"]);
-    machine.pysolate("setup tabulate --export file").fails(125, &["only the guest of numpy or pandas"]);
-    machine.pysolate("setup numpy").fails(125, &["Python 3.10 or later", "PYSOLATE_PYTHON", "import a guest"]);
+    machine.pysolate("setup tabulate --export file").fails(125, &["only a guest with compiled packages"]);
+    machine.pysolate("setup science").fails(125, &["Python 3.10 or later", "PYSOLATE_PYTHON", "import a guest"]);
 
-    let mut offline = machine.command("setup numpy");
-    offline.env_remove("PYSOLATE_PYTHON").env("PIP_NO_INDEX", "1").env("PIP_FIND_LINKS", machine.0.path("cache"));
+    let mut offline = machine.builder("setup numpy");
+    offline.env("PIP_NO_INDEX", "1").env("PIP_FIND_LINKS", machine.0.path("cache"));
     Running::start(&mut offline)
         .finish()
         .fails(125, &["cannot download componentize-py", "package index", "build.log"]);
+}
+
+#[test]
+fn sources_come_from_a_mirror_and_must_have_their_hashes() {
+    let machine = Machine::with_built(&["compilers", "linker", "pip", "sysroot"]);
+    let set_up = || Running::start(machine.builder("setup compression").env("PYSOLATE_MIRROR", "mirror")).finish();
+    machine.0.write("mirror/other", "");
+    set_up()
+        .fails(125, &["About", "minutes to go", "cannot download python3.13_3.13.5.orig.tar.xz", "PYSOLATE_MIRROR"]);
+    machine.0.write("mirror/python3.13_3.13.5.orig.tar.xz", "not it");
+    set_up().fails(125, &["python3.13_3.13.5.orig.tar.xz does not have its pinned hash"]);
+    let downloaded = users_cache().join("packages/build/downloads/python3.13_3.13.5.orig.tar.xz");
+    fs::copy(downloaded, machine.0.path("mirror/python3.13_3.13.5.orig.tar.xz")).unwrap();
+    set_up().fails(125, &["cannot download bzip2-sys"]);
 }
 
 #[test]

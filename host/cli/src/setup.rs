@@ -10,7 +10,8 @@ use crate::progress::Steps;
 
 #[derive(Args)]
 pub struct Arguments {
-    /// Also set these up: numpy or pandas, which take minutes, once, or any pure-Python package or wheel
+    /// Also set these up: any pure-Python package or wheel, or compression, numpy, pandas, matplotlib, pillow, scipy,
+    /// scikit-learn or statsmodels, which are compiled once. `science` is all of those and more
     #[arg(value_name = "NAME[==VERSION]")]
     packages: Vec<String>,
     /// Also set up the packages in a requirements file
@@ -19,7 +20,7 @@ pub struct Arguments {
     /// Take a pure-Python package away
     #[arg(long, value_name = "NAME")]
     remove: Vec<String>,
-    /// Then write the guest of numpy or pandas to a file, for other machines
+    /// Then write the guest of the compiled packages to a file, for other machines
     #[arg(long, value_name = "FILE", requires = "packages")]
     export: Option<PathBuf>,
     /// Take a guest from a file that --export wrote, in place of building it

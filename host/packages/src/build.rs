@@ -4,15 +4,29 @@ use std::env;
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use pysolate_merge::Unwinder;
 use pysolate_runtime::{Error, Package};
 
-use crate::stored::Store;
+use crate::stored::{Store, fault};
 
 pub(crate) fn component(store: &Store, package: Package, progress: &mut impl FnMut(&str)) -> Result<Vec<u8>, Error> {
-    run(store, package.name(), "build.py", [store.folder.join("build").as_ref(), package.name().as_ref()], progress)
+    let cache = store.folder.join("build");
+    let arguments = [cache.as_ref(), package.name().as_ref()];
+    let libraries = run(store, package.name(), "build.py", arguments, progress)?;
+    let stage = store.folder.join("stage");
+    let libraries: Vec<_> = String::from_utf8_lossy(&libraries).lines().map(|name| stage.join(name)).collect();
+    add_unwinding(&libraries)
+        .map_err(|error| fault(&stage, error, &format!("delete {}, and set it up again", cache.display())))?;
+    run(store, package.name(), "link.py", arguments, progress)
+}
+
+/// The first is the support library.
+fn add_unwinding(libraries: &[PathBuf]) -> Result<(), Box<dyn std::error::Error>> {
+    let unwinder = Unwinder::new(&fs::read(libraries.first().ok_or("the build listed no library")?)?)?;
+    libraries.iter().try_for_each(|file| Ok(fs::write(file, unwinder.rewrite(&fs::read(file)?)?)?))
 }
 
 /// Gives the file that a script makes, whose path is its last argument.

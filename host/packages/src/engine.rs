@@ -13,6 +13,10 @@ use crate::index::Index;
 use crate::install::{self, Requirements};
 use crate::stored::{Store, Stored};
 
+/// What `setup science` adds to the largest guest.
+const SCIENCE: [&str; 8] =
+    ["beautifulsoup4", "jinja2", "networkx", "openpyxl", "pyyaml", "seaborn", "sympy", "tabulate"];
+
 /// The compiled guests and their pool. It holds no authority, and cloning it is cheap.
 #[derive(Clone)]
 pub struct Engine(Arc<Guests>);
@@ -37,6 +41,7 @@ impl Engine {
     }
 
     /// The packages that programs can import. It notices a set-up made since the engine was.
+    /// [`Package::Compression`] comes with any other, and is listed only when it is alone.
     pub fn packages(&self) -> Vec<Package> {
         included(|package| self.0.is_set_up(package))
     }
@@ -55,13 +60,13 @@ impl Engine {
         Ok(self.0.site()?.0.to_vec())
     }
 
-    /// Sets up pure-Python packages with all that they need, numpy and pandas included, and runs none of their code.
+    /// Sets up pure-Python packages with all that they need, compiled ones included, and runs none of their code.
     /// It blocks as [`set_up`](Self::set_up) does. After an error, programs have the packages that they had.
     pub fn install(&self, wanted: &Requirements, mut progress: impl FnMut(&str)) -> Result<(), Error> {
         let store = self.lock(&mut progress)?;
         let resolved = install::resolve(&store, wanted, &mut progress)?;
         let compiled = resolved.entries.iter().filter_map(|entry| entry.name.parse::<Package>().ok()).max();
-        if let Some(package) = compiled.filter(|package| !self.packages().contains(package)) {
+        if let Some(package) = compiled.filter(|package| self.packages().last() < Some(package)) {
             self.build(&store, package, &mut progress)?;
         }
         resolved.publish(&store, self.images(), &mut progress)
@@ -75,31 +80,29 @@ impl Engine {
         export: Option<&Path>,
         mut progress: impl FnMut(&str),
     ) -> Result<String, Error> {
-        let refuse = |cause: &str, fix: &str| Err(Error::Setup((cause, fix).into()));
-        let compiled = wanted.requirements.iter().filter_map(|name| name.parse::<Package>().ok()).max();
+        let is_science = wanted.requirements.extract_if(.., |name| name == "science").count() > 0;
+        let named = wanted.requirements.iter().filter_map(|name| name.parse::<Package>().ok());
+        let compiled = named.chain(is_science.then_some(Package::Statsmodels)).max();
         wanted.requirements.retain(|name| name.parse::<Package>().is_err());
-        let is_pure = wanted.requirements.len() + wanted.files.len() + wanted.remove.len() > 0;
-        if wanted.requirements.iter().any(|name| name == "science") {
-            // The index has an unrelated package of that name.
-            return refuse(
-                "the guest has no scipy or matplotlib, so `science` cannot be set up",
-                "name the packages that you need",
-            );
-        } else if export.is_some() && (is_pure || compiled.is_none()) {
-            return refuse(
-                "only the guest of numpy or pandas can be exported",
-                "set other packages up from packages/requirements.txt in the cache",
-            );
+        let mut is_pure = wanted.requirements.len() + wanted.files.len() + wanted.remove.len() > 0;
+        if export.is_some() && (is_pure || compiled.is_none()) {
+            let fix = "set other packages up from packages/requirements.txt in the cache";
+            return Err(Error::Setup(("only a guest with compiled packages can be exported", fix).into()));
         }
-        let mut names = Vec::from_iter(compiled.map(|package| package.to_string()));
+        if is_science {
+            wanted.requirements.extend(SCIENCE.map(String::from));
+            is_pure = true;
+        }
+        // This comes first, so that what needs a smaller guest does not have one built.
+        if let Some(package) = compiled {
+            self.set_up(package, &mut progress)?;
+            export.map_or(Ok(()), |file| self.export_guest(package, file))?;
+        }
+        let mut names = Vec::from_iter(included(|it| Some(it) == compiled).iter().map(Package::to_string));
         if is_pure {
             self.install(&wanted, &mut progress)?;
             let requested = self.distributions()?.into_iter().filter(|it| it.requested);
             names.extend(requested.map(|it| format!("{} {}", it.name, it.version)));
-        }
-        if let Some(package) = compiled {
-            self.set_up(package, progress)?;
-            export.map_or(Ok(()), |file| self.export_guest(package, file))?;
         }
         Ok(match names.join(", ") {
             names if !names.is_empty() => format!("Programs can import {names}.\n"),
@@ -185,7 +188,8 @@ pub fn distributions(grants: Option<&[String]>) -> Result<Vec<Distribution>, Err
 
 fn included(is_set_up: impl Fn(Package) -> bool) -> Vec<Package> {
     let largest = Package::ALL.into_iter().rfind(|&package| is_set_up(package));
-    Package::ALL.into_iter().filter(|&package| Some(package) <= largest).collect()
+    let is_listed = |&package: &Package| Some(package) == largest || package != Package::Compression;
+    Package::ALL.into_iter().filter(|&package| Some(package) <= largest).filter(is_listed).collect()
 }
 
 impl fmt::Debug for Engine {

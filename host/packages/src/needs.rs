@@ -23,8 +23,14 @@ fn scan(source: &[u8], may_find: MayFind<'_>) -> Option<Package> {
     let (mut named, mut statement) = (None, Statement::Other);
     for token in source.chunk_by(|&left, &right| is_in_word(left) && is_in_word(right)) {
         match token {
+            b"bz2" | b"lzma" | b"zstd" | b"tarfile" | b"zipfile" | b"make_archive" | b"unpack_archive"
+            | b"hook_compressed" => {
+                named = named.max(Some(Package::Compression));
+            }
             b"numpy" => named = named.max(Some(Package::Numpy)),
-            b"pandas" | b"dateutil" => named = named.max(Some(Package::Pandas)),
+            // pandas imports matplotlib and scipy when a method needs them.
+            b"pandas" | b"dateutil" | b"matplotlib" | b"mpl_toolkits" | b"pylab" | b"PIL" | b"fontTools" | b"scipy"
+            | b"sklearn" | b"joblib" | b"statsmodels" | b"patsy" => return anything,
             // These import by a name that is computed, or that comes with data.
             b"__import__" | b"importlib" | b"pkgutil" | b"runpy" | b"exec" | b"eval" | b"pickle" | b"shelve" => {
                 return anything;
@@ -87,7 +93,7 @@ impl<'a> Statement<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use pysolate_runtime::Package::{Numpy, Pandas};
+    use pysolate_runtime::Package::{Compression, Numpy, Statsmodels};
 
     #[test]
     fn a_program_needs_the_packages_that_it_names() {
@@ -97,9 +103,12 @@ mod tests {
             ("def f():\n try: import os, numpy as np\n except ImportError: pass", Some(Numpy)),
             ("\u{feff}from numpy.linalg import solve", Some(Numpy)),
             ("import numpy (((", Some(Numpy)),
-            ("import pandas\nimport numpy", Some(Pandas)),
-            ("from dateutil import parser", Some(Pandas)),
-            ("__import__(inputs['name'])", Some(Pandas)),
+            ("import pandas\nimport numpy", Some(Statsmodels)),
+            ("from dateutil import parser", Some(Statsmodels)),
+            ("__import__(inputs['name'])", Some(Statsmodels)),
+            ("import tarfile", Some(Compression)),
+            ("from compression import zstd", Some(Compression)),
+            ("from PIL import Image", Some(Statsmodels)),
         ] {
             assert_eq!(largest(source.as_bytes(), &mut |_| false), expected, "{source}");
             assert_eq!(largest(source.as_bytes(), &mut |_| true), expected, "{source}");
@@ -119,7 +128,7 @@ mod tests {
             "yield from x\nimport helper",
             "import os; import 助手",
         ] {
-            assert_eq!(largest(source.as_bytes(), &mut |_| true), Some(Pandas), "{source}");
+            assert_eq!(largest(source.as_bytes(), &mut |_| true), Some(Statsmodels), "{source}");
             assert_eq!(largest(source.as_bytes(), &mut |_| false), None, "{source}");
         }
         for source in

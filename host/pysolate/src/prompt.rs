@@ -83,16 +83,22 @@ pub fn stubs_within(config: &Config, kept: Kept, budget: usize) -> Result<String
 }
 
 fn packages(config: &Config) -> Result<String, Error> {
-    let compiled: Vec<_> = pysolate_packages::packages().into_iter().map(Package::name).collect();
+    let compiled = pysolate_packages::packages();
     let pure = pysolate_packages::distributions(config.packages.as_deref())?;
     let modules =
         pure.iter().filter(|it| it.requested).flat_map(|it| &it.modules).filter(|name| !name.starts_with('_'));
     let modules = modules.map(String::as_str).collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>().join(", ");
-    Ok(match (&*compiled.join(" and "), &*modules) {
-        ("", "") => "It has no other packages, not even numpy or pandas.".into(),
-        ("", modules) => format!("It can also import {modules}, but not numpy or pandas."),
-        (names, "") => format!("It also has {names}, with no plotting or memory maps, and no other packages."),
-        (names, modules) => format!("It also has {names}, with no plotting or memory maps, and can import {modules}."),
+    let names: Vec<_> = compiled.iter().map(|package| package.name()).collect();
+    let built_in = match compiled.last() {
+        None => "It has no bz2, lzma, zstd, numpy or pandas",
+        Some(Package::Compression) => "It has no numpy or pandas",
+        Some(Package::Numpy) => "It also has numpy, with no plotting or memory maps",
+        Some(Package::Pandas) => "It also has numpy and pandas, with no plotting or memory maps",
+        Some(_) => &format!("It also has PIL, {}, where `plt.show()` returns the figures", names.join(", ")),
+    };
+    Ok(match &*modules {
+        "" => format!("{built_in}, and no other packages."),
+        modules => format!("{built_in}. It can also import {modules}."),
     })
 }
 

@@ -31,8 +31,13 @@ impl FromStr for Package {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        let unknown =
-            || Error::Setup((format!("no guest has a package named {name:?}"), "choose numpy or pandas").into());
+        let name = match name {
+            "pillow" | "contourpy" | "kiwisolver" => "matplotlib",
+            "scikit-learn" => "sklearn",
+            name => name,
+        };
+        let fix = "choose compression, numpy, pandas, matplotlib, scipy, scikit-learn or statsmodels";
+        let unknown = || Error::Setup((format!("no guest has a package named {name:?}"), fix).into());
         Self::ALL.into_iter().find(|package| package.name() == name).ok_or_else(unknown)
     }
 }

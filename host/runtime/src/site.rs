@@ -58,9 +58,7 @@ impl Site {
 
     /// Refuses a grant of what is not set up.
     pub(crate) fn check(&self, grants: &[String]) -> Result<(), Problem> {
-        let is_known = |name: &str| {
-            name == "*" || self.find(name).is_some() || Package::ALL.iter().any(|package| package.name() == name)
-        };
+        let is_known = |name: &str| name == "*" || self.find(name).is_some() || name.parse::<Package>().is_ok();
         grants.iter().map(|name| normal(name)).find(|name| !is_known(name)).map_or(Ok(()), |name| {
             let fix = format!("run `pysolate-wasm setup {name}`, or take it out of packages");
             Err((format!("the package {name:?} is granted, but is not set up"), fix).into())

@@ -12,12 +12,13 @@ use wasmtime::{Enabled, InstanceAllocationStrategy, PoolingAllocationConfig};
 use crate::bindings::GuestPre;
 use crate::memory::Pristine;
 use crate::stacks::{MAX_STACKS, Stacks, WASM_STACK};
+use crate::state::MAX_TABLE_ELEMENTS;
 use crate::state::{State, Store};
 use crate::{cache, imports, signals, wasi};
 
 const HOST_STACK: usize = 2 << 20;
 /// Above the size of the guest's image, or instances would copy it in place of mapping it.
-const DENSE_IMAGE: u64 = 256 << 20;
+const DENSE_IMAGE: u64 = 1 << 30;
 /// A finished guest's dirty pages are reset in place up to this size, which is cheaper than faulting them in again.
 const KEEP_RESIDENT: usize = 4 << 20;
 /// The same for its stack. Without a reset, a slot would keep all that its deepest recursion had touched.
@@ -25,6 +26,9 @@ const STACK_KEEP_RESIDENT: usize = 64 << 10;
 
 /// Each image that sessions use has one guest more, which never runs.
 const MAX_IMAGES: u32 = 8;
+
+/// wasmtime's record of an instance has a slot for each function in a table.
+const MAX_INSTANCE: usize = 64 * MAX_TABLE_ELEMENTS;
 
 /// The stacks for all guests' threads together.
 fn spare_stacks(guests: u32) -> u32 {
@@ -200,7 +204,9 @@ fn engine(guests: u32) -> wasmtime::Result<wasmtime::Engine> {
             .total_memories(guests)
             .total_tables(guests * 2)
             .total_stacks(guests + stacks)
-            .table_elements(1 << 15)
+            .table_elements(MAX_TABLE_ELEMENTS)
+            .max_core_instance_size(MAX_INSTANCE)
+            .max_component_instance_size(MAX_INSTANCE)
             .linear_memory_keep_resident(KEEP_RESIDENT)
             .async_stack_keep_resident(STACK_KEEP_RESIDENT)
             .table_keep_resident(KEEP_RESIDENT)

@@ -23,7 +23,7 @@ use crate::usage::Usage;
 const MAX_RESOURCES: usize = 8192;
 /// wasmtime's own records: two for each thread. This bounds a guest that makes threads without reserving their stacks.
 const MAX_TASK_ENTRIES: usize = 2 * MAX_STACKS + 32;
-const MAX_TABLE_ELEMENTS: usize = 1 << 16;
+pub(crate) const MAX_TABLE_ELEMENTS: usize = 1 << 18;
 /// One call may copy this much out of the guest beyond its memory limit, which covers the interpreter's image.
 const COPY_MARGIN: usize = 64 << 20;
 

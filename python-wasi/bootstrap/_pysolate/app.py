@@ -1,8 +1,9 @@
 """The component's exports, and the order in which the snapshot is made."""
 
-from _pysolate import library
+from _pysolate import data_files, library
 
 library.install()
+data_files.install()
 
 import functools  # noqa: E402
 import marshal  # noqa: E402

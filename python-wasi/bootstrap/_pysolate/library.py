@@ -14,6 +14,8 @@ from typing import IO, Any
 from _pysolate import site
 
 ROOT = "/python"
+# Where componentize-py shows the second folder that it is given.
+PACKAGES = "/1"
 # Programs that need a display, installers, and build files.
 LEFT_OUT = {"idlelib", "turtledemo", "ensurepip", "site-packages", "config-3.14-wasm32-wasi", "__pycache__"}
 
@@ -25,13 +27,17 @@ _files: dict[str, slice] = {}
 _code: dict[str, slice] = {}
 # By the path that a module would have without its suffix: the name that it was linked under.
 _extensions: dict[str, str] = {}
+_distributions: list[str] = []
 # In a session, an import's search must not depend on what the guest was built with. These are the packages to treat as
 # absent, and a test for a module of the program's own that opens no file.
 hidden: set[str] = set()
 has_own_module: Callable[[str], bool] | None = None
+#: The guests whose packages this one has, and the size of each of their files.
+guests: list[str] = []
+package_files: dict[str, int] = {}
 
 
-def _read(path: str) -> bytes:
+def read(path: str) -> bytes:
     if path not in _files:
         raise FileNotFoundError(44, "No such file or directory", path)
     return zlib.decompress(_store[_files[path]])
@@ -43,19 +49,28 @@ def _put(store: IO[bytes], data: bytes) -> slice:
 
 
 def _add(store: IO[bytes], folder: str, target: str) -> None:
+    if folder.startswith(f"{PACKAGES}/") and not os.path.exists(f"{folder}.py"):
+        # It may be a namespace package.
+        _code[f"{target}/__init__.py"] = _put(store, marshal.dumps(compile("", target, "exec")))
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         path = f"{target}/{entry.name}"
         if entry.name in LEFT_OUT:
             continue
         if entry.is_dir():
             _add(store, entry.path, path)
+            _distributions.extend([path] if path.endswith(".dist-info") else [])
             continue
         if path.endswith(EXTENSION_SUFFIXES[0]):
             _extensions[path.removesuffix(EXTENSION_SUFFIXES[0])] = entry.path
             continue
         with open(entry.path, "rb") as file:
             data = file.read()
+        if path.endswith(".alias"):
+            _extensions[path.removesuffix(".alias")] = f"{PACKAGES}/{data.decode()}"
+            continue
         _files[path] = _put(store, zlib.compress(data))
+        if folder.startswith(PACKAGES):
+            package_files[path] = len(data)
         if path.endswith(".py"):
             _code[path] = _put(store, marshal.dumps(compile(data, path, "exec", dont_inherit=True)))
 
@@ -69,6 +84,10 @@ class Resource:
 
     def files(self) -> "Resource":
         return self
+
+    @property
+    def parent(self) -> "Resource":
+        return Resource(self.path.rpartition("/")[0])
 
     def is_file(self) -> bool:
         return self.path in _files
@@ -91,7 +110,7 @@ class Resource:
         return stream if "b" in mode else io.TextIOWrapper(stream, *args, **kwargs)
 
     def read_bytes(self) -> bytes:
-        return _read(self.path)
+        return read(self.path)
 
     def read_text(self, encoding: str | None = None, errors: str | None = None) -> str:
         return self.read_bytes().decode(encoding or "utf-8", errors or "strict")
@@ -101,7 +120,7 @@ class Loader(SourceFileLoader):
     """Inherits `exec_module`, whose frames CPython trims from tracebacks."""
 
     def get_data(self, path: str) -> bytes:
-        return _read(path)
+        return read(path)
 
     def get_code(self, fullname: str | None) -> CodeType:
         code: CodeType = marshal.loads(_store[_code[self.path]])
@@ -155,18 +174,25 @@ class Finder:
             return ModuleSpec(name, ExtensionFileLoader(name, linked), origin=linked)
         return None
 
-
-def has(package: str) -> bool:
-    return f"{ROOT}/{package}/__init__.py" in _code
+    @staticmethod
+    def find_distributions(context: Any) -> Iterator[Any]:
+        """For `importlib.metadata`. One that a pure-Python package depends on is on `sys.path` already."""
+        if hidden or not guests or context.path is not sys.path:
+            return
+        metadata: Any = sys.modules["importlib.metadata"]
+        normalize = metadata.Prepared.normalize
+        granted = {normalize(folder.removeprefix(site.ROOT).rsplit("-", 2)[0]) for folder in site.granted}
+        for folder in _distributions:
+            name = normalize(folder.rpartition("/")[2].partition("-")[0])
+            if name == normalize(context.name) if context.name else name not in granted:
+                yield metadata.PathDistribution(Resource(folder))
 
 
 def load_extensions() -> None:
     """Initialises every extension module of the packages, so that no run has to."""
     for stem in _extensions:
-        # This one is a library for the others.
-        if not stem.endswith("/_support"):
-            module = importlib.import_module(stem.removeprefix(f"{ROOT}/").replace("/", "."))
-            module.__file__ = stem + EXTENSION_SUFFIXES[0]
+        module = importlib.import_module(stem.removeprefix(f"{ROOT}/").replace("/", "."))
+        module.__file__ = stem + EXTENSION_SUFFIXES[0]
 
 
 def install() -> None:
@@ -178,11 +204,11 @@ def install() -> None:
         _add(store, f"{stage}/tzdata", f"{ROOT}/tzdata")
         # Otherwise a package that imports it now would get this folder, which no run has.
         os.rename(f"{stage}/tzdata", f"{stage}/tzdata-read")
-        if os.path.exists(f"{stage}/package-folders"):
-            with open(f"{stage}/package-folders") as listed:
-                for folder in listed.read().split():
-                    _add(store, folder, ROOT)
-                    sys.path.remove(folder)
+        if os.path.exists(f"{stage}/guests"):
+            with open(f"{stage}/guests") as listed:
+                guests.extend(listed.read().split())
+            _add(store, PACKAGES, ROOT)
+            sys.path.remove(PACKAGES)
         _store = memoryview(bytearray(store.tell()))
         store.seek(0)
         store.readinto(_store)

@@ -41,9 +41,9 @@ def take(run: Callable[..., Outcome], reserve: object) -> None:
     packages.preload()
     patches.apply()
     _freeze()
-    for package in packages.present():
-        for _ in range(PACKAGE_WARM_UP_RUNS):
-            _rehearse(run, packages.WARM_UP_SOURCES[package])
+    for package, source in packages.WARM_UP_SOURCES.items():
+        for _ in range(PACKAGE_WARM_UP_RUNS if package in library.guests else 0):
+            _rehearse(run, source)
     packages.forget_randomness()
     _freeze()
     for _ in range(WARM_UP_RUNS):

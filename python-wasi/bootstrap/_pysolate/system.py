@@ -3,6 +3,7 @@
 import errno
 import os
 import socket
+import threading
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -42,6 +43,7 @@ def install() -> None:
     os.environ.update(HOME="/tmp", TMPDIR="/tmp", LANG="C.UTF-8", USER=USER)
     os.environ.__class__ = KeptEnviron
 
+    vars(threading)["get_native_id"] = lambda: threading.get_ident()
     vars(os).update(dict.fromkeys(["getuid", "geteuid", "getgid", "getegid"], lambda: USER_ID))
     vars(os).update(
         _exit=_exit,

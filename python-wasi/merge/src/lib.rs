@@ -14,6 +14,8 @@
 //! 5. `image` makes the writes to memory that the program asked for.
 //! 6. `emit_code`, `emit_module` and `emit_component` write the result.
 //!
+//! Apart from those, [`Unwinder`] prepares extension modules for linking.
+//!
 //! Invariant: the output has the input's imports, exports and behaviour, or the input is refused. Only the ticks, the
 //! patch, that module, those writes and some traps differ; see [`merge`]. Checked by `tests/merge`.
 
@@ -32,8 +34,10 @@ mod patches;
 mod program;
 mod reach;
 mod steps;
+mod unwind;
 
 pub use error::MergeError;
+pub use unwind::Unwinder;
 use wasmparser::{BinaryReaderError, FuncType, ValType, Validator, WasmFeatures};
 
 /// The proposals whose every index-bearing instruction `body` knows. Extend the two together.

@@ -14,11 +14,11 @@ def main() -> None:
 
     parser = argparse.ArgumentParser(prog="python -m pysolate")
     setup = parser.add_subparsers(dest="command", required=True).add_parser("setup", help="build and cache the guest")
-    setup.add_argument("packages", nargs="*", help="also set up numpy, pandas, or any pure-Python package or wheel")
+    setup.add_argument("packages", nargs="*", help="also set up science, numpy, scipy or their like, or a pure package")
     setup.add_argument("-r", "--requirement", action="append", default=[], metavar="FILE", help="and those in a file")
     setup.add_argument("--remove", action="append", default=[], metavar="NAME", help="take a pure-Python package away")
     setup.add_argument("--import", dest="file", help="take a guest from a file that --export wrote")
-    setup.add_argument("--export", metavar="FILE", help="then write the guest of numpy or pandas to a file")
+    setup.add_argument("--export", metavar="FILE", help="then write the compiled packages' guest to a file")
     arguments = parser.parse_args()
     wanted = (arguments.packages, arguments.requirement, arguments.remove, arguments.export)
     if arguments.file and any(wanted):

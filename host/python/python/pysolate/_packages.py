@@ -31,9 +31,9 @@ def setup(
 ) -> None:
     """Compiles the plain guest ahead of the first `Runtime`, and sets up the packages that are named or in a file.
 
-    Each is numpy or pandas, whose first build takes minutes, or a pure-Python package as pip would name it.
+    Each is `science`, a compiled package such as numpy, which takes minutes, or a pure-Python one as pip names it.
     `progress` is told of each step. After an interruption, the next set-up carries on. `export` names a file to write
-    the guest of numpy or pandas to, for `import_guest` on other machines.
+    the guest of the compiled ones to, for `import_guest` on other machines.
     """
     files = {"requirement": requirements, "export": export}
     flags = [f"--{flag}={os.fspath(file)}" for flag, file in files.items() if file]

@@ -1,25 +1,12 @@
-"""numpy, with no BLAS, and changed to give a desktop's results on a 32-bit machine."""
+"""numpy, changed to give a desktop's results on a 32-bit machine."""
 
-import re
 import shutil
-from pathlib import Path
 
-import fetch
-from cross import SUFFIX
 from patching import Tree
-from steps import RECIPE, whole
-from toolchain import Toolchain
+from recipe import Meson, Recipe, Source
 
 SUPPORT = ("narrow.h", "widen.h", "float_faults.h", "watched_loop.h")
-INPUTS = ("pins/numpy.txt", "numpy_recipe.py", *(f"support/{header}" for header in SUPPORT))
-
-OPTIONS = """
-    -Doptimization=2 -Dblas=none -Dlapack=none -Dallow-noblas=true -Ddisable-threading=true
-    -Ddisable-optimization=true -Ddisable-highway=true
-""".split()
-LEFT_OUT = re.compile(
-    r"/(tests|f2py|_pyinstaller|_examples|__pycache__)(/|$)|/(_simd|\w+_tests|conftest)\.|\.(pyi|a|pc|ini)$"
-)
+OPTIONS = "-Doptimization=2 -Dblas=none -Ddisable-threading=true -Ddisable-optimization=true -Ddisable-highway=true"
 
 ARRAYS = "numpy/_core/src/multiarray"
 UFUNCS = "numpy/_core/src/umath"
@@ -39,37 +26,40 @@ INDEX_FUNCTIONS = {
 }
 
 
-def build(tools: Toolchain, target: Path) -> None:
-    """Fills `site` with what the guest imports, and `devel` with what other packages are compiled against."""
-    source = whole(tools.work / "source", prepare)
-    site = target / "site"
-    tools.build("numpy", [str(source / "vendored-meson" / "meson" / "meson.py")], OPTIONS, LEFT_OUT, site)
-    for file in [*site.rglob("*.pxd"), *(site / "numpy/_core/include").rglob("*.[hc]")]:
-        moved = target / "devel" / file.relative_to(site)
-        moved.parent.mkdir(parents=True, exist_ok=True)
-        file.rename(moved)
-    shutil.copy(tools.sysroot / "support.so", site / "numpy" / f"_support{SUFFIX}")
-    # `numpy.show_config` would tell a program where the Host keeps its files.
-    Tree(site).substitute("numpy/__config__.py", r'("(?:path|commands)": )r?".*"', r'\1""')
+def finish(built: Tree) -> None:
+    built.move("site", "**/*.pxd", "devel")
+    built.move("site", "numpy/_core/include/**/*.[hc]", "devel")
+    built.hide_paths("site/numpy/__config__.py")
 
 
-def prepare(source: Path) -> None:
-    fetch.source("numpy", source)
-    patch(source)
-
-
-def patch(source: Path) -> None:
-    tree = Tree(source)
+def patch(sources: Tree) -> None:
+    tree = Tree(sources.root / "numpy")
     for header in SUPPORT:
-        shutil.copy(RECIPE / "support" / header, source / ARRAYS)
+        shutil.copy(sources.root / "support" / header, tree.root / ARRAYS)
     # f2py needs a compiler, and `from numpy import *` would import it.
     tree.replace("numpy/__init__.py", '"f2py", "test",', '"test",')
+    tree.add_parameter(f"{ARRAYS}/array_*.c", "array_converter_get_scalar_input boundarraymethod__supports_unaligned")
+    tree.add_parameter(f"{ARRAYS}/scalartypes.c.src", "gentype___copy__")
+    tree.add_parameter(f"{UFUNCS}/_scaled_float_dtype.c", "sfloat___reduce__")
+    tree.substitute(f"{ARRAYS}/multiarraymodule.c", r"(_get_castingimpl,\s+METH_VARARGS) \| METH_KEYWORDS", r"\1")
+    _use_lapack(tree)
     _borrow_files(tree)
     _widen_default_integer(tree)
     _accept_wide_indices(tree)
     _give_wide_indices(tree)
     _widen_legacy_random(tree)
     _report_float_faults(tree)
+
+
+def _use_lapack(tree: Tree) -> None:
+    """The guest's link finds the `lapack` recipe's routines. A subroutine there returns nothing."""
+    found = "blas = declare_dependency(version: '3.12.1')\nblas_name = 'scipy-openblas'\nhave_blas = true"
+    tree.replace("numpy/meson.build", "have_blas = blas.found()", found)
+    linalg, lite = "numpy/linalg/umath_linalg.cpp", "numpy/linalg/lapack_litemodule.c"
+    tree.substitute(linalg, r'(extern "C" )(fortran_)?int(\s+FNAME)', r"\1void\3")
+    tree.substitute(linalg, r"return ((FNAME|LAPACK)\(\w+\)[^;]*;)", r"\1 return 0;")
+    tree.substitute(lite, r"(extern )fortran_int( FNAME\([dz])", r"\1void\2")
+    tree.substitute(lite, r"lapack_lite_status =\n", "lapack_lite_status = 0;")
 
 
 def _borrow_files(tree: Tree) -> None:
@@ -204,6 +194,9 @@ def _report_float_faults(tree: Tree) -> None:
 
     flags = "int fpes = npy_get_floatstatus_barrier((char *) result);"
     tree.replace(products, flags, f"pysolate_check_product(ap1, ap2, out_buf); {flags}")
+    blas, flags = "numpy/_core/src/common/cblasfuncs.c", "int fpes = npy_get_floatstatus_after_blas();"
+    tree.replace(blas, '#include "npy_cblas.h"', '#include "npy_cblas.h"\n#include "float_faults.h"')
+    tree.replace(blas, flags, f"pysolate_check_product(ap1, ap2, out_buf); {flags}")
     tree.substitute(
         ufuncs,
         r"(/\* NOTE: We could check float errors even when `res < 0` \*/)(\s+retval = _check_ufunc_fperr)",
@@ -213,3 +206,14 @@ def _report_float_faults(tree: Tree) -> None:
             pysolate_check_product(operands[0], operands[1], operands[2]);
         }\2""",
     )
+
+
+RECIPE = Recipe(
+    sources=(Source("numpy", "2.5.5", "5cddc243c75114ba845f01b1f87aca1572dbf7b6c2d88636ed3e1d2bccd7f1bf"),),
+    minutes=5,
+    support=SUPPORT,
+    patch=patch,
+    meson=Meson(OPTIONS, command=("numpy/vendored-meson/meson/meson.py",)),
+    left_out=r"/(tests|distutils|f2py|_pyinstaller|_examples|__pycache__)(/|$)|/(_simd|\w+_tests|conftest)\.|\.(pyi|a|pc|ini)$",
+    finish=finish,
+)

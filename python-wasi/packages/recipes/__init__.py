@@ -1,0 +1,1 @@
+"""One recipe to a file. `recipe.py` says what each declares."""
