@@ -5,6 +5,7 @@
 
 mod agents;
 mod analysis;
+mod cells;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../tests/service/client.rs"]
 mod client;
@@ -47,6 +48,9 @@ fn main() -> Result<()> {
         }
         if wanted("agents") {
             agents::run(&engine).await?;
+        }
+        if wanted("cells") {
+            cells::run(&engine).await?;
         }
         if wanted("prepared") {
             prepared::run(&engine).await?;

@@ -12,12 +12,19 @@ use crate::simulated::{free, runtime, work};
 const ROUNDS: usize = 3;
 const LOOP: &str = "print(sum(work(f'item {n}', 20)['n'] for n in range(SIZE)))";
 const CHAIN: &str = "name = 'a'\nfor _ in range(SIZE):\n    name = work(name, 20)['name'] + 'a'\nprint(len(name))";
+const TWO_LEVELS: &str = "for n in range(SIZE // 2):\n    work(work(f'item {n}', 1)['name'] + '!', 1)";
 
 pub async fn run() -> Result<()> {
     table(&["program", "calls", "time in full", "CPU in full", "CPU in off", "peak memory in full", "in off"]);
-    for (name, program, sizes) in [("independent loop", LOOP, [100, 1000]), ("dependent chain", CHAIN, [20, 200])] {
+    for (name, program, sizes) in [
+        ("independent loop", LOOP, [100, 1000]),
+        ("dependent chain", CHAIN, [20, 200]),
+        ("loop of two levels, 1 ms a call", TWO_LEVELS, [1000, 10_000]),
+        ("straight line, no latency", "", [1000, 10_000]),
+    ] {
         for size in sizes {
-            let source = program.replace("SIZE", &size.to_string());
+            let lines = || (0..size).map(|n| format!("work('item {n}', 0)\n")).collect();
+            let source = if program.is_empty() { lines() } else { program.replace("SIZE", &size.to_string()) };
             let ([ms, cpu, memory], [_, off_cpu, off_memory]) =
                 (cost(&source, Plm::Full, ROUNDS).await?, cost(&source, Plm::Off, 1).await?);
             println!(

@@ -3,12 +3,13 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::{SocketAddr, TcpListener};
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use pysolate::{Config, Engine, Runtime};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, setrlimit};
 use tempfile::TempDir;
 
 use crate::client::Client;
@@ -19,13 +20,15 @@ const CLIENTS: usize = 8;
 const ROUND: Duration = Duration::from_secs(2);
 const WAITING: usize = 1000;
 const SPINNING: usize = 8;
+const TENANTS: usize = 300;
 const SAMPLES: usize = 1000;
 
 pub async fn run(engine: &Engine) -> Result<()> {
     table(&["measure", "service", "baseline", "ratio"]);
     rate(engine).await?;
     waiting_memory()?;
-    quiet_tenant()
+    quiet_tenant()?;
+    many_tenants()
 }
 
 pub struct Server {
@@ -144,7 +147,11 @@ fn waiting_memory() -> Result<()> {
 }
 
 fn quiet_tenant() -> Result<()> {
-    let server = Server::start("[limits]\ntimeout = '5m'\n[tenants.a]\ntoken = 'a'\n[tenants.b]\ntoken = 'b'")?;
+    let rows = serve_rows()?;
+    let server = Server::start(&format!(
+        "[limits]\ntimeout = '5m'\ncalls = 100000\n[tools.rows]\nhttp = 'GET http://{rows}/{{n}}'\neffect = 'silent-read'\n\
+         temporal = 'immutable'\n[tenants.a]\ntoken = 'a'\n[tenants.b]\ntoken = 'b'\ntools = ['rows']"
+    ))?;
     let percentiles = || {
         let began = Instant::now();
         let mut samples = server.trivial_runs(|done| {
@@ -156,20 +163,64 @@ fn quiet_tenant() -> Result<()> {
         [50, 99].map(|percent| samples[samples.len() * percent / 100])
     };
     let alone = percentiles();
-    let spinners = [(); SPINNING].map(|()| {
-        let body = r#"{"code": "print('spinning', flush=True)\nwhile True: pass"}"#;
-        let headers = ["Authorization: Bearer b", "Accept: application/x-ndjson"];
-        let mut client = Client::connect(server.address).request("POST /v1/runs", &headers, body);
-        let spins = client.head().status == 200
-            && std::iter::from_fn(|| client.next_chunk()).any(|event| event.starts_with(r#"{"event":"stdout""#));
-        spins.then_some(client)
-    });
-    ensure!(spinners.iter().all(Option::is_some), "a guest did not spin");
-    for ((name, crowded), alone) in ["p50", "p99"].into_iter().zip(percentiles()).zip(alone) {
-        println!(
-            "| a quiet tenant's {name}, while another spins {SPINNING} guests | {crowded:.1} ms | alone: {alone:.1} ms | {:.1} |",
-            crowded / alone
-        );
+    let fill = |writes: &str| format!("while True:\n    with open('/tmp/f', 'wb') as file:\n        {writes}");
+    for (load, count, code) in [
+        ("guests that spin", SPINNING, "while True: pass".into()),
+        ("runs with results of 8 MB", 2, "for n in range(10_000): len(rows(n))".into()),
+        ("runs that fill `/tmp` by the megabyte", 2, fill("for _ in range(200): file.write(b'x' * 2**20)")),
+        ("runs that fill it with one write", 2, fill("file.write(b'x' * 200 * 2**20)")),
+    ] {
+        let start = |_| {
+            let body = serde_json::json!({"code": format!("print('begun', flush=True)\n{code}")}).to_string();
+            let headers = ["Authorization: Bearer b", "Accept: application/x-ndjson"];
+            let mut client = Client::connect(server.address).request("POST /v1/runs", &headers, &body);
+            let has_begun = client.head().status == 200
+                && std::iter::from_fn(|| client.next_chunk()).any(|event| event.contains(r#"{"event":"stdout""#));
+            has_begun.then_some(client)
+        };
+        let _others = (0..count).map(start).collect::<Option<Vec<_>>>().context("a run did not begin")?;
+        for ((name, crowded), alone) in ["p50", "p99"].into_iter().zip(percentiles()).zip(alone) {
+            println!(
+                "| a quiet tenant's {name}, beside {count} {load} | {crowded:.1} ms | alone: {alone:.1} ms | {:.1} |",
+                crowded / alone
+            );
+        }
     }
+    Ok(())
+}
+
+/// Answers every request with 8 MB of JSON.
+fn serve_rows() -> Result<SocketAddr> {
+    let rows: Vec<_> = (0..160_000).map(|n| format!(r#"{{"id": {n}, "name": "row {n}", "tags": ["a"]}}"#)).collect();
+    let (body, listener) = (format!("[{}]", rows.join(",")), TcpListener::bind("127.0.0.1:0")?);
+    let head = format!("HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: {}\r\n\r\n", body.len());
+    let (response, address) = (Arc::new(head + &body), listener.local_addr()?);
+    thread::spawn(move || {
+        for (connection, response) in listener.incoming().flatten().zip(std::iter::repeat(response)) {
+            thread::spawn(move || {
+                let mut requests = BufReader::new(&connection).lines().map_while(Result::ok).filter(String::is_empty);
+                requests.try_for_each(|_| (&connection).write_all(response.as_bytes()))
+            });
+        }
+    });
+    Ok(address)
+}
+
+fn many_tenants() -> Result<()> {
+    let tools = (0..1000).map(|n| format!("[tools.get{n}]\nhttp = 'GET http://127.0.0.1:9/things{n}/{{id}}'\n"));
+    let tenants = (0..TENANTS).map(|n| format!("[tenants.t{n}]\ntoken = 't{n}'\ntools = ['*']\n"));
+    let server = Server::start(&tools.chain(tenants).collect::<String>())?;
+    let memory = || process_mib(&server.process.id().to_string(), "status", &["RssAnon"]);
+    let (before, log) = (memory()?, server.folder.path().join("log"));
+    kill_process(Pid::from_child(&server.process), Signal::HUP)?;
+    while !std::fs::read_to_string(&log)?.contains("reload") {
+        thread::sleep(Duration::from_millis(100));
+    }
+    thread::sleep(Duration::from_secs(1));
+    let after = memory()?;
+    println!(
+        "| memory of {TENANTS} tenants of 1,000 tools, after an unchanged reload | {after:.0} MiB | before: {before:.0} MiB | {:.2} |",
+        after / before
+    );
     Ok(())
 }

@@ -25,13 +25,14 @@ pub async fn run(engine: &Engine) -> Result<()> {
 }
 
 async fn fresh_guest(engine: &Engine, python: &str) -> Result<()> {
-    let runtimes = [runtime(engine, [])?, runtime(engine, (0..50).map(|n| work(&format!("tool_{n}"), free())))?];
-    let [none, fifty, native] = side_by_side(40, async |which| {
+    let with_tools = |count| runtime(engine, (0..count).map(|n| work(&format!("tool_{n}"), free())));
+    let runtimes = [with_tools(0)?, with_tools(50)?, with_tools(10_000)?];
+    let [none, fifty, many, native] = side_by_side(40, async |which| {
         let Some(runtime) = runtimes.get(which) else { return spawn(Command::new(python).args(["-S", "-c", "pass"])) };
         fresh_runs(runtime, "x = 42").await
     })
     .await?;
-    for (tools, ms) in [("no", none), ("50", fifty)] {
+    for (tools, ms) in [("no", none), ("50", fifty), ("10,000", many)] {
         let ratio = native / ms;
         println!(
             "| fresh guest, `x = 42`, {tools} tools | {ms:.3} ms | `python3 -S -c pass`: {native:.1} ms | 1/{ratio:.0} |"

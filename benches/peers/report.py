@@ -9,10 +9,11 @@ from workers import RUNTIMES
 
 #: The section, the two runtimes whose ratio counts, and its bound: an upper one, or else a lower one.
 TARGETS = [
-    ("fresh", "pysolate", "monty", "at most", 2.5),
+    ("fresh", "pysolate", "monty", "at most", 2),
+    ("interleaved", "pysolate", "monty", "at most", 2),
     ("fresh", "eryx", "pysolate", "at least", 10),
-    ("call", "pysolate", "monty", "at most", 0.5),
-    ("cpu", "pysolate", "native", "at most", 2.7),
+    ("call", "pysolate", "monty", "at most", 0.25),
+    ("cpu", "pysolate", "native", "at most", 2),
     ("cpu", "pysolate", "eryx", "at most", 1),
     ("cpu", "pysolate", "wasi", "at most", 1),
     *(("agents", peer, "pysolate", "at least", 3) for peer in ("monty", "eryx", "wasi")),

@@ -82,6 +82,12 @@ def fresh(bench: Bench) -> Table:
     return Table("Fresh run", "s", {"print(1 + 1)": fresh_runs(bench, "print(1 + 1)", "2", 10)})
 
 
+def interleaved(bench: Bench) -> Table:
+    """Each run follows the other runtimes', which have taken its place in the processor's caches."""
+    row = bench.interleave(100, lambda worker: timed(worker, "print(1 + 1)", "2", fresh=True))
+    return Table("Fresh run, interleaved", "s", {"print(1 + 1)": row})
+
+
 def numpy(bench: Bench) -> Table:
     code = "import numpy\nprint(numpy.arange(10).sum())"
     return Table("Fresh run that imports numpy", "s", {"import numpy": fresh_runs(bench, code, "45", 3)})
@@ -145,6 +151,7 @@ def agents(bench: Bench) -> Table:
 
 SECTIONS: dict[str, Callable[[Bench], Table]] = {
     "fresh": fresh,
+    "interleaved": interleaved,
     "call": call,
     "cpu": cpu,
     "numpy": numpy,

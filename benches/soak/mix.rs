@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use futures::{StreamExt, TryStreamExt, stream};
-use pysolate::{Config, Event, Run, RunResult, Runtime, Status, Value};
+use pysolate::{Config, Event, Run, RunResult, Runtime, State, Status, Value};
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
@@ -45,7 +45,19 @@ async fn one(world: &World, number: u64) -> Result<()> {
     let moment = Duration::from_millis(rng.u64(..6));
     let endless = [TOOLS, FILES, "import time; time.sleep(99)"][rng.usize(..3)].to_owned() + "\nstuck(N)";
     match number % 100 {
-        0..35 => doubled(runtime.run(source(TRIVIAL)).await?).map(drop),
+        0..32 => doubled(runtime.run(source(TRIVIAL)).await?).map(drop),
+        32..35 => {
+            // A cell that is undone, and then the next in the session, in a fork or after a save.
+            let session = runtime.session();
+            session.run(source("kept = [N] * 1000")).await?;
+            failed(session.run(source("kept = 0\nstuck(N)")).cancel_on(sleep(moment)).await?, "Cancelled")?;
+            let session = match number % 100 {
+                32 => session,
+                33 => session.fork(),
+                _ => runtime.session_from(State::from_bytes(session.state().to_bytes())?),
+            };
+            doubled(session.run("kept[0] * 2").await?).map(drop)
+        }
         35..47 => {
             let result = doubled(runtime.run(source(TOOLS)).await?)?;
             ensure!(result.calls.len() == 4, "{result:?}");

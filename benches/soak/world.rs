@@ -52,10 +52,12 @@ impl Tool for Double {
     }
 }
 
+const THREAD_KEEP_ALIVE: Duration = Duration::from_millis(200);
+
 /// Its threads for blocking work end soon, so that the threads can be counted exactly.
 pub fn executor() -> std::io::Result<tokio::runtime::Runtime> {
     let mut builder = tokio::runtime::Builder::new_multi_thread();
-    builder.worker_threads(4).thread_keep_alive(Duration::from_millis(200)).enable_all().build()
+    builder.worker_threads(4).thread_keep_alive(THREAD_KEEP_ALIVE).enable_all().build()
 }
 
 impl World {
@@ -81,6 +83,9 @@ impl World {
         ] {
             config.tools.push(ToolDef::new(name, &["n"], Double(delay)).contract(contract));
         }
+        // The engine keeps the guest and the packages that its first session opens.
+        Runtime::new(engine, config.clone())?.session().run("").await?;
+        tokio::time::sleep(2 * THREAD_KEEP_ALIVE).await;
         let tenants = (0..TENANTS).map(|_| Runtime::new(engine, config.clone())).collect::<Result<_, _>>()?;
         Ok(Arc::new(Self { engine: engine.clone(), tenants, config, idle: Counts::now()?, _folder: folder }))
     }

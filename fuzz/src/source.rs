@@ -72,8 +72,8 @@ impl Dispatch for Table {
         false
     }
 
-    fn early_result(&self, job: usize) -> Option<Arc<Value>> {
-        self.0.borrow()[job].result.clone()
+    fn early_result(&self, job: usize, _room: usize) -> Option<(Arc<Value>, usize)> {
+        Some((self.0.borrow()[job].result.clone()?, 0))
     }
 
     fn latency(&self, _: ToolId) -> Option<Duration> {

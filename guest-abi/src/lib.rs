@@ -8,7 +8,7 @@ mod wire;
 
 pub use json::JsonError;
 pub use num_bigint::BigInt;
-pub use value::{Value, weight};
+pub use value::{Value, weight, weight_within};
 pub use wire::WireError;
 
 /// How deeply lists and dicts may nest in a value that crosses the boundary.

@@ -85,6 +85,19 @@ pub fn weight(value: &Value) -> usize {
     size_of::<Value>() + inner
 }
 
+/// Whether a value's [`weight`] is at most `limit`. It looks at no more of the value than that.
+pub fn weight_within(value: &Value, limit: usize) -> bool {
+    fn left(room: usize, value: &Value) -> Option<usize> {
+        let inner = || room.checked_sub(size_of::<Value>());
+        match value {
+            Value::List(items) => items.iter().try_fold(inner()?, left),
+            Value::Dict(entries) => entries.iter().flat_map(|(key, item)| [key, item]).try_fold(inner()?, left),
+            scalar => room.checked_sub(weight(scalar)),
+        }
+    }
+    left(limit, value).is_some()
+}
+
 /// Writes the value as a Python literal. Numbers, `None` and booleans match Python's `repr` exactly.
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

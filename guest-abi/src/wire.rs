@@ -69,6 +69,12 @@ impl Value {
         Reader { rest: bytes, lenient: false }.whole(MAX_DEPTH + wrappers)
     }
 
+    /// How many items the encoding of a list has.
+    #[doc(hidden)]
+    pub fn encoded_list_length(bytes: &[u8]) -> Option<usize> {
+        Reader { rest: bytes.strip_prefix(b"[")?, lenient: false }.count().ok()
+    }
+
     /// Decodes a program's final value, which nobody could send again. Half of a surrogate pair becomes its escape, and
     /// an integer that is too long its hexadecimal text.
     #[doc(hidden)]

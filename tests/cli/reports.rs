@@ -67,3 +67,24 @@ fn the_result_says_what_the_scout_started() {
     let result = folder.run(source, "--config tools.toml --json --plm static").json();
     assert_eq!((result.get("scout"), &result["stdout"]), (Some(&json!(null)), &json!("['a', 'b', 'c']\n")));
 }
+
+#[test]
+fn advice_names_a_contract_and_calls_no_tool_again() {
+    let (server, folder) = Server::start();
+    let tools = folder.read("tools.toml").replace("/sized/", "/slow/");
+    folder.write("tools.toml", tools);
+    let ended = folder.run("for n in range(4):\n    sized(n)", "--config tools.toml --advise --json");
+    assert_eq!(ended.json()["calls"][3]["reason"]["kind"], "effect");
+    assert!(ended.stderr.contains("on sized, set effect = \"silent-read\""), "{}", ended.stderr);
+    assert_eq!(server.events().len(), 4);
+}
+
+#[test]
+fn large_results_are_fetched_once_however_little_room_there_is() {
+    let (server, folder) = Server::start();
+    let contract = "[tools.sized]\neffect = 'silent-read'\ntemporal = 'immutable'";
+    folder.write("tools.toml", folder.read("tools.toml").replace("[tools.sized]", contract));
+    let source = "print(sum(len(sized(900_000 + n)) for n in range(20)))";
+    folder.run(source, "--config tools.toml --max-result 1MiB").prints("18000190\n");
+    assert_eq!(server.events().len(), 20);
+}

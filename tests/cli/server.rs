@@ -87,6 +87,10 @@ fn serve(mut stream: &TcpStream, log: &Log) -> io::Result<()> {
         let (status, body) = match route {
             "gate" if log.wait("GET /gate/", 3) => ("200 OK".into(), format!("{rest:?}")),
             "user" => ("200 OK".into(), format!("{rest:?}")),
+            "slow" => {
+                std::thread::sleep(std::time::Duration::from_millis(100));
+                ("200 OK".into(), format!("{rest:?}"))
+            }
             "echo" | "mail" => ("200 OK".into(), body),
             "sized" => ("200 OK".into(), format!("{:?}", "x".repeat(number()))),
             "nested" => ("200 OK".into(), "[".repeat(number()) + &"]".repeat(number())),

@@ -5,12 +5,14 @@ mod mix;
 #[path = "../../benches/soak/world.rs"]
 mod world;
 
-use pysolate::Engine;
+use pysolate::{Engine, Package};
 
 use super::alone::ran_elsewhere;
 
 #[test]
 fn mixed_runs_leave_no_task_thread_or_descriptor() {
+    // Otherwise another test could set it up meanwhile, and the sessions would open it.
+    crate::packages::set_up(Package::Numpy);
     if ran_elsewhere() {
         return;
     }

@@ -4,6 +4,7 @@ mod approval;
 mod catalogue;
 mod events;
 mod functions;
+mod last_value;
 mod lifetime;
 mod limits;
 mod rates;

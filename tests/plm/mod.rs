@@ -1,9 +1,12 @@
 //! Early calls, through the library and the real guest. The clock is paused, so the guest's own work takes no time.
 
+mod advice;
+mod catalogues;
 mod concurrency;
 mod differential;
 mod namespaces;
 mod overlap;
+mod reasons;
 mod replay;
 mod scout;
 pub mod shop;

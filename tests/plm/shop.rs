@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use pysolate::tool::{
-    Call, Contract, Failure, FailureKind, Hooks, Reply, Temporal, Tool, ToolDef, Validation, async_trait,
+    Call, Contract, Failure, FailureKind, Footprint, Hooks, Reply, Temporal, Tool, ToolDef, Validation, async_trait,
 };
 use pysolate::{Config, Plm, RunResult, Runtime, Value};
 use tokio::time::{Instant, sleep};
@@ -40,6 +40,10 @@ impl Shop {
     pub fn tools(self: &Arc<Self>) -> Vec<ToolDef> {
         let mut total = Contract::read(Temporal::Current);
         total.total = true;
+        let by_row = |mut contract: Contract| {
+            contract.footprint = Footprint::Only(vec!["rows/{key}".into()]);
+            contract
+        };
         let contracts = [
             ("work", Contract::read(Temporal::Immutable).budgeted()),
             ("paid", Contract::read(Temporal::Immutable)),
@@ -52,6 +56,9 @@ impl Shop {
             ("shop.get", Contract::read(Temporal::Immutable)),
             ("shop.stock", Contract::read(Temporal::Leased(ms(60_000)))),
             ("shop.add", Contract::default()),
+            ("recent", Contract::read(Temporal::Leased(ms(60_000))).budgeted()),
+            ("get_row", by_row(Contract::read(Temporal::Leased(ms(60_000))))),
+            ("put_row", by_row(Contract::default())),
         ];
         let tool = |name| ToolDef::new(name, &["key"], Counter(self.clone(), name)).optional("ms");
         contracts.map(|(name, contract)| tool(name).contract(contract)).into()
@@ -81,7 +88,7 @@ impl Tool for Counter {
     async fn call(&self, call: &Call) -> Result<Reply, Failure> {
         let (Self(shop, name), key) = (self, call.args.get("key").unwrap());
         shop.log.lock().unwrap().push(format!("{name}({key})"));
-        if matches!(*name, "put" | "shop.add") {
+        if matches!(*name, "put" | "shop.add" | "put_row") {
             shop.store.lock().unwrap().insert(key.to_string(), "written".into());
         }
         let answer = shop.look_up(key);

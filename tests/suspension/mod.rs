@@ -20,7 +20,7 @@ const FREE: &str = r#", "effect": "silent-read", "temporal": "immutable", "specu
 fn open_with(change: impl FnOnce(&mut Config)) -> (Arc<Shop>, Runtime) {
     let (shop, mut config) = (Shop::new(), Config::default());
     config.tools = shop.tools();
-    config.tools.last_mut().unwrap().contract.approval = true;
+    config.tools.iter_mut().find(|tool| &*tool.name == "shop.add").unwrap().contract.approval = true;
     change(&mut config);
     (shop, Runtime::new(&ENGINE, config).unwrap())
 }

@@ -23,7 +23,12 @@ Duration = str | float | timedelta
 "#;
 
 fn literal<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
-    format!("Literal[{}]", names.into_iter().map(|name| format!("{:?}", name.as_ref())).collect::<Vec<_>>().join(", "))
+    let names: Vec<_> = names.into_iter().map(|name| format!("{:?}", name.as_ref())).collect();
+    // This is how ruff formats one that is too long for a line.
+    match names.join(", ") {
+        line if line.len() < 112 => format!("Literal[{line}]"),
+        _ => format!("Literal[\n        {},\n    ]", names.join(",\n        ")),
+    }
 }
 
 fn class_name(name: &str) -> &str {

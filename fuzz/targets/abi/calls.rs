@@ -91,6 +91,7 @@ pub async fn check(setup: Setup, steps: impl Iterator<Item = (usize, Step)>) {
     let broker = Arc::new(Broker::new(Arc::new(Toolset::new(tools).unwrap())));
     let (calls, speculative) = (pick(&[1000, 40, 3], setup.calls), pick(&[64, 2, 0], setup.speculative));
     let policy = Policy {
+        early: true,
         calls,
         speculative,
         result_bytes: 1 << 10,

@@ -42,6 +42,9 @@ pub struct RunArguments {
     /// Write a page that shows when each call was made, worked on and waited for
     #[arg(long, value_name = "FILE.html")]
     pub timeline: Option<PathBuf>,
+    /// Afterwards, name the contract changes that would have made the run quicker
+    #[arg(long, conflicts_with = "replay")]
+    pub advise: bool,
     /// Save all that the program reads, so that --replay can repeat the run
     #[arg(long, value_name = "FILE")]
     pub record: Option<PathBuf>,

@@ -52,3 +52,12 @@ pub fn complain(message: impl std::fmt::Display) {
     // There is nowhere left to report a failure to write this.
     let _ = writeln!(io::stderr(), "pysolate-wasm: {message}");
 }
+
+/// Gives the system back what the allocator has kept, as of a configuration that has been replaced.
+pub fn release_free_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes the allocator's own locks, and touches no live allocation.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

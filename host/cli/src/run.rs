@@ -102,7 +102,7 @@ impl<'a> Job<'a> {
         if arguments.commit {
             run = run.commit_overlays();
         }
-        if record.is_some() {
+        if record.is_some() || arguments.advise {
             run = run.record();
         }
         if let Some(recording) = replay {
@@ -151,6 +151,13 @@ impl<'a> Job<'a> {
         }
         if arguments.watch {
             streams.end_line();
+        }
+        if arguments.advise {
+            streams.end_line();
+            match runtime.advise(&result).await {
+                Ok(advice) => remark(&format!("advice\n{}", advice.to_string().trim_end())),
+                Err(error) => remark(&format!("--advise: {error}")),
+            }
         }
         // One file that cannot be written does not cost the others.
         let source = received.lock();

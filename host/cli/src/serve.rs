@@ -11,7 +11,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::arguments::Mode;
 use crate::load;
-use crate::process::{block_on, print};
+use crate::process::{block_on, print, release_free_memory};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -26,6 +26,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<()> {
+    pysolate::allow_blocking_in_place();
     block_on(Builder::new_multi_thread(), serve(arguments))
 }
 
@@ -43,10 +44,12 @@ async fn serve(arguments: Arguments) -> Result<()> {
             _ = terminate.recv() => {}
         }
     };
+    release_free_memory();
     print(format!("listening on http://{}\n", service.address()).as_bytes())?;
     let reloading = async {
         while hangup.recv().await.is_some() {
             service.reload().await;
+            release_free_memory();
         }
     };
     tokio::select! {

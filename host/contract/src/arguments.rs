@@ -114,20 +114,33 @@ impl ToolDef {
     #[doc(hidden)]
     pub fn with_defaults(&self, arguments: &Arguments) -> Value {
         let mut given = arguments.iter().peekable();
-        let default = |key| self.schema.as_ref()?.of(key)?.get("default");
-        let listed = self
-            .params
-            .iter()
-            .map(|param| &*param.key)
-            .filter_map(|key| given.next_if(|(name, _)| *name == key).or_else(|| Some((key, default(key)?))));
+        let listed =
+            self.params.iter().map(|param| &*param.key).filter_map(|key| {
+                given.next_if(|(name, _)| *name == key).or_else(|| Some((key, self.default_of(key)?)))
+            });
         let listed: Vec<_> = listed.collect();
         Value::dict(listed.into_iter().chain(given).map(|(key, value)| (key, value.clone())))
+    }
+
+    /// The schema's default for a parameter.
+    #[doc(hidden)]
+    pub fn default_of(&self, key: &str) -> Option<&Value> {
+        self.schema.as_ref()?.of(key)?.get("default")
     }
 
     /// Whether a call with this many positional arguments and these keywords fits the parameters, whatever its values.
     #[doc(hidden)]
     pub fn takes<'a>(&self, positional: usize, keywords: impl Iterator<Item = &'a str>) -> bool {
         self.arrange(vec![(); positional], keywords.map(|name| (name, ()))).is_ok()
+    }
+
+    /// Binds the arguments of a call that is only foreseen, with `None` for those that are not known. It identifies no
+    /// call, and serves only to tell what that will [touch](Self::touches).
+    #[doc(hidden)]
+    pub fn bind_partly(&self, positional: Vec<Value>, keywords: Vec<(String, Value)>) -> Option<Arguments> {
+        let (slots, _) = self.arrange(positional, keywords).ok()?;
+        let values = self.params.iter().zip(slots).filter_map(|(param, slot)| Some((param.key.clone(), slot?)));
+        Some(Arguments(Arc::new(Bound { values: values.collect(), digest: [0; 32], size: 0 })))
     }
 
     /// Puts each argument in its parameter's place.

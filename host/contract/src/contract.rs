@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::Footprint;
+
 /// What calling the tool does to the world.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -84,29 +86,6 @@ pub enum Share {
     Run,
     /// Equal calls in all of one tenant's runs.
     Tenant,
-}
-
-/// The named parts of the world that a tool reads or writes.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Footprint {
-    /// Anything at all.
-    #[default]
-    Everything,
-    /// Only these parts.
-    Only(Vec<String>),
-}
-
-impl Footprint {
-    /// Whether a write to one could change a read of the other.
-    #[doc(hidden)]
-    pub fn overlaps(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::Only(ours), Self::Only(theirs)) => ours.iter().any(|part| theirs.contains(part)),
-            (Self::Only(parts), Self::Everything) | (Self::Everything, Self::Only(parts)) => !parts.is_empty(),
-            (Self::Everything, Self::Everything) => true,
-        }
-    }
 }
 
 /// Everything that an operator promises about one tool.

@@ -171,6 +171,7 @@ impl ToolDef {
     pub(crate) fn check_as_recorded(&self) -> Result<(), DefinitionError> {
         self.check_name()?;
         self.check_params()?;
+        self.check_footprint().map_err(|problem| self.error(Some("footprint"), problem))?;
         self.check_contract()
     }
 

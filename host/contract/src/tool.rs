@@ -109,6 +109,19 @@ pub struct Call {
     pub context: Option<Arc<dyn Any + Send + Sync>>,
     /// The credentials of the run's end user.
     pub secrets: RequestSecrets,
+    /// What a silent read's result may take of the Host's memory.
+    #[doc(hidden)]
+    pub allowance: Option<Arc<dyn Allowance>>,
+}
+
+/// Bounds the memory of a run's results while they arrive.
+#[async_trait]
+pub trait Allowance: Send + Sync + std::fmt::Debug {
+    /// Waits until this result may take so many bytes. One that the program has asked for never waits.
+    async fn reserve(&self, bytes: u64);
+
+    /// Waits until the run has no other large result as a [`Value`], which takes many times the size of its text.
+    async fn take_turn(&self);
 }
 
 impl Call {
@@ -121,6 +134,7 @@ impl Call {
             tally: Tally::default(),
             context: None,
             secrets: RequestSecrets::default(),
+            allowance: None,
         }
     }
 }

@@ -18,7 +18,10 @@ pub struct Toolset {
     globals: HashMap<Arc<str>, Vec<ToolId>>,
     pub(crate) catalogue: OnceLock<Catalogue>,
     pub(crate) index: OnceLock<Index>,
+    /// By the last part of their names.
+    pub(crate) verbs: OnceLock<HashMap<Box<str>, Vec<ToolId>>>,
     has_client_tools: bool,
+    has_total_tools: bool,
     needs_approvals: bool,
 }
 
@@ -41,12 +44,23 @@ impl Toolset {
         }
         let has_client_tools = tools.iter().any(|tool| tool.tool.is_client());
         let needs_approvals = tools.iter().any(|tool| tool.contract.approval);
-        Ok(Self { tools, ids, globals, has_client_tools, needs_approvals, ..Self::default() })
+        let has_total_tools = tools.iter().any(|tool| tool.contract.total);
+        Ok(Self { tools, ids, globals, has_client_tools, has_total_tools, needs_approvals, ..Self::default() })
     }
 
     /// Whether a session's caller executes any of them.
     pub fn has_client_tools(&self) -> bool {
         self.has_client_tools
+    }
+
+    /// Whether any cannot fail.
+    pub fn has_total_tools(&self) -> bool {
+        self.has_total_tools
+    }
+
+    /// Their names in order, with spaces between.
+    pub fn names(&self) -> String {
+        self.iter().map(|tool| &*tool.name).collect::<Vec<_>>().join(" ")
     }
 
     /// Whether a person must agree to the calls of any.

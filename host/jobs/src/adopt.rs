@@ -5,9 +5,11 @@
 
 use pysolate_contract::{Authority, Contract, Effect, FailureKind, FailurePolicy, Temporal};
 
+use crate::effects::Barrier;
 use crate::flight::{Flight, Landing, Product};
 use crate::lane::{Grant, Miss};
 use crate::ledger::Fate;
+use crate::reason::{Reason, ReasonKind};
 use crate::work::Moment;
 
 /// The facts at a call site.
@@ -18,7 +20,9 @@ pub(crate) struct Site<'a> {
     pub grant: Grant,
     /// The edition of the tool that `contract` is from.
     pub edition: u64,
-    /// The point in the order after which a read must have been sent: see [`crate::effects::Effects`].
+    /// The run's last write that may change what the call reads.
+    pub write: Barrier,
+    /// The point in the order after which a read must have been sent: that, or a sleep before a repeated call.
     pub barrier: u64,
     /// What the tool's snapshots describe: its group, or else its own name.
     pub world: &'a str,
@@ -34,7 +38,31 @@ pub(crate) enum Verdict {
 impl Site<'_> {
     /// Whether an effect that may still land would outdate any read that is sent now.
     pub fn dooms_early_reads(&self) -> bool {
-        self.barrier == u64::MAX && self.contract.reads_early() && self.contract.temporal != Temporal::Immutable
+        self.barrier == u64::MAX && self.heeds_writes()
+    }
+
+    /// A version's check is sent at the call site, so it sees the run's writes wherever the read was sent.
+    pub fn heeds_writes(&self) -> bool {
+        self.contract.reads_early() && !matches!(self.contract.temporal, Temporal::Immutable | Temporal::Versioned)
+    }
+
+    /// Whether the run has written, since the flight was sent, to what it reads.
+    pub fn has_outdated(&self, flight: &Flight) -> bool {
+        self.heeds_writes() && self.sent_before(flight).is_some_and(|sent| sent.order <= self.write.order)
+    }
+
+    /// Why a flight met this fate.
+    pub fn reason(&self, flight: &Flight, fate: Fate) -> Reason {
+        match fate {
+            Fate::Revoked => ReasonKind::Revoked,
+            Fate::Failed => ReasonKind::Failed,
+            Fate::Cancelled => ReasonKind::Overload,
+            _ if self.has_outdated(flight) => return Reason::write(self.write.line),
+            _ if self.contract.lease().is_none() => ReasonKind::Changed,
+            _ if self.sent_before(flight).is_some_and(|sent| sent.order <= self.barrier) => ReasonKind::Sleep,
+            _ => ReasonKind::Lease,
+        }
+        .into()
     }
 
     /// The checks that need no result, so that nobody waits for work that cannot be adopted.
@@ -48,8 +76,7 @@ impl Site<'_> {
         let sees_own_writes = sent.order > self.barrier;
         let fresh = match self.contract.temporal {
             _ if self.contract.effect == Effect::PrepareCommit => true,
-            Temporal::Immutable | Temporal::Snapshot => true,
-            Temporal::Versioned => sees_own_writes,
+            Temporal::Immutable | Temporal::Snapshot | Temporal::Versioned => true,
             Temporal::Leased(lease) => sees_own_writes && self.moment.at.duration_since(sent.at) < lease,
             _ => false,
         };

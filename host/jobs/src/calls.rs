@@ -12,7 +12,7 @@ use pysolate_contract::{Arguments, Failure, Temporal};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use crate::flight::Delivery;
+use crate::delivery::Delivery;
 use crate::jobs::Jobs;
 use crate::ledger::Served;
 use crate::resolve::Resolver;

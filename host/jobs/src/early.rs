@@ -8,13 +8,15 @@ use pysolate_contract::{Arguments, Effect, Temporal, weight_of};
 use tokio::time::Instant;
 use tracing::Instrument;
 
-use crate::flight::{Delivery, Flight};
+use crate::delivery::Delivery;
+use crate::flight::Flight;
 use crate::jobs::Jobs;
 use crate::ledger::{Fate, Origin};
+use crate::reason::{Reason, ReasonKind};
 use crate::run::Run;
 use crate::share::Key;
 use crate::state::{Event, JobState};
-use crate::table::{Candidate, EARLY_RESULTS_HELD, Job, JobId, Table};
+use crate::table::{Candidate, Job, JobId, Table};
 
 const WARM_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -39,17 +41,24 @@ impl Jobs {
     pub fn prepare(&self, hint: Hint) -> Option<JobId> {
         let Run { broker, policy, .. } = &*self.run;
         let contract = &broker.tools().get(hint.tool)?.contract;
-        if !contract.allows(hint.same_path) || !broker.accepts_early_work(hint.tool) {
+        if !contract.starts_early() {
             return None;
         }
-        let mut table = self.run.table.lock();
         let (mut call, scouted) = (self.run.call(hint.args), hint.origin == Origin::Scout);
-        let key = Key::new(broker.lane(hint.tool), &call);
-        if !scouted && let Some(id) = table.take_over(key) {
-            return Some(id);
-        }
-        let site = self.run.site(&table, hint.tool, key);
-        if site.dooms_early_reads() || !table.has_room(policy, weight_of(&call.args) as u64) {
+        let (lane, is_accepted) = (broker.lane(hint.tool), broker.accepts_early_work(hint.tool));
+        let (key, mut table) = (Key::new(lane, &call), self.run.table.lock());
+        let site = self.run.site(&table, hint.tool, Some((key, &call.args)));
+        let fits = || self.run.room.fits(weight_of(&call.args) as u64 + lane.result_size());
+        let obstacle = match () {
+            () if !contract.allows(hint.same_path) => Some(ReasonKind::SamePath.into()),
+            () if site.grant.revoked => Some(ReasonKind::Revoked.into()),
+            () if !is_accepted => Some(ReasonKind::Overload.into()),
+            () if !scouted && let Some(id) = table.take_over(key) => return Some(id),
+            () if site.dooms_early_reads() => Some(Reason::write(site.write.line)),
+            () => (!table.has_room(policy) || !fits()).then(|| ReasonKind::Budget.into()),
+        };
+        if let Some(reason) = obstacle {
+            table.note_reason(key, reason);
             return None;
         }
 
@@ -60,14 +69,25 @@ impl Jobs {
         Some(self.enqueue(&mut table, candidate))
     }
 
+    /// Declines all further hints.
+    pub fn end_early_work(&self) {
+        self.run.table.lock().is_ending = true;
+    }
+
+    /// Notes why a call that was foreseen is not being started, for the report.
+    pub fn hold_back(&self, tool: ToolId, args: &Arguments, reason: Reason) {
+        let key = Key::new(self.run.broker.lane(tool), &self.run.call(args.clone()));
+        self.run.table.lock().note_reason(key, reason);
+    }
+
     /// Starts a candidate's flight, and puts it last among those for its call.
     pub(crate) fn enqueue(&self, table: &mut Table, mut candidate: Candidate) -> JobId {
         let (id, run, flight) = (JobId(table.jobs.len()), self.run.clone(), candidate.flight.clone());
+        let expected = self.run.broker.lane(candidate.tool).result_size();
+        candidate.claim.hold(weight_of(&candidate.args) as u64, expected, !candidate.shareable);
         candidate.watcher = Some(self.spawn(async move { run.watch(id, flight).await }.in_current_span()));
-        candidate.held_bytes = weight_of(&candidate.args) as u64;
         table.attempts += 1;
         table.unadopted += u64::from(candidate.charged);
-        table.held_bytes += candidate.held_bytes;
         table.queues.entry(candidate.key).or_default().push_back(id);
         table.jobs.push(Job { state: JobState::Created, candidate: Some(candidate), call: None });
         table.step(id, Event::Prepare);
@@ -120,17 +140,26 @@ impl Jobs {
     pub fn discard_if_stale(&self, id: JobId) -> bool {
         let _dropped_after_the_lock;
         let mut table = self.run.table.lock();
-        let Some(Candidate { tool, key, flight, .. }) = &table.jobs[id.0].candidate else { return false };
-        let Err(fate) = self.run.site(&table, *tool, *key).screen(flight) else { return false };
+        let Some(candidate) = &table.jobs[id.0].candidate else { return false };
+        let site = self.run.site_of(&table, candidate);
+        let Err(fate) = site.screen(&candidate.flight) else { return false };
+        let (key, reason) = (candidate.key, site.reason(&candidate.flight, fate));
+        table.note_reason(key, reason);
         _dropped_after_the_lock = table.cancel(id, Some(fate));
         true
+    }
+
+    /// Whether the run has written, since a candidate was sent, to what it reads.
+    pub fn is_outdated(&self, id: JobId) -> bool {
+        let table = self.run.table.lock();
+        table.jobs[id.0].candidate.as_ref().is_some_and(|it| self.run.site_of(&table, it).has_outdated(&it.flight))
     }
 
     /// Whether a candidate is leased, and a call made at `time` could adopt it if the run has no effect meanwhile.
     pub fn is_leased_until(&self, id: JobId, time: Instant) -> bool {
         let table = self.run.table.lock();
-        let Some(Candidate { tool, key, flight, .. }) = &table.jobs[id.0].candidate else { return false };
-        let mut site = self.run.site(&table, *tool, *key);
+        let Some(candidate @ Candidate { flight, .. }) = &table.jobs[id.0].candidate else { return false };
+        let mut site = self.run.site_of(&table, candidate);
         site.moment.at = time;
         matches!(site.contract.temporal, Temporal::Leased(_)) && site.screen(flight).is_ok()
     }
@@ -152,18 +181,13 @@ impl Run {
         let landing = flight.land().await;
         let mut table = self.table.lock();
         let Some(candidate) = table.jobs.get_mut(id.0).and_then(|job| job.candidate.as_mut()) else { return };
-        let size = landing.delivery().map_or(0, |delivery| delivery.weight as u64);
-        candidate.held_bytes += size;
+        candidate.claim.settle(landing.delivery().map_or(0, |delivery| delivery.size() as u64));
         let (tool, key, records) = (candidate.tool, candidate.key, candidate.records.clone());
         let refund = if flight.was_shed() { candidate.refund() } else { 0 };
         table.unadopted -= refund;
-        table.held_bytes += size;
         table.step(id, if landing.result.is_ok() { Event::Finish } else { Event::Fail });
         if landing.result.is_err() {
             table.set_fate(records, Fate::Failed);
-        }
-        if table.held_bytes > self.policy.result_bytes.saturating_mul(EARLY_RESULTS_HELD) {
-            table.cancel(id, None);
         }
         if let Some(shared) = self.shared(tool) {
             shared.keep(key, &flight);

@@ -2,14 +2,13 @@
 
 use std::collections::HashMap;
 
-use pysolate_abi::ToolId;
-use pysolate_contract::{Footprint, Toolset};
+use pysolate_contract::{Arguments, Footprint, PartMap, Parts, ToolDef};
 
 use crate::share::Key;
 
 #[derive(Debug, Default)]
 pub(crate) struct Effects {
-    tools: HashMap<ToolId, ToolEffects>,
+    parts: PartMap<PartEffects>,
     pub last_file_write: u64,
     last_sleep: u64,
     pub sleeps: u64,
@@ -18,22 +17,29 @@ pub(crate) struct Effects {
 }
 
 #[derive(Debug, Default)]
-struct ToolEffects {
+struct PartEffects {
     /// Effects in flight, and those whose outcome will never be known: they may still land.
     unsettled: u64,
     last_finished: u64,
+    line: u32,
+}
+
+/// A read reflects the run's effects only if it was sent after this point in the order.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Barrier {
+    pub order: u64,
+    /// That of the write, or 0.
+    pub line: u32,
 }
 
 impl Effects {
-    pub fn begin(&mut self, tool: ToolId) {
-        self.tools.entry(tool).or_default().unsettled += 1;
+    pub fn begin(&mut self, parts: &Parts<'_>, line: u32) {
+        self.parts.update(parts, |part| (part.unsettled, part.line) = (part.unsettled + 1, line));
     }
 
     /// Records that an effect is known to be over, whether it succeeded or not.
-    pub fn settle(&mut self, tool: ToolId, order: u64) {
-        let effects = self.tools.entry(tool).or_default();
-        effects.unsettled = effects.unsettled.saturating_sub(1);
-        effects.last_finished = order;
+    pub fn settle(&mut self, parts: &Parts<'_>, order: u64) {
+        self.parts.update(parts, |it| (it.unsettled, it.last_finished) = (it.unsettled.saturating_sub(1), order));
     }
 
     pub fn wrote_file(&mut self, order: u64) {
@@ -53,12 +59,17 @@ impl Effects {
         if self.first_asked.get(&key).is_some_and(|first| *first < self.last_sleep) { self.last_sleep } else { 0 }
     }
 
-    /// A read of `footprint` reflects the run's effects only if it was sent after this point in the order.
-    pub fn barrier(&self, footprint: &Footprint, tools: &Toolset) -> u64 {
-        let files = if footprint.overlaps(&Footprint::Everything) { self.last_file_write } else { 0 };
-        let overlapping = self.tools.iter().filter(|(tool, _)| tools[**tool].contract.footprint.overlaps(footprint));
-        let points =
-            overlapping.map(|(_, effects)| if effects.unsettled > 0 { u64::MAX } else { effects.last_finished });
-        points.fold(files, u64::max)
+    /// Without arguments, it holds for any call of the tool.
+    pub fn barrier(&self, tool: &ToolDef, args: Option<&Arguments>) -> Barrier {
+        let is_apart = matches!(&tool.contract.footprint, Footprint::Only(names) if names.is_empty());
+        let files = Barrier { order: if is_apart { 0 } else { self.last_file_write }, line: 0 };
+        if self.parts.is_empty() {
+            return files;
+        }
+        let barrier = |it: &PartEffects| Barrier {
+            order: if it.unsettled > 0 { u64::MAX } else { it.last_finished },
+            line: it.line,
+        };
+        self.parts.overlapping(&tool.touches(args)).map(barrier).fold(files, Barrier::max)
     }
 }

@@ -5,43 +5,14 @@ use std::sync::Arc;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared, WeakShared};
 use parking_lot::Mutex;
-use pysolate_abi::{Value, weight};
-use pysolate_contract::{Call, Contract, Failure, Reply, Staged, Temporal, Tool};
+use pysolate_contract::{Call, Contract, Staged, Temporal, Tool};
 
+use crate::delivery::Delivery;
 use crate::lane::{Grant, Lane, Miss};
 use crate::ledger::WorkKind;
 use crate::question::Question;
+use crate::room::{Claim, EndOfTurn};
 use crate::work::{Priority, Ticket, Work};
-
-/// The planner would not keep a heavier value than this.
-const MAX_KEPT_WEIGHT: usize = 32 << 20;
-
-/// A result, ready for the guest.
-#[derive(Debug)]
-pub struct Delivery {
-    /// The value, unless it takes too much memory to keep beside its encoding.
-    pub value: Option<Arc<Value>>,
-    /// What it counts for in budgets: the larger of its two forms.
-    pub weight: usize,
-    /// Its encoding on the wire.
-    pub encoded: Vec<u8>,
-    /// It is the recorded result of a tool that ended its run.
-    pub ends_run: bool,
-    pub(crate) version: Option<String>,
-}
-
-impl Delivery {
-    pub(crate) fn new(reply: Reply, call: &Call) -> Result<Arc<Self>, Failure> {
-        let unfit = |error| Failure::definite(format!("the result cannot be delivered: {error}"));
-        let encoded = reply.value.encode().map_err(unfit)?;
-        if encoded.len() as u64 > call.max_result_bytes {
-            return Err(Failure::too_large(call.max_result_bytes));
-        }
-        let kept = Some(weight(&reply.value)).filter(|weight| *weight <= MAX_KEPT_WEIGHT);
-        let (value, weight) = (kept.map(|_| Arc::new(reply.value)), encoded.len().max(kept.unwrap_or(0)));
-        Ok(Arc::new(Self { value, weight, encoded, ends_run: reply.ends_run, version: reply.version }))
-    }
-}
 
 #[derive(Clone)]
 pub(crate) enum Product {
@@ -88,7 +59,9 @@ impl Flight {
         mut call: Call,
         priority: Priority,
         question: Option<Arc<Question>>,
+        claim: Arc<Claim>,
     ) -> Self {
+        call.allowance = Some(claim.clone());
         let (kept, lane) = (lane.clone(), lane.clone());
         let unbound = contract.temporal == Temporal::Snapshot && call.snapshot.is_none();
         let snapshot_ticket = unbound.then(|| Ticket::new(&lane.order, priority, None));
@@ -96,6 +69,7 @@ impl Flight {
         let (work, snapshot_work) = (ticket.work.clone(), snapshot_ticket.as_ref().map(|ticket| ticket.work.clone()));
         let (grant, kind) = (lane.grant(), WorkKind::silent_part(contract));
         let landing = async move {
+            let _turn = EndOfTurn(claim);
             if let Some(ticket) = snapshot_ticket {
                 match lane.perform(ticket, WorkKind::Snapshot, async |tool| tool.snapshot().await).await {
                     Ok(snapshot) => call.snapshot = Some(snapshot),
@@ -106,7 +80,9 @@ impl Flight {
                 Ok(if kind == WorkKind::Stage {
                     Product::Staged(Arc::new(Mutex::new(Some(tool.stage(&call).await?))))
                 } else {
-                    Product::Read(Delivery::new(tool.call(&call).await?, &call)?)
+                    let delivery = Delivery::of(tool.call(&call).await?, &call).await?;
+                    lane.observe_size(delivery.size());
+                    Product::Read(delivery)
                 })
             };
             let work = ticket.work.clone();

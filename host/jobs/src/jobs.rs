@@ -69,7 +69,7 @@ impl Jobs {
         for id in (0..table.jobs.len()).map(JobId) {
             table.cancel(id, None);
         }
-        table.ledger.report(self.run.broker.tools(), began, false)
+        table.ledger.report(self.run.broker.tools(), began, self.run.policy.early, false)
     }
 
     pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) -> AbortHandle {

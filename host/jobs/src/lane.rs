@@ -25,7 +25,6 @@ use crate::work::{Order, Priority, Ticket, Work};
 pub(crate) struct Lane {
     /// Unique within its tenant.
     pub id: u64,
-    name: Arc<str>,
     /// Tells it from every lane of any other tenant or process.
     nonce: u64,
     pub order: Order,
@@ -35,11 +34,15 @@ pub(crate) struct Lane {
 }
 
 struct State {
+    /// A reload replaces it, so that nothing keeps the old definitions' pages of memory in use.
+    name: Arc<str>,
     handler: Arc<dyn Tool>,
     timeout: Option<Duration>,
     rates: Rates,
     grant: Grant,
     latency: Latency,
+    /// What its next result is expected to hold.
+    result_size: usize,
     provider: Arc<Provider>,
 }
 
@@ -79,11 +82,13 @@ pub(crate) fn revoked() -> Failure {
 impl Lane {
     pub fn new(tool: &ToolDef, order: &Order, providers: &Providers, revoked: bool) -> Arc<Self> {
         let state = State {
+            name: tool.name.clone(),
             handler: tool.tool.clone(),
             timeout: tool.timeout,
             rates: rates_of(tool),
             grant: Grant { revoked, ..Grant::default() },
             latency: Latency::default(),
+            result_size: 0,
             provider: providers.of(tool),
         };
         let slots = Slots::new(tool.contract.concurrency);
@@ -91,7 +96,6 @@ impl Lane {
         Arc::new(Self {
             id: order.next(),
             nonce,
-            name: tool.name.clone(),
             order: order.clone(),
             slots,
             limiter: providers.limiter.clone(),
@@ -120,6 +124,15 @@ impl Lane {
         self.state.lock().latency.recent()
     }
 
+    pub fn result_size(&self) -> u64 {
+        self.state.lock().result_size as u64
+    }
+
+    pub fn observe_size(&self, size: usize) {
+        let expected = &mut self.state.lock().result_size;
+        *expected = size.max(*expected / 2);
+    }
+
     pub fn revoke(&self) {
         {
             let grant = &mut self.state.lock().grant;
@@ -140,6 +153,7 @@ impl Lane {
         {
             let state = &mut *self.state.lock();
             _dropped_after_the_lock = std::mem::replace(&mut state.handler, tool.tool.clone());
+            state.name = tool.name.clone();
             (state.timeout, state.rates, state.provider) = (tool.timeout, rates_of(tool), provider);
             if changed {
                 state.grant.edition += 1;
@@ -196,16 +210,16 @@ impl Lane {
                 None => None,
             };
             work.alone.store(running == 1, Relaxed);
-            let (handler, timeout, provider) = match &*self.state.lock() {
+            let (name, handler, timeout, provider) = match &*self.state.lock() {
                 state if state.grant.revoked => return Err(Miss::Failed(revoked())),
-                state => (state.handler.clone(), state.timeout, state.provider.clone()),
+                state => (state.name.clone(), state.handler.clone(), state.timeout, state.provider.clone()),
             };
             if early {
                 provider.sent_early();
             }
             work.sent.get_or_init(|| self.order.now());
             let _unanswered = EndOnDrop(work);
-            let span = tracing::info_span!("pysolate.request", tool = &*self.name, ?kind, early);
+            let span = tracing::info_span!("pysolate.request", tool = &*name, ?kind, early);
             let result = guarded(timeout, async { request(handler).await }).instrument(span).await;
             work.ended.get_or_init(|| (Instant::now(), true));
             if let Some(failure) = result.as_ref().err().filter(|failure| failure.asks_for_pause()) {

@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
+use crate::reason::{Reason, ReasonKind};
 use crate::work::Work;
 
 /// Once a run's recorded arguments add up to this, large ones are recorded by size alone.
@@ -121,6 +122,9 @@ pub struct LogicalCall {
     pub line: u32,
     /// How it got its outcome.
     pub served: Served,
+    /// Why a direct call had to wait.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Reason>,
     /// When the program made the call.
     pub start_ms: f64,
     /// When the program received its outcome, or the run ended.
@@ -168,12 +172,13 @@ pub struct Report {
 
 pub(crate) struct Logical {
     pub tool: ToolId,
-    args: Result<Arguments, usize>,
+    pub args: Result<Arguments, usize>,
     pub line: u32,
     pub start: Instant,
     /// It ended before the last suspension.
     pub is_past: bool,
     pub served: Served,
+    pub reason: Reason,
     pub end: Option<Instant>,
     pub error: Option<String>,
     pub effect: Option<EffectState>,
@@ -214,6 +219,7 @@ impl Ledger {
             start,
             is_past: false,
             served,
+            reason: ReasonKind::Unforeseen.into(),
             end: None,
             error: None,
             effect: None,
@@ -222,7 +228,7 @@ impl Ledger {
     }
 
     /// A report at a suspension leaves out the calls that ended before the last.
-    pub fn report(&self, tools: &Toolset, began: Instant, suspends: bool) -> Report {
+    pub fn report(&self, tools: &Toolset, began: Instant, early: bool, suspends: bool) -> Report {
         let now = Instant::now();
         let ms = |at: Instant| at.duration_since(began).as_micros() as f64 / 1000.0;
         let calls = self.calls.iter().filter(|call| !(suspends && call.is_past)).map(|call| LogicalCall {
@@ -233,6 +239,10 @@ impl Ledger {
             },
             line: call.line,
             served: call.served,
+            reason: (call.served == Served::Direct).then(|| match early {
+                true => Reason::of_contract(&tools[call.tool].contract).unwrap_or(call.reason),
+                false => ReasonKind::Off.into(),
+            }),
             start_ms: ms(call.start),
             end_ms: ms(call.end.unwrap_or(now)),
             error: call.error.clone(),

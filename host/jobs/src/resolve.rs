@@ -13,11 +13,13 @@ use tracing::field::Empty;
 use crate::adopt::{Site, Verdict};
 use crate::approval::{self, Proposal};
 use crate::caller::SentEffect;
-use crate::flight::{Delivery, Flight, Landing, Product};
+use crate::delivery::Delivery;
+use crate::flight::{Flight, Landing, Product};
 use crate::lane::{Miss, revoked};
 use crate::ledger::{EffectState, Fate, Origin, Physical, Served, WorkKind};
 use crate::provider::PAUSE;
 use crate::question::{PendingKind, Question};
+use crate::reason::{Reason, ReasonKind};
 use crate::run::Run;
 use crate::share::Key;
 use crate::state::Event;
@@ -82,7 +84,7 @@ impl Resolver {
     /// For a call that has to be approved, the approval does.
     async fn resolve(&self, mut call: Call, candidate: Option<Candidate>) -> Outcome {
         let approved = if self.is_approved { Ok(()) } else { self.approval(&mut call).await };
-        let site = self.run.site(&self.run.table.lock(), self.tool, self.key);
+        let site = self.arrive(&call);
         let (made, served) = match approved {
             Ok(()) => self.make_patiently(&site, &mut call, candidate).await,
             Err(refusal) => (Some(Err(refusal)), Served::Direct),
@@ -106,6 +108,23 @@ impl Resolver {
         let served = if served == Served::Adopted { "adopted" } else { "direct" };
         tracing::Span::current().record("served", served).record("failed", outcome.is_err());
         outcome
+    }
+
+    /// Takes the facts at the call site, and notes why the call waits unless a candidate serves it.
+    fn arrive(&self, call: &Call) -> Site<'_> {
+        let table = &mut *self.run.table.lock();
+        let site = self.run.site(table, self.tool, Some((self.key, &call.args)));
+        let reason = table.reasons.remove(&self.key).unwrap_or_else(|| match site.barrier {
+            _ if self.record == 0 => ReasonKind::First.into(),
+            barrier if barrier <= table.last_read || !site.heeds_writes() => ReasonKind::Unforeseen.into(),
+            barrier if barrier > site.write.order => ReasonKind::Sleep.into(),
+            _ => Reason::write(site.write.line),
+        });
+        table.ledger.calls.get_mut(self.record).into_iter().for_each(|call| call.reason = reason);
+        if site.contract.effect == Effect::SilentRead {
+            table.last_read = site.moment.order;
+        }
+        site
     }
 
     /// The hook comes last, so that it is asked once however the cell is resumed.
@@ -181,7 +200,7 @@ impl Resolver {
         let admitted = if site.grant.revoked { Err(revoked()) } else { self.bind_snapshot(site, call).await };
         if let Err(failure) = admitted {
             if let Some(candidate) = candidate {
-                self.settle(&candidate, if site.grant.revoked { Fate::Revoked } else { Fate::Stale });
+                self.settle(site, &candidate, if site.grant.revoked { Fate::Revoked } else { Fate::Stale });
             }
             return (Some(Err(failure)), Served::Direct);
         }
@@ -235,8 +254,8 @@ impl Resolver {
     }
 
     fn unshared(&self, site: &Site<'_>, call: &Call, question: Option<Arc<Question>>) -> Flight {
-        let flight =
-            Flight::new(self.run.broker.lane(self.tool), site.contract, call.clone(), Priority::Demand, question);
+        let (lane, claim) = (self.run.broker.lane(self.tool), self.run.room.claim());
+        let flight = Flight::new(lane, site.contract, call.clone(), Priority::Demand, question, claim);
         self.enter(flight.work.clone(), WorkKind::Call);
         flight
     }
@@ -263,7 +282,7 @@ impl Resolver {
     async fn adopt(&self, site: &Site<'_>, call: &Call, candidate: Candidate) -> Option<(Made, Served)> {
         let flight = &candidate.flight;
         if let Err(fate) = site.screen(flight) {
-            self.settle(&candidate, fate);
+            self.settle(site, &candidate, fate);
             return None;
         }
         let landing = self.land(flight).await;
@@ -278,16 +297,19 @@ impl Resolver {
                 }
             }
         };
-        self.settle(&candidate, fate);
+        self.settle(site, &candidate, fate);
         if fate == Fate::Adopted {
             flight.works().for_each(|work| work.adopted.store(true, Relaxed));
             return Some((landing.result.map_err(Miss::into_failure), Served::Adopted));
         }
-        replacement.map(|reply| (Delivery::new(reply, call).map(Product::Read), Served::Direct))
+        Some((Delivery::of(replacement?, call).await.map(Product::Read), Served::Direct))
     }
 
-    fn settle(&self, candidate: &Candidate, fate: Fate) {
+    fn settle(&self, site: &Site<'_>, candidate: &Candidate, fate: Fate) {
         let mut table = self.run.table.lock();
+        if let Some(record) = table.ledger.calls.get_mut(self.record) {
+            record.reason = site.reason(&candidate.flight, fate);
+        }
         table.set_fate(candidate.records.clone(), fate);
         if candidate.charged && (fate == Fate::Adopted || candidate.flight.was_shed()) {
             table.unadopted = table.unadopted.saturating_sub(1);
@@ -335,7 +357,8 @@ impl Resolver {
                 .await
                 .map_err(|problem| Failure::over_limit(format!("the call was not made: {problem}")))?;
         }
-        self.run.table.lock().effects.begin(self.tool);
+        let parts = self.run.broker.tools()[self.tool].touches(Some(&call.args));
+        self.run.table.lock().effects.begin(&parts, self.line);
         let is_question = question.is_some();
         let send = |tool| {
             if !is_question {
@@ -351,13 +374,14 @@ impl Resolver {
         };
         self.note_effect(state);
         if state != Some(EffectState::Unknown) {
-            self.run.table.lock().effects.settle(self.tool, self.run.broker.order.now().order);
+            self.run.table.lock().effects.settle(&parts, self.run.broker.order.now().order);
         }
         if let Some((log, effect)) = &mut logged {
             effect.effect = state;
             log.answered(effect).await;
         }
-        reply.and_then(|reply| Delivery::new(reply, call)).map_err(|mut failure| {
+        let delivered = async { Delivery::of(reply?, call).await };
+        delivered.await.map_err(|mut failure| {
             let advice = match state {
                 Some(EffectState::Done) => "; the call took effect, so do not repeat it",
                 Some(EffectState::Unknown) => "; the call may have taken effect, so check before repeating it",

@@ -12,7 +12,8 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use crate::carried::{Carried, Early, Listed, Past, Stage, encode_arguments};
-use crate::flight::{Delivery, Flight};
+use crate::delivery::Delivery;
+use crate::flight::Flight;
 use crate::jobs::Jobs;
 use crate::ledger::EffectState;
 use crate::question::{Answer, PendingKind, Question};
@@ -62,7 +63,7 @@ impl Jobs {
     ) {
         let Some(repetition) = &mut table.repetition else { return };
         match (repetition.outcome)(record) {
-            Some(answer) => end(table, id, record, answer.and_then(|reply| Delivery::new(reply, &call)), done),
+            Some(answer) => end(table, id, record, answer, &call, done),
             None => repetition.deferred.push((id, record, call.args, done)),
         }
     }
@@ -82,11 +83,13 @@ impl Jobs {
 
         let had_ended = carried.open.iter().filter(|(_, stage)| matches!(stage, Stage::Ended(_))).map(|(past, _)| past);
         for past in ended.iter().chain(had_ended) {
-            let Some(tool) = table.ledger.calls.get(past.index).map(|call| call.tool) else { continue };
-            if run.broker.tools()[tool].contract.effect != Effect::SilentRead {
-                table.effects.begin(tool);
+            let Some(call) = table.ledger.calls.get(past.index) else { continue };
+            let (tool, line) = (&run.broker.tools()[call.tool], call.line);
+            if tool.contract.effect != Effect::SilentRead {
+                let parts = tool.touches(call.args.as_ref().ok());
+                table.effects.begin(&parts, line);
                 if past.effect != Some(EffectState::Unknown) {
-                    table.effects.settle(tool, run.broker.order.next());
+                    table.effects.settle(&parts, run.broker.order.next());
                 }
             }
         }
@@ -107,7 +110,7 @@ impl Jobs {
                 Resolver::new(run.clone(), id, record, tool, Key::new(run.broker.lane(tool), &call), line);
             match stage {
                 Stage::Ended(ended) => {
-                    end(&mut table, id, record, ended.answer().and_then(|reply| Delivery::new(reply, &call)), done);
+                    end(&mut table, id, record, ended.answer(), &call, done);
                     continue;
                 }
                 Stage::Listed(at) => resolver.asked = Some(questions[*at].clone()),
@@ -165,7 +168,7 @@ impl Jobs {
         let args: Arguments = run.broker.tools()[tool].bind(Vec::new(), keywords.collect::<Option<_>>()?).ok()?;
         let (mut call, lane) = (run.call(args.clone()), run.broker.lane(tool));
         let key = Key::new(lane, &call);
-        let site = run.site(table, tool, key);
+        let site = run.site(table, tool, Some((key, &args)));
         call.snapshot = table.bound_snapshot(&site);
         let is_same = early.fingerprint == run.fingerprint(tool, call.snapshot.as_deref())
             && early.args == encode_arguments(&args.to_dict());
@@ -183,12 +186,13 @@ impl Jobs {
             }
             Stage::Queued => return None,
         };
-        let flight = Flight::new(lane, site.contract, call, Priority::Guess, Some(question));
+        let claim = run.room.claim();
+        let flight = Flight::new(lane, site.contract, call, Priority::Guess, Some(question), claim.clone());
         // A clock that has gone back says nothing of its age.
         let at = Instant::now().checked_sub(early.sent.elapsed().ok().or(site.contract.lease()).unwrap_or_default())?;
         flight.work.sent.get_or_init(|| Moment { at, order: run.broker.order.next() });
         let (line, charged, records) = (early.line, early.is_charged, 0..0);
-        let (joined, shareable, held_bytes, watcher) = Default::default();
+        let (joined, shareable, watcher) = Default::default();
         Some(Candidate {
             tool,
             key,
@@ -200,7 +204,7 @@ impl Jobs {
             shareable,
             charged,
             scouted: true,
-            held_bytes,
+            claim,
             watcher,
         })
     }
@@ -212,7 +216,8 @@ fn answer(question: &Question, answers: &mut Answers) {
     }
 }
 
-fn end(table: &mut Table, id: JobId, record: usize, outcome: Outcome, done: oneshot::Sender<Outcome>) {
+fn end(table: &mut Table, id: JobId, record: usize, answer: Answer, call: &Call, done: oneshot::Sender<Outcome>) {
+    let outcome = answer.and_then(|reply| Delivery::new(reply, call.max_result_bytes));
     table.step(id, Event::Reject);
     table.progress.insert(record, Progress::Ended(outcome.clone()));
     drop(done.send(outcome));

@@ -13,10 +13,14 @@ use crate::caller::Caller;
 use crate::flight::Flight;
 use crate::ledger::{Fate, Origin, Physical, WorkKind};
 use crate::question::{PendingKind, Question};
+use crate::room::Room;
 use crate::share::{Key, SharedFlights};
 use crate::table::{Candidate, Policy, Table};
 use crate::timer::Timer;
 use crate::work::Priority;
+
+/// Early arguments and results may hold this many times the limit on one result.
+const EARLY_RESULTS_HELD: u64 = 4;
 
 pub(crate) struct Run {
     pub broker: Arc<Broker>,
@@ -30,22 +34,29 @@ pub(crate) struct Run {
     pub landed: Notify,
     shared: SharedFlights,
     pub tally: Tally,
+    pub room: Arc<Room>,
 }
 
 impl Run {
     pub fn new(broker: Arc<Broker>, policy: Policy) -> Self {
         let (table, caller, timer, moved, landed, shared, tally) = Default::default();
-        Self { broker, policy, table, caller, timer, moved, landed, shared, tally }
+        let room = Room::new(policy.result_bytes.saturating_mul(EARLY_RESULTS_HELD));
+        Self { broker, policy, table, caller, timer, moved, landed, shared, tally, room }
     }
 
-    pub fn site(&self, table: &Table, tool: ToolId, key: Key) -> Site<'_> {
+    /// Without a call, it stands for any of the tool's.
+    pub fn site(&self, table: &Table, tool: ToolId, call: Option<(Key, &Arguments)>) -> Site<'_> {
         let definition = &self.broker.tools()[tool];
         let (contract, snapshot_group) = (&definition.contract, definition.tool.snapshot_group());
         let world = snapshot_group.unwrap_or(&definition.name);
-        let barrier = table.effects.barrier(&contract.footprint, self.broker.tools());
-        let barrier = barrier.max(table.effects.repeat_barrier(key));
+        let write = table.effects.barrier(definition, call.map(|(_, args)| args));
+        let barrier = write.order.max(call.map_or(0, |(key, _)| table.effects.repeat_barrier(key)));
         let (grant, edition) = (self.broker.lane(tool).grant(), self.broker.edition(tool));
-        Site { contract, moment: self.broker.order.now(), grant, edition, barrier, world }
+        Site { contract, moment: self.broker.order.now(), grant, edition, write, barrier, world }
+    }
+
+    pub fn site_of(&self, table: &Table, candidate: &Candidate) -> Site<'_> {
+        self.site(table, candidate.tool, Some((candidate.key, &candidate.args)))
     }
 
     pub fn call(&self, args: Arguments) -> Call {
@@ -96,7 +107,8 @@ impl Run {
     ) -> Candidate {
         let key = Key::new(self.broker.lane(tool), &call);
         let (args, question) = (call.args.clone(), self.question(tool, &call.args));
-        let new = || Flight::new(self.broker.lane(tool), site.contract, call, priority, question);
+        let claim = self.room.claim();
+        let new = || Flight::new(self.broker.lane(tool), site.contract, call, priority, question, claim.clone());
         let usable = |flight: &Flight| site.screen(flight).is_ok() && flight.landed().is_none_or(|l| l.result.is_ok());
         let (flight, is_new) = match self.shared(tool) {
             Some(shared) => shared.join_or(key, usable, new),
@@ -126,7 +138,7 @@ impl Run {
             shareable,
             charged: false,
             scouted: false,
-            held_bytes: 0,
+            claim,
             watcher: None,
         }
     }

@@ -72,7 +72,7 @@ impl SharedFlights {
         let Some(delivery) = flight.landed().and_then(|landing| landing.delivery()) else { return };
         let mut table = self.0.lock();
         if let Some(entry) = table.remove_flight(key, flight) {
-            table.insert(key, Entry { kept: Some((flight.clone(), delivery.weight)), ..entry });
+            table.insert(key, Entry { kept: Some((flight.clone(), delivery.size())), ..entry });
         }
     }
 

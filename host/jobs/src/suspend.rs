@@ -17,7 +17,6 @@ use crate::lane::Miss;
 use crate::ledger::{EffectState, Fate, Report};
 use crate::question::PendingKind;
 use crate::run::Run;
-use crate::share::Key;
 use crate::state::JobState;
 use crate::table::{Candidate, Progress, Table};
 use crate::work::Work;
@@ -129,7 +128,7 @@ impl Jobs {
         };
         held.into_iter().for_each(|records| table.set_fate(records, Fate::Suspended));
 
-        let report = table.ledger.report(run.broker.tools(), began, true);
+        let report = table.ledger.report(run.broker.tools(), began, run.policy.early, true);
         let ended = table.ledger.calls.iter_mut().enumerate().filter(|(_, call)| call.end.is_some() && !call.is_past);
         let ended = ended.map(|(index, call)| {
             call.is_past = true;
@@ -154,19 +153,15 @@ impl Run {
     /// Why a candidate is not worth keeping.
     fn waste(&self, table: &Table, candidate: &Candidate) -> Option<Fate> {
         let flight = &candidate.flight;
-        self.site(table, candidate.tool, candidate.key).screen(flight).err().or(
-            match flight.landed().map(|it| &it.result) {
-                None if flight.work.question.is_some() => None,
-                Some(Ok(Product::Read(_))) => None,
-                Some(Err(Miss::Failed(_)))
-                    if self.broker.tools()[candidate.tool].contract.effect == Effect::SilentRead =>
-                {
-                    None
-                }
-                Some(Ok(_)) => Some(Fate::Unused),
-                _ => Some(Fate::Cancelled),
-            },
-        )
+        self.site_of(table, candidate).screen(flight).err().or(match flight.landed().map(|it| &it.result) {
+            None if flight.work.question.is_some() => None,
+            Some(Ok(Product::Read(_))) => None,
+            Some(Err(Miss::Failed(_))) if self.broker.tools()[candidate.tool].contract.effect == Effect::SilentRead => {
+                None
+            }
+            Some(Ok(_)) => Some(Fate::Unused),
+            _ => Some(Fate::Cancelled),
+        })
     }
 
     fn open_calls(&self, table: &mut Table, began: Instant, listing: &mut Listing<'_>) -> Vec<(Past, Stage)> {
@@ -191,11 +186,11 @@ impl Run {
 
     /// A candidate that has not been listed is left out. The plan or the scout finds it again.
     fn early(&self, table: &Table, candidate: &Candidate, listing: &mut Listing<'_>) -> Option<Early> {
-        let Candidate { tool, key, flight, line, .. } = candidate;
+        let Candidate { tool, flight, line, .. } = candidate;
         let stage = match (flight.landed().map(|landing| &landing.result), &flight.work.question) {
             (Some(Ok(Product::Read(delivery))), _) => Stage::Ended(Ended::of(&Ok(delivery.clone()))),
             (Some(Err(Miss::Failed(failure))), _) => Stage::Ended(Ended::of(&Err(failure.clone()))),
-            _ if self.site(table, *tool, *key).dooms_early_reads() && flight.is_unsent() => return None,
+            _ if self.site_of(table, candidate).dooms_early_reads() && flight.is_unsent() => return None,
             (_, Some(_)) => Stage::Listed(listing.list(&flight.work, *tool, *line)?),
             _ => return None,
         };
@@ -232,7 +227,7 @@ impl Run {
         }
         let tools = (0..).map(ToolId).zip(self.broker.tools().iter());
         let readers = tools.filter(|(_, tool)| tool.contract.temporal == Temporal::Snapshot);
-        let sites = readers.map(|(tool, _)| self.site(table, tool, Key::default()));
+        let sites = readers.map(|(tool, _)| self.site(table, tool, None));
         let mut worlds = HashMap::new();
         for site in sites {
             // If a write has ended any tool's use of it, none goes on with it.

@@ -12,16 +12,19 @@ use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 
 use crate::adopt::Site;
+use crate::delivery::Delivery;
 use crate::effects::Effects;
-use crate::flight::{Delivery, Flight};
+use crate::flight::Flight;
 use crate::ledger::{Fate, Ledger};
 use crate::question::Answer;
+use crate::reason::Reason;
+use crate::room::Claim;
 use crate::share::Key;
 use crate::state::{Event, JobState};
 use crate::work::Work;
 
-/// Early arguments and results may hold this many times the limit on one result.
-pub(crate) const EARLY_RESULTS_HELD: u64 = 4;
+/// Reasons are kept for this many calls that have yet to be made.
+const MAX_REASONS: usize = 4096;
 /// Candidates given up before they were sent cost no call, so their number has its own bound, per unit of budget.
 const ATTEMPTS_PER_EARLY_CALL: u64 = 16;
 
@@ -34,6 +37,8 @@ pub struct Policy {
     pub speculative: u64,
     /// The largest encoded result.
     pub result_bytes: u64,
+    /// Whether anything may start early.
+    pub early: bool,
     /// Whether equal calls share work where their contract allows.
     pub sharing: bool,
     /// Whether demand goes ahead of early work, in place of first come, first served.
@@ -63,9 +68,14 @@ pub(crate) struct Table {
     pub snapshots: HashMap<String, (String, u64)>,
     pub unadopted: u64,
     pub attempts: u64,
-    pub held_bytes: u64,
+    /// Why calls that were foreseen have no candidate.
+    pub reasons: HashMap<Key, Reason>,
+    /// The point in the order at which the last silent read was made.
+    pub last_read: u64,
     pub open_calls: usize,
     pub warmed: u64,
+    /// The program will make no more calls.
+    pub is_ending: bool,
     /// In a run that can be suspended, the open calls, by their entries in the ledger.
     pub progress: BTreeMap<usize, Progress>,
     /// Present while a resumed cell repeats what it did before.
@@ -109,7 +119,7 @@ pub(crate) struct Candidate {
     pub charged: bool,
     /// The scout started it, and nobody else counts on it.
     pub scouted: bool,
-    pub held_bytes: u64,
+    pub claim: Arc<Claim>,
     pub watcher: Option<AbortHandle>,
 }
 
@@ -145,12 +155,18 @@ impl Table {
         all
     }
 
-    pub fn has_room(&self, policy: &Policy, bytes: u64) -> bool {
+    pub fn has_room(&self, policy: &Policy) -> bool {
         self.repetition.is_none()
+            && !self.is_ending
             && self.unadopted < policy.speculative
             && (self.ledger.calls.len() as u64) < policy.calls
             && self.attempts < policy.speculative.saturating_mul(ATTEMPTS_PER_EARLY_CALL).saturating_add(policy.calls)
-            && self.held_bytes + bytes <= policy.result_bytes.saturating_mul(EARLY_RESULTS_HELD)
+    }
+
+    pub fn note_reason(&mut self, key: Key, reason: Reason) {
+        if self.reasons.len() < MAX_REASONS || self.reasons.contains_key(&key) {
+            self.reasons.insert(key, reason);
+        }
     }
 
     /// Makes the first of the scout's candidates for a call somebody else's.
@@ -161,7 +177,7 @@ impl Table {
 
     pub fn take_candidate(&mut self, id: JobId) -> Option<Candidate> {
         let candidate = self.jobs[id.0].candidate.take()?;
-        self.held_bytes -= candidate.held_bytes;
+        candidate.claim.release();
         Some(candidate)
     }
 
@@ -191,6 +207,7 @@ impl Candidate {
 
 impl Drop for Candidate {
     fn drop(&mut self) {
+        self.claim.release();
         if let Some(watcher) = &self.watcher {
             watcher.abort();
         }

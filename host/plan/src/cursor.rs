@@ -7,8 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pysolate_abi::{ToolId, Value};
-use pysolate_contract::{Arguments, Contract, Effect, Temporal, Toolset};
+use pysolate_contract::{Arguments, Effect, Temporal, Toolset};
 
+use crate::ahead::WritesAhead;
 use crate::evaluate::{Eval, Evaluator};
 use crate::ops::Held;
 use crate::plan::{Plan, Site, SiteId, Start};
@@ -17,6 +18,8 @@ use crate::plan::{Plan, Site, SiteId, Start};
 const WINDOW: usize = 256;
 /// How often one site's call may start early, counting restarts after it went stale.
 const MAX_ATTEMPTS: u8 = 2;
+/// Once so many of a tool's calls have been declined in one look ahead, the rest wait for the next.
+const MAX_DECLINED: u8 = 4;
 /// The bytes of results that one run keeps for their projections.
 const MAX_RETAINED: usize = 32 << 20;
 
@@ -35,8 +38,8 @@ pub trait Dispatch {
     fn discard(&self, job: Self::Job);
     /// Cancels a candidate that can no longer be adopted, and says whether it did.
     fn discard_if_stale(&self, job: Self::Job) -> bool;
-    /// A candidate's result, once it has one.
-    fn early_result(&self, job: Self::Job) -> Option<Arc<Value>>;
+    /// A candidate's result and its size in memory, once it has one. One over `room` need not be decoded.
+    fn early_result(&self, job: Self::Job, room: usize) -> Option<(Arc<Value>, usize)>;
     /// How long the tool's calls have been taking.
     fn latency(&self, tool: ToolId) -> Option<Duration>;
 }
@@ -48,6 +51,15 @@ pub struct Strategy {
     pub speculate: bool,
     /// Delay a leased call so that its lease still holds at the call site.
     pub just_in_time: bool,
+}
+
+/// Why a call whose arguments were known was not started.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hold {
+    /// It might not have been reached, and may not be guessed.
+    Guess,
+    /// A write on this line came before it.
+    Write(u32),
 }
 
 /// One run's position in a plan.
@@ -65,6 +77,7 @@ pub struct Cursor<J> {
     /// When the program last started, made a call or came back from one. Nothing before the seal.
     last_seen: Option<Duration>,
     sites: HashMap<usize, Progress<J>>,
+    holds: HashMap<usize, Hold>,
     retained: usize,
 }
 
@@ -82,7 +95,7 @@ struct Started<J> {
 }
 
 /// What a pass has seen of the sites before the one that it is looking at.
-struct Scan<'a> {
+struct Scan {
     now: Duration,
     /// When the program is expected to get here.
     eta: Duration,
@@ -90,15 +103,17 @@ struct Scan<'a> {
     imminent: bool,
     /// The run may have ended by here.
     may_end: bool,
-    effects: Vec<&'a Contract>,
+    writes: WritesAhead,
+    declined: HashMap<ToolId, u8>,
     wake: Option<Duration>,
 }
 
 impl<J: Copy + PartialEq> Cursor<J> {
     /// A cursor at the start of a program.
     pub fn new(tools: Arc<Toolset>, strategy: Strategy, inputs: Arc<Value>) -> Self {
-        let (evaluator, sites, ambiguous) = (Evaluator::new(inputs), HashMap::new(), HashSet::new());
-        Self { tools, strategy, evaluator, position: 0, calling: false, ambiguous, last_seen: None, sites, retained: 0 }
+        let (position, calling, ambiguous, last_seen, sites, holds, retained) = Default::default();
+        let evaluator = Evaluator::new(inputs);
+        Self { tools, strategy, evaluator, position, calling, ambiguous, last_seen, sites, holds, retained }
     }
 
     /// Notes that the source is sealed, and the program about to start.
@@ -111,10 +126,12 @@ impl<J: Copy + PartialEq> Cursor<J> {
         self.evaluator.next_pass();
         let tools = self.tools.clone();
         let (eta, imminent) = (self.last_seen.unwrap_or(now), self.last_seen.is_some());
-        let mut scan = Scan { now, eta, imminent, effects: Vec::new(), wake: None, may_end: false };
+        let (writes, declined) = Default::default();
+        let mut scan = Scan { now, eta, imminent, writes, declined, wake: None, may_end: false };
         for (index, site) in plan.sites.iter().enumerate().skip(self.position).take(WINDOW) {
             let contract = &tools[site.tool].contract;
             let in_call = self.calling && index == self.position;
+            let mut is_reached = true;
             if !in_call {
                 scan.eta += site.sleep;
                 scan.imminent &= !site.busy;
@@ -125,6 +142,7 @@ impl<J: Copy + PartialEq> Cursor<J> {
                     }
                     continue;
                 }
+                is_reached = reach.is_some();
                 let sure = !scan.may_end && reach.is_some_and(|(_, rests_on)| self.is_confirmed(rests_on));
                 self.visit(plan, index, sure, &mut scan, jobs);
             }
@@ -132,8 +150,8 @@ impl<J: Copy + PartialEq> Cursor<J> {
             let sent = started.map_or(if in_call { scan.eta } else { scan.eta.max(now) }, |started| started.at);
             scan.eta = scan.eta.max(sent + jobs.latency(site.tool).unwrap_or_default());
             (scan.imminent, scan.may_end) = (false, scan.may_end || contract.ends_run);
-            if contract.effect != Effect::SilentRead && !scan.effects.iter().any(|it| std::ptr::eq(*it, contract)) {
-                scan.effects.push(contract);
+            if contract.effect != Effect::SilentRead {
+                scan.writes.pass(index, site, is_reached);
             }
         }
         scan.wake
@@ -144,7 +162,7 @@ impl<J: Copy + PartialEq> Cursor<J> {
         rests_on.is_none_or(|site| site.0 < self.position)
     }
 
-    fn visit(&mut self, plan: &Plan, index: usize, sure: bool, scan: &mut Scan<'_>, jobs: &impl Dispatch<Job = J>) {
+    fn visit(&mut self, plan: &Plan, index: usize, sure: bool, scan: &mut Scan, jobs: &impl Dispatch<Job = J>) {
         let site = &plan.sites[index];
         let guess = match site.start {
             Start::Early { guess } => guess && self.strategy.speculate,
@@ -154,6 +172,10 @@ impl<J: Copy + PartialEq> Cursor<J> {
             }
             _ => return,
         };
+        if scan.declined.get(&site.tool).is_some_and(|count| *count >= MAX_DECLINED) && !self.sites.contains_key(&index)
+        {
+            return;
+        }
         let Ok((values, rests_on)) = self.evaluator.values(plan, site.arguments()) else { return };
         let same_path = sure && self.is_confirmed(rests_on);
         if self.tend(plan, index, &values, same_path, jobs) {
@@ -161,14 +183,43 @@ impl<J: Copy + PartialEq> Cursor<J> {
         }
         let attempts = self.sites.get(&index).map_or(0, |progress| progress.attempts);
         let ahead = !self.ambiguous.contains(&(site.tool, site.line));
-        if (same_path || guess) && ahead && attempts < MAX_ATTEMPTS && self.is_due(site, scan, jobs) {
+        if !same_path && !guess {
+            self.holds.insert(index, Hold::Guess);
+        } else if ahead && attempts < MAX_ATTEMPTS && self.is_due(site, scan, jobs) {
+            if let Some(write) = self.awaited_write(plan, site, guess, scan) {
+                self.holds.insert(index, Hold::Write(plan.sites[write].line));
+                return;
+            }
             let Some(args) = self.bind(site, &values) else { return };
+            self.holds.remove(&index);
             let digest = args.digest();
             if let Some(job) = jobs.prepare(site.tool, args, same_path, site.line) {
                 let started = Started { job, values, digest, at: scan.now, same_path };
                 self.sites.insert(index, Progress { started: Some(started), attempts: attempts + 1 });
+            } else {
+                *scan.declined.entry(site.tool).or_default() += 1;
             }
         }
+    }
+
+    fn awaited_write(&mut self, plan: &Plan, site: &Site, guess: bool, scan: &mut Scan) -> Option<usize> {
+        let (tools, evaluator) = (&*self.tools, &mut self.evaluator);
+        let mut scalar = |node| match evaluator.value(plan, node) {
+            Eval::Known(held, _) => held.as_name(),
+            _ => Value::None,
+        };
+        let args = (!scan.writes.is_empty()).then(|| site.bind_partly(&tools[site.tool], &mut scalar))??;
+        scan.writes.awaited_by((plan, tools), (site, &args, guess), scalar)
+    }
+
+    /// Why the call at a site that the program has reached was not started.
+    pub fn take_hold(&mut self, site: SiteId) -> Option<Hold> {
+        self.holds.remove(&site.0)
+    }
+
+    /// How large a result of this site is worth decoding.
+    pub fn room_for(&self, plan: &Plan, site: Option<SiteId>) -> usize {
+        if site.is_some() && site <= plan.last_needed { MAX_RETAINED - self.retained } else { 0 }
     }
 
     /// Looks after a site's candidate, and says whether it still has one.
@@ -180,6 +231,7 @@ impl<J: Copy + PartialEq> Cursor<J> {
         same_path: bool,
         jobs: &impl Dispatch<Job = J>,
     ) -> bool {
+        let room = self.room_for(plan, Some(SiteId(index)));
         let Some(started) = self.sites.get_mut(&index).and_then(|progress| progress.started.as_mut()) else {
             return false;
         };
@@ -194,8 +246,9 @@ impl<J: Copy + PartialEq> Cursor<J> {
         }
         let (id, site) = (SiteId(index), &plan.sites[index]);
         if self.evaluator.result(id).is_none()
-            && let Some(value) = jobs.early_result(started.job)
+            && let Some((value, size)) = jobs.early_result(started.job, room)
         {
+            self.retained += size.min(room);
             // An immutable result is as good as adopted, unless a call that the plan cannot see takes it first.
             let contested = plan.escaped.contains(&site.tool) || plan.unordered_tools.contains(&site.tool);
             let immutable = self.tools[site.tool].contract.temporal == Temporal::Immutable;
@@ -205,7 +258,7 @@ impl<J: Copy + PartialEq> Cursor<J> {
         true
     }
 
-    fn is_due(&self, site: &Site, scan: &mut Scan<'_>, jobs: &impl Dispatch<Job = J>) -> bool {
+    fn is_due(&self, site: &Site, scan: &mut Scan, jobs: &impl Dispatch<Job = J>) -> bool {
         let contract = &self.tools[site.tool].contract;
         if contract.effect == Effect::PrepareCommit {
             return !scan.imminent;
@@ -214,7 +267,7 @@ impl<J: Copy + PartialEq> Cursor<J> {
             // Before its first call, the program has yet to be instantiated and compiled.
             return !scan.imminent || self.position == 0;
         }
-        if scan.imminent || scan.effects.iter().any(|effect| effect.footprint.overlaps(&contract.footprint)) {
+        if scan.imminent {
             return false;
         }
         let (Temporal::Leased(lease), true) = (contract.temporal, self.strategy.just_in_time) else { return true };

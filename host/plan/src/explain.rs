@@ -1,9 +1,10 @@
 //! Says, from a plan alone, when each call starts, or why it waits and what would change that.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::fmt;
 
-use pysolate_contract::{Contract, Effect, Speculation, Temporal, Toolset};
+use pysolate_abi::{ToolId, Value};
+use pysolate_contract::{Arguments, Contract, Effect, Speculation, Temporal, Toolset, Writes};
 
 use crate::needs::Needs;
 use crate::ops;
@@ -39,20 +40,21 @@ struct Explainer<'a> {
     plan: &'a Plan,
     tools: &'a Toolset,
     needs: Vec<Needs>,
-    /// For each tool with an effect, its last site so far.
-    effects: HashMap<usize, SiteId>,
+    /// The effects so far, by their sites.
+    writes: Writes,
 }
 
 impl Plan {
     /// Explains the plan, which must have been made for these tools.
     pub fn explain(&self, tools: &Toolset) -> Explanation {
-        let mut explainer = Explainer { plan: self, tools, needs: self.needs(), effects: HashMap::new() };
+        let mut explainer = Explainer { plan: self, tools, needs: self.needs(), writes: Writes::default() };
         let mut sites: Vec<_> =
             self.sites.iter().enumerate().map(|(at, site)| explainer.site(SiteId(at), site)).collect();
         for sink in &self.sinks {
             let statements = if sink.passes == 1 { "statement".into() } else { format!("{} statements", sink.passes) };
             sites[sink.site.0].reason += &format!("; its result is collected after the next {statements}");
         }
+        sites.extend(self.passed.iter().map(|(tool, line)| explainer.passed(*tool, *line)));
         sites.sort_by_key(|site| site.line);
         sites.dedup();
 
@@ -87,8 +89,7 @@ impl Explainer<'_> {
                     Unordered::Loop => "a loop or comprehension",
                     Unordered::Indirect => "a function that is not called directly",
                 };
-                let fix = (tool.contract.speculation != Speculation::Budgeted)
-                    .then(|| "speculation = \"budgeted\" would let the scout guess past branches and exits".into());
+                let fix = fix_for_scout(&tool.contract);
                 (false, format!("{}: it is in {place}, which the plan does not follow", self.unplanned(id)), fix)
             }
             start => {
@@ -97,10 +98,28 @@ impl Explainer<'_> {
                 (false, format!("waits: {reason}{warmed}"), fix.map(String::from))
             }
         };
-        if tool.contract.effect != Effect::SilentRead && self.constant_reach(site) != Some(false) {
-            self.effects.insert(site.tool.index(), id);
+        if self.constant_reach(site) != Some(false) {
+            self.writes.add(tool, self.constant_arguments(site).as_ref(), id.0);
         }
         SiteExplanation { line: site.line, call: self.spell(site), early, reason, fix }
+    }
+
+    fn passed(&self, tool: ToolId, line: u32) -> SiteExplanation {
+        let (contract, call) = (&self.tools[tool].contract, format!("{}(…)", self.tools[tool].name));
+        let (reason, fix) = if contract.starts_early() {
+            ("is left to the scout: the tool is given to a function that may call it".into(), fix_for_scout(contract))
+        } else {
+            let (reason, fix) = forbidden(contract);
+            (format!("waits: {reason}"), fix.map(String::from))
+        };
+        SiteExplanation { line, call, early: false, reason, fix }
+    }
+
+    fn constant_arguments(&self, site: &Site) -> Option<Arguments> {
+        site.bind_partly(&self.tools[site.tool], |node| match &self.plan.nodes[node.0] {
+            Node::Const(held) => held.as_name(),
+            _ => Value::None,
+        })
     }
 
     fn unplanned(&self, id: SiteId) -> &'static str {
@@ -127,14 +146,12 @@ impl Explainer<'_> {
         }
 
         let staged = contract.effect == Effect::PrepareCommit;
-        let writes =
-            |id: &&SiteId| self.tools[self.plan.sites[id.0].tool].contract.footprint.overlaps(&contract.footprint);
-        let effect =
-            self.effects.values().filter(writes).max().filter(|_| !staged && contract.temporal != Temporal::Immutable);
+        let awaited = |args| self.writes.awaited_by(&self.tools[site.tool], &args);
+        let effect = self.constant_arguments(site).and_then(awaited).map(SiteId);
         let result = if guess { arguments.result } else { arguments.result.max(reach.result) };
         let mut reason = String::from(if staged { "is staged " } else { "starts " });
         reason += &match (effect, result) {
-            (Some(&effect), _) if Some(effect) >= result => {
+            (Some(effect), _) if Some(effect) >= result => {
                 fix = fix.or(Some("a footprint on both tools, with no part in common, would let it go first".into()));
                 format!("after the effect on line {}", line(effect))
             }
@@ -161,6 +178,11 @@ impl Explainer<'_> {
         let arguments: Vec<_> = site.positional.iter().map(|node| value(*node)).chain(keywords).collect();
         format!("{}({})", self.tools[site.tool].name, arguments.join(", "))
     }
+}
+
+fn fix_for_scout(contract: &Contract) -> Option<String> {
+    (contract.speculation != Speculation::Budgeted)
+        .then(|| "speculation = \"budgeted\" would let the scout guess past branches and exits".into())
 }
 
 /// Why a contract keeps a call in place, and what contract would not.

@@ -6,6 +6,7 @@
 //! Invariant: a plan changes timing, never results. The program's code is left alone, except for the calls in
 //! [`Plan::sinks`], and whatever is not understood stays with the interpreter.
 
+mod ahead;
 mod analyze;
 mod cache;
 mod cursor;
@@ -26,7 +27,7 @@ mod unreadable;
 mod verify;
 
 pub use cache::PlanCache;
-pub use cursor::{Cursor, Dispatch, Strategy};
+pub use cursor::{Cursor, Dispatch, Hold, Strategy};
 pub use explain::{Explanation, SiteExplanation};
 pub use loads::{Load, Loads};
 pub use plan::{Plan, Sink, SiteId};

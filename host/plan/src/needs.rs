@@ -60,10 +60,14 @@ impl Plan {
         }
     }
 
-    pub(crate) fn leaves_calls_out(&self, tools: &Toolset) -> bool {
-        let needs = self.needs();
+    pub(crate) fn last_needed(&self, needs: &[Needs]) -> Option<SiteId> {
+        let nodes = self.sites.iter().flat_map(|site| site.arguments().chain([site.reach]));
+        nodes.filter_map(|node| needs[node.0].result).max()
+    }
+
+    pub(crate) fn leaves_calls_out(&self, needs: &[Needs], tools: &Toolset) -> bool {
         !self.is_complete()
             || self.escaped.iter().any(|tool| tools[*tool].contract.starts_early())
-            || (0..self.sites.len()).any(|index| self.is_left_to_scout(SiteId(index), &needs, tools))
+            || (0..self.sites.len()).any(|index| self.is_left_to_scout(SiteId(index), needs, tools))
     }
 }

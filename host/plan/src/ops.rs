@@ -69,6 +69,11 @@ impl Held {
         })
     }
 
+    /// A copy if it is small enough to be part of a footprint's name, and else `None`.
+    pub fn as_name(&self) -> Value {
+        self.copy(&mut 512).unwrap_or_default()
+    }
+
     /// Whether both are the very same value.
     pub fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.root, &other.root) && self.path == other.path

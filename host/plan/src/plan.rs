@@ -151,6 +151,8 @@ pub struct Plan {
     pub(crate) unordered_tools: HashSet<ToolId>,
     /// Tools that are called from places the plan does not see.
     pub(crate) escaped: HashSet<ToolId>,
+    /// Each tool that is given to a call which the plan does not follow, with that call's line.
+    pub(crate) passed: Vec<(ToolId, u32)>,
     /// The globals of escaped tools that the program also binds, which alone can make a tool escape.
     pub(crate) shadowed: HashSet<Name>,
     /// The lines on which code runs that could call an escaped tool.
@@ -158,6 +160,8 @@ pub struct Plan {
     /// The line at which planning stopped.
     pub(crate) stopped: Option<(u32, Unreadable)>,
     pub(crate) needs_scout: bool,
+    /// The last site whose result another needs. It is absent until the source is sealed.
+    pub(crate) last_needed: Option<SiteId>,
     /// Roughly the memory that it holds, in bytes.
     pub(crate) weight: usize,
 }
@@ -187,6 +191,7 @@ impl Plan {
             sites: self.sites.iter().map(site).collect::<Option<_>>()?,
             unordered: self.unordered.iter().map(|(at, site)| Some((place(at)?, *site))).collect::<Option<_>>()?,
             by_line: self.by_line.iter().map(|(at, sites)| Some((place(at)?, sites.clone()))).collect::<Option<_>>()?,
+            passed: self.passed.iter().map(place).collect::<Option<_>>()?,
             unordered_tools: ids(&self.unordered_tools)?,
             escaped: ids(&self.escaped)?,
             ..self.clone()

@@ -74,7 +74,8 @@ impl Planner {
         lower::with_stack(0, || self.analyzer.finish());
         self.verify(self.last_line);
         let plan = self.analyzer.into_plan();
-        Plan { needs_scout: plan.leaves_calls_out(&self.tools), ..plan }
+        let needs = plan.needs();
+        Plan { needs_scout: plan.leaves_calls_out(&needs, &self.tools), last_needed: plan.last_needed(&needs), ..plan }
     }
 
     fn add(&mut self, Statement { text, line }: &Statement) {

@@ -24,6 +24,8 @@ pub struct ObjectId(pub(crate) usize);
 pub struct Objects {
     /// Makes this run's tokens.
     pub(crate) key: RandomState,
+    /// The run's memory limit.
+    pub(crate) bytes: u64,
     pub(crate) run_budget: Arc<Budget>,
     pub(crate) host_budget: Arc<Budget>,
     clock: fn() -> Instant,
@@ -53,6 +55,7 @@ pub(crate) struct Object {
     /// What it was sealed with.
     pub facts: Option<(Schema, blake3::Hash)>,
     pub bytes_copied: u64,
+    pub is_awaited: bool,
     rejection: Option<Rejection>,
     read: (Instant, Option<Instant>),
     claimed: Option<Instant>,
@@ -88,7 +91,7 @@ impl Objects {
     /// A table that may hold `bytes`, within the Host's budget.
     pub fn new(bytes: u64, host_budget: Arc<Budget>, clock: fn() -> Instant) -> Arc<Self> {
         let run_budget = Budget::new(MAX_OBJECTS, bytes);
-        Arc::new(Self { key: RandomState::new(), run_budget, host_budget, clock, table: Mutex::default() })
+        Arc::new(Self { key: RandomState::new(), bytes, run_budget, host_budget, clock, table: Mutex::default() })
     }
 
     pub(crate) fn table(&self) -> MutexGuard<'_, Table> {
@@ -107,6 +110,7 @@ impl Objects {
             staged: None,
             facts: None,
             bytes_copied: 0,
+            is_awaited: false,
             rejection: None,
             read: ((self.clock)(), None),
             claimed: None,

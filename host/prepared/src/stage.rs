@@ -10,6 +10,8 @@ use crate::budget::Share;
 use crate::{Header, NpyError, ObjectId, ObjectState, Objects, Prepared, Source, Stamp};
 
 const PIECE: u64 = 2 << 20;
+/// numpy reads a larger file sooner than more than half of it can be staged, hashed and copied.
+const LARGE: u64 = 32 << 20;
 
 /// A file's bytes, and what is known of them. They never change.
 pub(crate) struct Staged {
@@ -43,6 +45,8 @@ pub(crate) enum Rejection {
     Changed,
     #[error("the sealed source does not extend the one that showed the call")]
     SourceChanged,
+    #[error("the program reached the call before half of this large file was read")]
+    Overtaken,
     /// The object has ended already, so this is never reported.
     #[error("it is no longer wanted")]
     Unwanted,
@@ -69,6 +73,11 @@ impl Objects {
         }
     }
 
+    /// Notes that the program is waiting for an object.
+    pub fn hurry(&self, id: ObjectId) {
+        self.table().objects[id.0].is_awaited = true;
+    }
+
     fn read<S: Source>(&self, id: ObjectId, open: impl FnOnce(&str) -> Option<S>) -> Result<Staged, Rejection> {
         let step = |next| require(self.apply(&mut self.table().objects[id.0], next), Rejection::Unwanted);
         step(ObjectState::ReadIssued)?;
@@ -88,10 +97,16 @@ impl Objects {
         ];
         bytes.try_reserve_exact(stamp.len as usize - bytes.len()).map_err(|_| Rejection::HostFull)?;
 
+        // numpy's own read takes more of the guest's memory.
+        let may_give_way = stamp.len > LARGE && stamp.len <= self.bytes / 2;
         let mut hasher = blake3::Hasher::new();
         hasher.update(&bytes);
         while let left @ 1.. = stamp.len - bytes.len() as u64 {
             require(!self.table().objects[id.0].state.is_final(), Rejection::Unwanted)?;
+            require(
+                !(may_give_way && left > stamp.len / 2 && self.table().objects[id.0].is_awaited),
+                Rejection::Overtaken,
+            )?;
             let count = (&mut file).take(left.min(PIECE)).read_to_end(&mut bytes)?;
             require(count > 0, Rejection::ChangedInRead)?;
             hasher.update(&bytes[bytes.len() - count..]);

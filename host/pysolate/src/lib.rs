@@ -36,18 +36,19 @@ pub use pysolate_abi::{BigInt, JsonError, Value, WireError};
 pub use pysolate_config::{ConfigError, Servers};
 pub use pysolate_contract::{Limits, Problem, UnitError, parse_duration, parse_size};
 pub use pysolate_jobs::{
-    EffectLog, EffectState, Fate, LogicalCall, Origin, Pending, PendingKind, PhysicalCall, Proposal, SentEffect,
-    Served, WorkKind,
+    EffectLog, EffectState, Fate, LogicalCall, Origin, Pending, PendingKind, PhysicalCall, Proposal, Reason,
+    ReasonKind, SentEffect, Served, WorkKind,
 };
 pub use pysolate_packages::{Engine, EngineBuilder, Requirements, distributions, packages};
 pub use pysolate_plan::{Explanation, SiteExplanation};
 pub use pysolate_prepared::{Dtype, NpyError, ObjectState, Prepared, PreparedObject, PreparedPathError, Schema};
 pub use pysolate_runtime::{
-    Answer, DatasetReport, Distribution, Error, Event, Family, FamilyError, FamilyOptions, LimitReached, Optimizations,
-    Output, Package, Plm, ProgramError, Recording, Reloaded, Run, RunResult, ScoutReport, Sharing, State, Status,
+    Advice, Answer, DatasetReport, Distribution, Error, Event, Family, FamilyError, FamilyOptions, LimitReached,
+    Optimizations, Output, Package, Plm, ProgramError, Recording, Reloaded, Run, RunResult, ScoutReport, Sharing,
+    State, Status, Suggestion,
 };
 #[doc(hidden)]
-pub use pysolate_runtime::{Slot, note_of, random_id};
+pub use pysolate_runtime::{Slot, allow_blocking_in_place, note_of, random_id};
 pub use pysolate_vfs::{Access, Change, ChangeKind, Errno, FileEntry, Kind as FileKind, Mount, MountError};
 pub use runtime::{Runtime, explain};
 pub use session::Session;

@@ -10,7 +10,7 @@ use pysolate_contract::Limits;
 use pysolate_jobs::Broker;
 use pysolate_packages::Engine;
 use pysolate_plan::Explanation;
-use pysolate_runtime::{Error, Reloaded, Run, Source, Tenant};
+use pysolate_runtime::{Advice, Error, Reloaded, Run, RunResult, Source, Tenant};
 
 use crate::settings::{self, Config};
 
@@ -66,6 +66,12 @@ impl Runtime {
         let (next, reloaded) = previous.succeed(settings::of(config)?)?;
         *self.0.tenant.lock() = Arc::new(next);
         Ok(reloaded)
+    }
+
+    /// The changes to contracts that would have made one of its runs quicker. That run must have been
+    /// [recorded](Run::record). It is replayed under each change, so no tool is called.
+    pub async fn advise(&self, result: &RunResult) -> Result<Advice, Error> {
+        self.tenant().advise(result).await
     }
 
     /// The limits that a new run gets.

@@ -54,6 +54,7 @@ impl Process {
     #[new]
     fn new(py: Python<'_>) -> PyResult<Self> {
         let engine = gil::interruptible(py, Engine::new)?.map_err(library_error)?;
+        pysolate::allow_blocking_in_place();
         // A busy guest keeps its thread for a millisecond at a time, so timers need a look after every few turns.
         let executor = tokio::runtime::Builder::new_multi_thread()
             .thread_name("pysolate")

@@ -61,7 +61,8 @@ pub struct Cell {
 /// All that a program can see of a tool without calling it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ToolSignature {
-    pub(crate) name: String,
+    /// The tool's name.
+    pub name: String,
     description: String,
     /// Each name and key, and whether it is required.
     params: Vec<(String, String, bool)>,

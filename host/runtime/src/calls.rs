@@ -41,6 +41,7 @@ impl Execution {
     fn ending(&self, call: &Call, delivery: &Delivery) -> Option<Vec<u8>> {
         let tool = &self.run.tools()[call.tool];
         (tool.contract.ends_run || delivery.ends_run).then(|| {
+            self.run.jobs.end_early_work();
             let value = Value::decode(&delivery.encoded).unwrap_or_default();
             self.calls.lock().last.get_or_insert_with(|| (tool.name.clone(), value.clone()));
             encode_final(value)

@@ -19,6 +19,8 @@ use crate::options::{Options, Plm};
 use crate::package::Package;
 use crate::site::Site;
 
+const QUICK_TO_FREE: u64 = 8 << 20;
+
 pub(crate) struct Context {
     pub options: Options,
     pub inputs: Arc<Value>,
@@ -90,6 +92,7 @@ impl Context {
             calls: limits.calls,
             speculative: if options.plm == Plm::Off { 0 } else { limits.speculative },
             result_bytes: limits.result,
+            early: options.plm != Plm::Off,
             sharing: switches.sharing,
             promotion: switches.promotion,
             replay: options.playback.canned,
@@ -163,6 +166,17 @@ impl Context {
             Planning::None => {}
             Planning::Growing(planner) => look(planner.plan(), false),
             Planning::Complete(plan) => look(plan, true),
+        }
+    }
+}
+
+impl Drop for Context {
+    /// Freeing large files would hold up other tasks.
+    fn drop(&mut self) {
+        let executor = (self.files.lock().bytes_stored() > QUICK_TO_FREE).then(tokio::runtime::Handle::try_current);
+        if let Some((Ok(executor), Ok(none))) = executor.map(|it| (it, file_system(&[], &self.options.limits))) {
+            let files = std::mem::replace(&mut self.files, Arc::new(none.into()));
+            executor.spawn_blocking(move || drop(files));
         }
     }
 }

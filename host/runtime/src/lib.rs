@@ -3,8 +3,9 @@
 //! Internal to Pysolate: any release may change it. The stable interface is the `pysolate` crate.
 //!
 //! The core makes each call at its call site. All else is an `Extension`, in a folder of its own: `plan`, `scout`,
-//! `journal`, `recording`, `session`, `suspension`, `staging`, `family` and `events`.
+//! `journal`, `recording`, `advice`, `session`, `suspension`, `staging`, `family` and `events`.
 
+mod advice;
 mod calls;
 mod client;
 mod context;
@@ -31,7 +32,9 @@ mod state;
 mod suspension;
 mod tenant;
 mod timeline;
+mod tool_names;
 
+pub use advice::{Advice, Suggestion};
 pub use error::Error;
 pub use events::Event;
 pub use explain::explain;
@@ -39,6 +42,7 @@ pub use family::{Family, FamilyError, FamilyOptions};
 pub use images::Images;
 pub use options::{Optimizations, Plm};
 pub use package::Package;
+pub use pysolate_sandbox::allow_blocking_in_place;
 pub use recording::Recording;
 pub use result::{DatasetReport, LimitReached, Output, ProgramError, RunResult, ScoutReport, Sharing, Status};
 pub use run::{Run, Source, random_id};

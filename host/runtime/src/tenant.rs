@@ -20,7 +20,9 @@ use tokio::sync::{Semaphore, SetOnce};
 
 use crate::error::Error;
 use crate::images::Images;
+use crate::scout::Listings;
 use crate::site::Site;
+use crate::tool_names::ToolNames;
 
 /// How many other sets of tools a tenant keeps ready, each with its own plans.
 const MAX_VARIANTS: usize = 16;
@@ -54,11 +56,11 @@ pub struct Tenant {
     /// Each is set when a reload takes its mount away.
     withdrawals: Vec<Arc<SetOnce<()>>>,
     pub(crate) prepared: Arc<Declarations>,
-    packages: Option<Vec<String>>,
+    pub(crate) packages: Option<Vec<String>>,
     pub(crate) plans: PlanCache,
     pub(crate) scheduler: Arc<Scheduler>,
-    /// As the guest takes them.
-    pub(crate) tool_names: Arc<str>,
+    pub(crate) listings: Arc<Listings>,
+    pub(crate) tool_names: ToolNames,
     tools_digest: OnceLock<[u8; 32]>,
     /// The same tenant with other tools, the last used last.
     variants: Mutex<VecDeque<([u8; 32], Arc<Tenant>)>>,
@@ -99,7 +101,8 @@ impl Tenant {
             mounts,
             packages,
             prepared: Declarations::new(&prepared).into(),
-            tool_names: names(&tools),
+            listings: Arc::default(),
+            tool_names: ToolNames::new(&tools),
             broker: Arc::new(Broker::new(tools.clone())),
             plans: PlanCache::new(tools),
             scheduler: Arc::default(),
@@ -130,7 +133,8 @@ impl Tenant {
                     withdrawals: self.withdrawals.clone(),
                     prepared: self.prepared.clone(),
                     scheduler: self.scheduler.clone(),
-                    tool_names: names(&tools),
+                    listings: self.listings.clone(),
+                    tool_names: ToolNames::new(&tools),
                     plans: PlanCache::new(tools).within(1 << 20),
                     tools_digest: OnceLock::new(),
                     variants: Mutex::default(),
@@ -170,6 +174,7 @@ impl Tenant {
         }
         reloaded.removed = old.iter().map(|tool| tool.name.clone()).filter(|name| new.find(name).is_none()).collect();
         (next.broker, next.scheduler) = (Arc::new(self.broker.reload(new)), self.scheduler.clone());
+        next.listings = self.listings.clone();
         (reloaded.plans_kept, reloaded.plans_dropped) = next.plans.inherit(&self.plans);
         for (mount, withdrawal) in self.mounts.iter().zip(&self.withdrawals) {
             match next.mounts.iter().position(|other| other.grants_the_same_as(mount)) {
@@ -187,10 +192,6 @@ impl Tenant {
             pending().await
         }
     }
-}
-
-fn names(tools: &Toolset) -> Arc<str> {
-    tools.iter().map(|tool| &*tool.name).collect::<Vec<_>>().join(" ").into()
 }
 
 impl fmt::Display for Reloaded {

@@ -13,6 +13,7 @@ wasmtime::component::bindgen!({
         "pysolate:guest/arrays.offer": async,
         "pysolate:guest/arrays.claim": async,
         "pysolate:guest/hints.ask": trappable,
+        "pysolate:guest/hints.reach": trappable,
         "pysolate:guest/process.display": async | trappable,
         "pysolate:guest/process.exit": trappable,
         "pysolate:guest/process.tick": async | trappable,

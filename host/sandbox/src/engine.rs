@@ -5,12 +5,14 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, SyncSender};
 use std::thread;
 
+use parking_lot::Mutex;
 use tokio::sync::{Notify, OnceCell, OwnedSemaphorePermit, Semaphore};
 use wasmtime::component::{Component, Linker};
 use wasmtime::{Enabled, InstanceAllocationStrategy, PoolingAllocationConfig};
 
-use crate::bindings::GuestPre;
+use crate::bindings::{Guest, GuestPre};
 use crate::memory::Pristine;
+use crate::scheduler::HEAVY;
 use crate::stacks::{MAX_STACKS, Stacks, WASM_STACK};
 use crate::state::MAX_TABLE_ELEMENTS;
 use crate::state::{State, Store};
@@ -24,8 +26,10 @@ const KEEP_RESIDENT: usize = 4 << 20;
 /// The same for its stack. Without a reset, a slot would keep all that its deepest recursion had touched.
 const STACK_KEEP_RESIDENT: usize = 64 << 10;
 
-/// Each image that sessions use has one guest more, which never runs.
+/// Each image that sessions use has one guest more, which never runs, and each that is in use has its blanks.
 const MAX_IMAGES: u32 = 8;
+/// Two instances are made ahead, so that one is ready while the cleaner replaces the other.
+pub(crate) const BLANKS: usize = 2;
 
 /// wasmtime's record of an instance has a slot for each function in a table.
 const MAX_INSTANCE: usize = 64 * MAX_TABLE_ELEMENTS;
@@ -64,10 +68,13 @@ pub struct Image {
     pub(crate) guest: GuestPre<State>,
     /// Made for the first session.
     pub(crate) pristine: Arc<OnceCell<Arc<Pristine>>>,
+    pub(crate) blanks: Arc<Mutex<Vec<(Guest, Store)>>>,
 }
 
 /// Room for one guest.
 pub struct Vacancy(OwnedSemaphorePermit, Arc<Pool>);
+
+type Finished = (Store, OwnedSemaphorePermit, Image);
 
 struct Pool {
     vacancies: Arc<Semaphore>,
@@ -75,9 +82,9 @@ struct Pool {
     spare_stacks: Arc<Semaphore>,
     /// Told when a guest starts in the second half of the room.
     crowded: Notify,
-    /// A thread that resets finished guests, which is a third of a short run. At most two are with it.
+    /// A thread that resets finished guests, which is a third of a short run, and makes blanks. At most two are with it.
     /// It is absent if there is no processor for it, or no room for guests to wait.
-    cleaner: Option<SyncSender<(Store, OwnedSemaphorePermit)>>,
+    cleaner: Option<SyncSender<Finished>>,
 }
 
 impl Engine {
@@ -93,7 +100,7 @@ impl Engine {
         let spare_stacks = Arc::new(Semaphore::new(spare_stacks(max_guests) as usize));
         let max_guests = max_guests as usize;
         let is_parallel = thread::available_parallelism().is_ok_and(|processors| processors.get() > 1);
-        let cleaner = (is_parallel && max_guests >= 16).then(start_cleaner).flatten();
+        let cleaner = (is_parallel && max_guests >= 16).then(|| start_cleaner(max_guests)).flatten();
         let pool = Arc::new(Pool {
             vacancies: Semaphore::new(max_guests).into(),
             max_guests,
@@ -161,10 +168,15 @@ impl Vacancy {
     }
 
     /// Frees a guest whose program has ended, and then its room.
-    pub(crate) fn release(self, store: Store) {
+    pub(crate) fn release(self, store: Store, image: Image) {
         let Self(permit, pool) = self;
+        let is_heavy = store.0.data().usage.growth() > HEAVY;
+        if let Some(executor) = is_heavy.then(tokio::runtime::Handle::try_current).and_then(Result::ok) {
+            executor.spawn_blocking(move || drop((store, permit)));
+            return;
+        }
         match pool.cleaner.as_ref().filter(|_| pool.vacancies.available_permits() > pool.max_guests / 2) {
-            Some(cleaner) => drop(cleaner.try_send((store, permit))),
+            Some(cleaner) => drop(cleaner.try_send((store, permit, image))),
             None => drop((store, permit)),
         }
     }
@@ -172,13 +184,27 @@ impl Vacancy {
 
 fn link(linker: &Linker<State>, component: &Component, digest: &str) -> Result<Image, Error> {
     let guest = GuestPre::new(linker.instantiate_pre(component)?)?;
-    Ok(Image { digest: blake3::hash(digest.as_bytes()).into(), guest, pristine: Arc::default() })
+    Ok(Image {
+        digest: blake3::hash(digest.as_bytes()).into(),
+        guest,
+        pristine: Arc::default(),
+        blanks: Arc::default(),
+    })
 }
 
 /// The thread ends with its sender.
-fn start_cleaner<T: Send + 'static>() -> Option<SyncSender<T>> {
-    let (sender, finished) = mpsc::sync_channel(1);
-    let clean = move || finished.into_iter().for_each(drop);
+fn start_cleaner(max_guests: usize) -> Option<SyncSender<Finished>> {
+    let (sender, finished) = mpsc::sync_channel::<Finished>(1);
+    let clean = move || {
+        for (store, permit, image) in finished {
+            // Beside several runs there is no processor to spare, and a guest is quicker on the one that made it.
+            let is_quiet = max_guests - permit.semaphore().available_permits() <= 2;
+            drop((store, permit));
+            if is_quiet {
+                image.refill();
+            }
+        }
+    };
     thread::Builder::new().name("pysolate-clean".into()).spawn(clean).ok().map(|_| sender)
 }
 
@@ -198,7 +224,8 @@ fn engine(guests: u32) -> wasmtime::Result<wasmtime::Engine> {
 
     // A pool pays only when its slots are reused, and needs address space that the process may not be allowed.
     if guests > 2 {
-        let (mut pool, stacks, guests) = (PoolingAllocationConfig::new(), spare_stacks(guests), guests + MAX_IMAGES);
+        let (mut pool, stacks, guests) =
+            (PoolingAllocationConfig::new(), spare_stacks(guests), guests + MAX_IMAGES * (1 + BLANKS as u32));
         pool.total_component_instances(guests)
             .total_core_instances(guests * 32)
             .total_memories(guests)

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use futures::FutureExt;
 use parking_lot::Mutex;
 use pysolate_contract::{Limits, Toolset};
 use pysolate_state::{Clocks, Memory, Original};
 use pysolate_vfs::Vfs;
 use tokio::sync::Semaphore;
 
-use crate::engine::{Error, Image, Vacancy};
+use crate::engine::{BLANKS, Error, Image, Vacancy};
 use crate::exit::Exit;
 use crate::files::{Files, file_system};
 use crate::host::{Environment, Host};
@@ -62,7 +63,7 @@ pub struct Program {
     pub directory: String,
     /// Its `inputs`, encoded.
     pub inputs: Arc<Vec<u8>>,
-    /// The names of its tools, with spaces between.
+    /// Its tools, as `wit/guest.wit` describes.
     pub tools: Arc<str>,
 }
 
@@ -72,6 +73,7 @@ pub struct Guest {
     store: Store,
     scheduler: Option<Arc<Scheduler>>,
     vacancy: Vacancy,
+    image: Image,
 }
 
 /// Comparing more than this much of a memory would hold up other tasks.
@@ -89,34 +91,43 @@ impl Image {
 
     async fn pristine(&self) -> wasmtime::Result<&Arc<Pristine>> {
         let make = async || {
-            let (limits, (environment, tools, stdin, dataset, memory, clocks, usage, scheduler, legacy)) =
-                Default::default();
-            let (host, files) = (Arc::new(Nobody), Arc::new(file_system(&[], &limits)?.into()));
-            let limits = &limits;
-            let setup = Setup {
-                host,
-                environment,
-                tools,
-                limits,
-                files,
-                stdin,
-                dataset,
-                memory,
-                clocks,
-                usage,
-                scheduler,
-                legacy,
-            };
-            let (instance, store) = self.instantiate(setup, Stacks::new(Semaphore::new(0).into())).await?;
+            let (instance, store) = self.blank().await?;
             Pristine::new(instance, store).await
         };
         self.pristine.get_or_try_init(|| Box::pin(make())).await
     }
 
-    async fn instantiate(&self, setup: Setup<'_>, stacks: Stacks) -> wasmtime::Result<(bindings::Guest, Store)> {
-        let Setup { host, environment, tools, limits, files, stdin, dataset, memory, clocks, usage, scheduler, legacy } =
+    /// An instance that has been given nothing, and has run no code.
+    async fn blank(&self) -> wasmtime::Result<(bindings::Guest, Store)> {
+        let (limits, (environment, tools, stdin, dataset, memory, clocks, usage, scheduler, legacy)) =
+            Default::default();
+        let (host, files, limits) = (Arc::new(Nobody), Arc::new(file_system(&[], &limits)?.into()), &limits);
+        let setup =
+            Setup { host, environment, tools, limits, files, stdin, dataset, memory, clocks, usage, scheduler, legacy };
+        self.instantiate(State::new(setup, Stacks::new(Semaphore::new(0).into()))).await
+    }
+
+    /// Instantiates it ahead of the next runs.
+    pub(crate) fn refill(&self) {
+        while self.blanks.lock().len() < BLANKS
+            && let Some(Ok(blank)) = self.blank().now_or_never()
+        {
+            self.blanks.lock().push(blank);
+        }
+    }
+
+    async fn instantiate(&self, state: State) -> wasmtime::Result<(bindings::Guest, Store)> {
+        let mut store = Store::new(self.guest.engine(), state);
+        Ok((self.guest.instantiate_async(&mut *store.0).await?, store))
+    }
+}
+
+impl State {
+    fn new(setup: Setup<'_>, stacks: Stacks) -> Self {
+        let Setup { host, environment, tools, limits, files, stdin, dataset, clocks, usage, scheduler, legacy, .. } =
             setup;
-        let state = State {
+        let slice = TimeSlice::new(scheduler.is_some());
+        Self {
             wasi: wasi::context(stdin, &host, &environment),
             table: Default::default(),
             files: Arc::new(Files::new(files, host.clone(), environment.clone())),
@@ -129,32 +140,36 @@ impl Image {
             legacy,
             memory: state::Memory {
                 allowance: limits.memory.try_into().unwrap_or(usize::MAX),
+                image: None,
+                refused: false,
                 usage: usage.clone(),
-                ..Default::default()
+                slice: slice.clone(),
+                place: None,
             },
             arrays: Arrays { dataset, ..Arrays::default() },
             handover: Default::default(),
             epoch: clocks,
-            slice: TimeSlice::new(),
+            slice,
             stacks,
             shortages: Shortages::default(),
-            usage: usage.clone(),
-        };
-        let mut store = Store::new(self.guest.engine(), state);
-        let instance = usage.measure(self.guest.instantiate_async(&mut *store.0)).await?;
-        if let Some(memory) = memory {
-            usage.measure(memory::restore(&instance, &mut store, &memory)).await?;
+            usage,
         }
-        Ok((instance, store))
     }
 }
 
 impl Guest {
     /// Starts a guest in the state that `image` holds, or else in the one that `setup` has.
     pub async fn start(vacancy: Vacancy, image: &Image, setup: Setup<'_>) -> Result<Self, Error> {
-        let scheduler = setup.scheduler.clone();
-        let (instance, store) = image.instantiate(setup, vacancy.stacks()).await?;
-        Ok(Self { instance, store, scheduler, vacancy })
+        let (scheduler, memory, usage) = (setup.scheduler.clone(), setup.memory.clone(), setup.usage.clone());
+        let (state, blank) = (State::new(setup, vacancy.stacks()), image.blanks.lock().pop());
+        let (instance, mut store) = match blank {
+            Some((instance, store)) => (instance, store.with(state)),
+            None => usage.measure(image.instantiate(state)).await?,
+        };
+        if let Some(memory) = memory {
+            usage.measure(memory::restore(&instance, &mut store, &memory)).await?;
+        }
+        Ok(Self { instance, store, scheduler, vacancy, image: image.clone() })
     }
 
     /// Has one of the bootstrap's entry points run on a program. `options` are that entry's own, encoded.
@@ -170,7 +185,7 @@ impl Guest {
             self.instance.call_run(&mut *store, entry, source, filename, argv, directory, inputs, tools, options);
         let returned = match &self.scheduler {
             Some(scheduler) => usage.measure(scheduler.run(&slice, running)).await,
-            None => usage.measure(running).await,
+            None => usage.measure(slice.run(running)).await,
         };
         store.data_mut().handover.ready &= returned.is_ok();
         Exit::new(returned, store.data_mut())
@@ -195,7 +210,7 @@ impl Guest {
         let is_quick = ended.work() <= QUICK;
         let take = move || {
             let memory = ended.memory(&before);
-            vacancy.release(ended.store);
+            vacancy.release(ended.store, self.image);
             Some((memory, clocks))
         };
         Ok(if is_quick { take() } else { tokio::task::spawn_blocking(take).await.map_err(wasmtime::Error::new)? })
@@ -204,6 +219,6 @@ impl Guest {
     /// Closes its files now, and frees the rest without keeping the caller waiting.
     pub fn retire(mut self) {
         self.store.0.data_mut().table = Default::default();
-        self.vacancy.release(self.store);
+        self.vacancy.release(self.store, self.image);
     }
 }

@@ -24,6 +24,17 @@ pub enum Stream {
     Stderr,
 }
 
+/// How a guest has come to a call that it only asks about.
+#[derive(Clone, Copy, Debug)]
+pub struct Footing {
+    /// The program makes the call, unless it fails first.
+    pub sure: bool,
+    /// A loop has ignored a way out.
+    pub past_exit: bool,
+    /// The loop tests for a short page.
+    pub stops_at_short: bool,
+}
+
 /// What a guest can ask for. The defaults grant nothing, and drop its output. `wit/guest.wit` describes each request.
 #[async_trait]
 pub trait Host: Send + Sync {
@@ -43,12 +54,33 @@ pub trait Host: Send + Sync {
     }
 
     /// The outcome that a call would have, if that is known. It makes no call.
-    fn ask(&self, _tool: ToolId, _args: Arguments, _line: u32, _same_path: bool) -> Result<Option<Outcome>, Stop> {
+    fn ask(&self, _tool: ToolId, _args: Arguments, _line: u32, _footing: Footing) -> Result<Option<Outcome>, Stop> {
         Ok(None)
     }
 
-    /// The guest has passed a call without asking for it.
+    /// Whether that call's listing is expected to go so far.
+    fn expects(&self) -> Option<bool> {
+        None
+    }
+
+    /// The guest has come to a call whose arguments it knows only in part.
+    fn reach(&self, _tool: ToolId, _args: Option<Arguments>, _line: u32) -> Result<(), Stop> {
+        Ok(())
+    }
+
+    /// The guest has skipped code that may make a call.
     fn miss(&self, _tool: ToolId) {}
+
+    /// How many calls lie behind, and what an earlier guest left.
+    fn bookmark(&self) -> (u32, Option<Vec<u8>>) {
+        (0, None)
+    }
+
+    /// Keeps something for the next guest.
+    fn leave_bookmark(&self, _mark: Vec<u8>) {}
+
+    /// The guest has left out the calls before this one.
+    fn jump(&self, _calls: u32) {}
 
     /// The token for an array that has been read ahead.
     async fn offer(&self, _line: u32, _path: &str) -> Option<u64> {

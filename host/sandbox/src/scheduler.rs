@@ -7,16 +7,23 @@
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use futures::future::poll_fn;
 use parking_lot::Mutex;
+use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::Semaphore;
 
 /// How long a guest may run before it needs a permit.
 const ALLOWANCE: Duration = Duration::from_millis(2);
 const SLICE: Duration = Duration::from_millis(1);
+/// A guest with more bytes than this in its memory or in one file is *heavy*: one of its steps may take many slices.
+pub(crate) const HEAVY: u64 = 16 << 20;
+const HEAVY_SLICE: Duration = Duration::from_millis(4);
+
+static MAY_BLOCK_IN_PLACE: AtomicBool = AtomicBool::new(false);
 
 /// One group's share of the processors.
 #[derive(Debug)]
@@ -35,36 +42,69 @@ struct Term {
     end: Instant,
     /// Whether the guest is suspended because the end came.
     preempted: bool,
+    /// Whether [`Scheduler::run`] drives it.
+    is_scheduled: bool,
+    is_heavy: bool,
+}
+
+/// Says that every executor in this process lets a task block in place, which one under a `LocalSet` does not.
+/// Heavy guests then hand their thread's other tasks to another thread while they run.
+pub fn allow_blocking_in_place() {
+    MAY_BLOCK_IN_PLACE.store(true, Relaxed);
 }
 
 impl TimeSlice {
-    pub fn new() -> Self {
-        Self(Arc::new(Mutex::new(Term { end: Instant::now() + SLICE, preempted: false })))
+    pub fn new(is_scheduled: bool) -> Self {
+        Self(Arc::new(Mutex::new(Term {
+            end: Instant::now() + SLICE,
+            preempted: false,
+            is_scheduled,
+            is_heavy: false,
+        })))
     }
 
-    fn renew(&self, end: Instant) {
-        *self.0.lock() = Term { end, preempted: false };
+    /// Says whether the guest is heavy.
+    fn renew(&self, length: Duration) -> bool {
+        let term = &mut *self.0.lock();
+        (term.end, term.preempted) = (Instant::now() + if term.is_heavy { HEAVY_SLICE } else { length }, false);
+        term.is_heavy
     }
 
-    fn is_over(&self) -> bool {
-        let mut term = self.0.lock();
-        term.preempted = Instant::now() >= term.end;
-        term.preempted
-    }
-
-    /// A tick of a guest that [`Scheduler::run`] drives. It needs no waker, since that polls the guest again.
+    /// A guest that is scheduled needs no waker, since it is polled again. Another's yield lets the executor poll for
+    /// I/O and timers.
     pub async fn tick(&self) {
-        if self.is_over() {
+        let (is_over, is_scheduled) = {
+            let term = &mut *self.0.lock();
+            term.preempted = Instant::now() >= term.end;
+            (term.preempted, term.is_scheduled)
+        };
+        if is_over && is_scheduled {
             futures::pending!();
+        } else if is_over {
+            tokio::task::yield_now().await;
+            self.renew(SLICE);
         }
     }
 
-    /// A tick of a guest that has no scheduler. The yield lets the executor poll for I/O and timers.
-    pub async fn tick_alone(&self) {
-        if self.is_over() {
+    /// Notes that the guest is about to hold so many bytes in one place. One step can then copy or fill them all.
+    pub async fn weigh(&self, bytes: u64) {
+        let may_block = || Handle::try_current().is_ok_and(|it| it.runtime_flavor() == RuntimeFlavor::MultiThread);
+        if bytes > HEAVY && MAY_BLOCK_IN_PLACE.load(Relaxed) && !self.0.lock().is_heavy && may_block() {
+            self.0.lock().is_heavy = true;
             tokio::task::yield_now().await;
-            self.renew(Instant::now() + SLICE);
         }
+    }
+
+    /// Polls the guest once.
+    fn step<T>(&self, length: Option<Duration>, poll: impl FnOnce() -> T) -> T {
+        let is_heavy = length.map_or_else(|| self.0.lock().is_heavy, |length| self.renew(length));
+        if is_heavy { tokio::task::block_in_place(poll) } else { poll() }
+    }
+
+    /// Drives a guest that has no scheduler.
+    pub async fn run<T>(&self, guest: impl Future<Output = T>) -> T {
+        let mut guest = pin!(guest);
+        poll_fn(|context| self.step(None, || guest.as_mut().poll(context))).await
     }
 }
 
@@ -90,8 +130,8 @@ impl Scheduler {
             let ended = poll_fn(|context| {
                 let held = permit.take();
                 let began = Instant::now();
-                slice.renew(began + if held.is_some() { SLICE } else { ALLOWANCE });
-                let polled = guest.as_mut().poll(context);
+                let length = if held.is_some() { SLICE } else { ALLOWANCE };
+                let polled = slice.step(Some(length), || guest.as_mut().poll(context));
                 busy += began.elapsed();
                 match polled {
                     Poll::Pending if slice.0.lock().preempted => Poll::Ready(None),
@@ -112,7 +152,6 @@ impl Scheduler {
 #[cfg(test)]
 mod tests {
     use std::sync::atomic::AtomicUsize;
-    use std::sync::atomic::Ordering::Relaxed;
 
     use super::*;
 
@@ -128,7 +167,7 @@ mod tests {
                     tokio::task::yield_now().await;
                 }
             };
-            tokio::spawn(async move { scheduler.run::<()>(&TimeSlice::new(), guest).await });
+            tokio::spawn(async move { scheduler.run::<()>(&TimeSlice::new(true), guest).await });
         }
         const ROUNDS: usize = 40;
         for _ in 0..ROUNDS {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use pysolate_contract::Toolset;
 use pysolate_state::Clocks;
-use wasmtime::ResourceLimiter;
+use wasmtime::ResourceLimiterAsync;
 use wasmtime::component::ResourceTable;
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
@@ -50,12 +50,12 @@ pub(crate) struct State {
 }
 
 /// Bounds a guest's growth beyond its image.
-#[derive(Default)]
 pub(crate) struct Memory {
     pub allowance: usize,
     pub image: Option<usize>,
     pub refused: bool,
     pub usage: Arc<Usage>,
+    pub slice: TimeSlice,
     /// Where the guest last said that it is.
     pub place: Option<Place>,
 }
@@ -102,14 +102,25 @@ impl State {
 }
 
 impl Store {
-    pub fn new(engine: &wasmtime::Engine, mut state: State) -> Self {
-        let fuel = state.memory.allowance.saturating_add(COPY_MARGIN);
-        state.table.set_max_capacity(MAX_RESOURCES);
+    pub fn new(engine: &wasmtime::Engine, state: State) -> Self {
         let mut store = wasmtime::Store::new(engine, state);
         store.concurrent_resource_table().into_iter().for_each(|tasks| tasks.set_max_capacity(MAX_TASK_ENTRIES));
-        store.limiter(|state| &mut state.memory);
-        store.set_hostcall_fuel(fuel);
-        Self(ManuallyDrop::new(store))
+        store.limiter_async(|state| &mut state.memory);
+        Self(ManuallyDrop::new(store)).bounded()
+    }
+
+    /// Gives a blank instance to a run.
+    pub fn with(mut self, mut state: State) -> Self {
+        state.memory.image = self.0.data().memory.image;
+        *self.0.data_mut() = state;
+        self.bounded()
+    }
+
+    fn bounded(mut self) -> Self {
+        let fuel = self.0.data().memory.allowance.saturating_add(COPY_MARGIN);
+        self.0.set_hostcall_fuel(fuel);
+        self.0.data_mut().table.set_max_capacity(MAX_RESOURCES);
+        self
     }
 }
 
@@ -123,16 +134,28 @@ impl Drop for Store {
     }
 }
 
-impl ResourceLimiter for Memory {
-    fn memory_growing(&mut self, _current: usize, desired: usize, _maximum: Option<usize>) -> wasmtime::Result<bool> {
+#[async_trait::async_trait]
+impl ResourceLimiterAsync for Memory {
+    async fn memory_growing(
+        &mut self,
+        _current: usize,
+        desired: usize,
+        _maximum: Option<usize>,
+    ) -> wasmtime::Result<bool> {
         let growth = desired.saturating_sub(*self.image.get_or_insert(desired));
         let allowed = growth <= self.allowance;
         self.usage.grew_by(if allowed { growth } else { 0 });
         self.refused |= !allowed;
+        self.slice.weigh(growth as u64).await;
         Ok(allowed)
     }
 
-    fn table_growing(&mut self, _current: usize, desired: usize, _maximum: Option<usize>) -> wasmtime::Result<bool> {
+    async fn table_growing(
+        &mut self,
+        _current: usize,
+        desired: usize,
+        _maximum: Option<usize>,
+    ) -> wasmtime::Result<bool> {
         Ok(desired <= MAX_TABLE_ELEMENTS)
     }
 }

@@ -21,7 +21,7 @@ use crate::{Error, log, request};
 /// One configuration's tenants. It never changes; a reload makes another.
 pub(crate) struct Tenants {
     pub options: ServiceOptions,
-    /// Each tenant by name, with the configuration that holds its MCP servers.
+    /// Each tenant by name, with the configuration that holds its MCP servers. Its runtime has the tools.
     members: BTreeMap<String, (Arc<Tenant>, Config)>,
     /// By the digest of the token. The anonymous tenant's has none.
     credentials: HashMap<Option<blake3::Hash>, Arc<Credential>>,
@@ -81,7 +81,7 @@ impl Tenants {
 
         // From here on nothing waits, and nothing fails.
         let (mut next, mut changes) = (Self::empty(config.options), Vec::new());
-        for (TenantConfig { name, tokens, quota, sessions, request_secrets, config, .. }, runtime) in checked {
+        for (TenantConfig { name, tokens, quota, sessions, request_secrets, mut config, .. }, runtime) in checked {
             let tenant = match self.members.get(&name) {
                 Some((tenant, _)) => {
                     tenant.queue.set_quota(quota);
@@ -93,7 +93,7 @@ impl Tenants {
                     changes.push(format!("tenant {name:?}: added"));
                     Arc::new(Tenant {
                         name: name.clone(),
-                        runtime,
+                        runtime: runtime.expect("the tenant is new"),
                         queue: Queue::new(quota),
                         sessions: sessions.into(),
                         request_secrets: request_secrets.into(),
@@ -107,6 +107,7 @@ impl Tenants {
                 let new = || Arc::new(Credential { tenant: tenant.clone(), revoked: watch::Sender::new(false) });
                 next.credentials.insert(digest, kept.unwrap_or_else(new));
             }
+            config.tools = Vec::new();
             next.members.insert(name, (tenant, config));
         }
         for (digest, old) in &self.credentials {
@@ -122,16 +123,21 @@ impl Tenants {
     }
 
     /// Connects a tenant's MCP servers, and shows by making a runtime that its configuration is sound.
-    async fn check(&self, mut tenant: TenantConfig, engine: &Engine) -> Result<(TenantConfig, Runtime), Error> {
+    /// Only a new tenant keeps that runtime.
+    async fn check(&self, mut tenant: TenantConfig, engine: &Engine) -> Result<(TenantConfig, Option<Runtime>), Error> {
         if let Some((_, previous)) = self.members.get(&tenant.name) {
             tenant.config = tenant.config.reusing(previous);
         }
-        let tenant = tenant.connect().await?;
+        let mut tenant = tenant.connect().await?;
         for warning in &tenant.config.warnings {
             crate::log::log(format_args!("warning: for tenant {:?}, {warning}", tenant.name));
         }
         match Runtime::new(engine, tenant.config.clone()) {
-            Ok(runtime) => Ok((tenant, runtime)),
+            Ok(_) if self.members.contains_key(&tenant.name) => Ok((tenant, None)),
+            Ok(runtime) => {
+                tenant.config.tools = Vec::new();
+                Ok((tenant, Some(runtime)))
+            }
             Err(error) => Err(Error::Tenant(tenant.name, error)),
         }
     }

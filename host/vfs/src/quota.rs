@@ -63,6 +63,10 @@ impl Budget {
         (self.bytes, self.entries, self.tracked) = (self.bytes + bytes, self.entries + entries, self.tracked + tracked);
     }
 
+    pub(crate) fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
     pub(crate) fn give(&mut self, bytes: u64, entries: u64) {
         debug_assert!(bytes <= self.bytes && entries <= self.entries, "a refund exceeds what was charged");
         self.bytes = self.bytes.saturating_sub(bytes);

@@ -195,6 +195,11 @@ impl Vfs {
         self.budget.exceeded
     }
 
+    /// What counts against its quota of bytes.
+    pub fn bytes_stored(&self) -> u64 {
+        self.budget.bytes()
+    }
+
     /// A counter that rises with every change made to a real folder.
     pub fn host_writes(&self) -> u64 {
         self.host_writes

@@ -8,6 +8,7 @@ import marshal
 import os
 import sys
 import time
+import warnings
 from collections.abc import Coroutine
 from importlib.util import decode_source
 from types import CodeType, ModuleType
@@ -15,7 +16,19 @@ from typing import Any, cast
 
 from wit_world import Uncaught
 
-from _pysolate import arrays, awaiting, catalogue, ending, rewrite, shadows, shutdown, site, tools, values
+from _pysolate import (
+    arrays,
+    awaiting,
+    catalogue,
+    ending,
+    last_statement,
+    rewrite,
+    shadows,
+    shutdown,
+    site,
+    tools,
+    values,
+)
 from _pysolate.frames import without_ours
 from _pysolate.threads import loop, preemption
 
@@ -25,6 +38,7 @@ Outcome = tuple[int, bytes | None, Uncaught | None]
 VALUE = "<value>"
 MAX_MESSAGE = 10_000
 FLAGS = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+WARNINGS_FAIL = [("error", None, Warning, None, 0)]
 
 
 class MainLoader:
@@ -74,36 +88,62 @@ class Program:
         self.has_tools = bool(tool_names)
         tools.take_lines_from(self.filename)
 
-    def compile(self, want_value: bool, sinks: list[tuple[int, int]]) -> CodeType:
-        """Compiles the source, by way of its tree only if that must be changed.
+    def compile(self, want_value: bool, sinks: list[tuple[int, int]]) -> list[CodeType]:
+        """Compiles the source, by way of its tree only if that must be changed. A last expression may come apart.
 
         Each sink is the position of a top-level `name = tool(...)`, and how many statements to materialize it after.
         """
         awaits = self.has_tools and awaiting.may_await(self.source)
         try:
-            source: Any = self.source
-            if want_value or sinks or awaits:
-                source = compile(source, self.filename, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
-                for statement, passes in reversed(sinks):
-                    rewrite.sink(source.body, statement, passes)
-                if want_value:
-                    rewrite.keep_value(source.body, VALUE)
-                if awaits:
-                    awaiting.allow_in(source)
-            code = cast(CodeType, compile(source, self.filename, "exec", FLAGS | self.futures, dont_inherit=True))
-            if b"while" in self.source:
-                preemption.add(code)
-            if self.has_tools:
-                catalogue.define_types(code)
-            return code
+            parts = self._compile_text() if want_value and not sinks and not awaits else None
+            if parts is None:
+                source: Any = self.source
+                if want_value or sinks or awaits:
+                    source = compile(source, self.filename, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+                    for statement, passes in reversed(sinks):
+                        rewrite.sink(source.body, statement, passes)
+                    if want_value:
+                        rewrite.keep_value(source.body, VALUE)
+                    if awaits:
+                        awaiting.allow_in(source)
+                parts = [self._compile(source, "exec")]
+            for code in parts:
+                if b"while" in self.source:
+                    preemption.add(code)
+                if self.has_tools:
+                    catalogue.define_types(code)
+            return parts
         except SyntaxError as error:
             # For errors found after parsing, CPython looks for the line in a file.
             if error.text is None and error.lineno:
                 error.text = linecache.getline(self.filename, error.lineno)
             raise
 
+    def _compile(self, source: Any, mode: str) -> CodeType:
+        return cast(CodeType, compile(source, self.filename, mode, FLAGS | self.futures, dont_inherit=True))
+
+    def _compile_text(self) -> list[CodeType] | None:
+        source, at = self.source, last_statement.start(self.source)
+        if at is None or b"await" in source or b"async" in source:
+            return None
+        if last_statement.has_no_value(tail := source[at:]):
+            return [self._compile(source, "exec")]
+        # The tree's compilation gives any warning, once and in order.
+        filters, vars(warnings)["filters"] = warnings.filters, WARNINGS_FAIL
+        try:
+            last = self._compile(b"\n" * source.count(b"\n", 0, at) + tail, "eval")
+            return [self._compile(source[:at], "exec"), last] if at else [last]
+        except (SyntaxError, Warning):
+            return None
+        finally:
+            vars(warnings)["filters"] = filters
+
     def await_code(self, module: Coroutine[Any, Any, Any]) -> None:
         loop.run_module(module, self.filename)
+
+    def keep(self, value: object) -> None:
+        if value is not None:
+            self.globals[VALUE] = value
 
     def finish(self) -> Outcome:
         outcome = self.outcome()
@@ -115,6 +155,10 @@ class Program:
         sys.setprofile(None)
         ending.end()
         shadows.end()
+        if isinstance(self.error, NameError):
+            # Its traceback suggests a name.
+            tools.complete(getattr(self, "globals", {}))
+        tools.forget_lines()
         value = vars(self).pop("globals", {}).pop(VALUE, None)
         error, self.error = self.error, None
         if error is None:

@@ -27,7 +27,7 @@ PRELOADED = """
 # CPython specialises an instruction after a few executions. Doing that here saves each run from rewriting the code.
 WARM_UP_RUNS = 64
 PACKAGE_WARM_UP_RUNS = 16
-WARM_UP_SOURCES = (b"x = 42\n", b"import json\nx = [1, 'a']\nx\n")
+WARM_UP_SOURCES = (b"x = 42\n", b"import json\nx = [1, 'a']\nx\n", b"x = 1; x\n")
 WARM_UP_SCOUTED = b"def f(x):\n for y in [t(f'{z}') for z in x]:\n  if not y['a'] or y.b: continue\n  x.append(y)\n"
 
 BALLAST_SLOTS = 200_000

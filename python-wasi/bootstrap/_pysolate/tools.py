@@ -1,11 +1,12 @@
 """Tools as a program sees them: functions that take and return plain values."""
 
+import bisect
 import functools
 import inspect
 import marshal
 import sys
-from collections.abc import Callable
-from types import FrameType, ModuleType
+from collections.abc import Callable, Iterable
+from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 from componentize_py_types import Err
@@ -17,7 +18,13 @@ from _pysolate.threads import turns
 from _pysolate.threads.calls import Call
 from _pysolate.values import SCALARS
 
+# Past this offset in its code, a frame takes longer to find its line than a table does.
+FAR = 2048
+
 _filename = ""
+# For each long piece of code, by its address: where each of its lines starts, and their numbers.
+_line_tables: dict[int, tuple[CodeType, list[int], list[int]]] = {}
+_has_all = True
 # The address of each result, by which `awaiting` knows one.
 results: set[int] = set()
 
@@ -125,16 +132,21 @@ class Namespace(ModuleType):
 
     @frameless
     def __getattr__(self, name: str) -> Any:
-        listed = [verb for verb, tool in vars(self).items() if type(tool) in (Tool, Namespace)]
+        complete({})
+        if name in vars(self):
+            return vars(self)[name]
+        verbs = [verb for verb, tool in vars(self).items() if type(tool) in (Tool, Namespace)]
         if name == "__all__":
-            return listed
-        raise AttributeError(f"{self.__name__} has no tool {name!r}; it has {', '.join(listed)}")
+            return verbs
+        raise AttributeError(f"{self.__name__} has no tool {name!r}; it has {', '.join(verbs)}")
 
     def __repr__(self) -> str:
         return f"<tools {self.__name__}: {', '.join(self.__all__)}>"
 
 
 Namespace.__module__ = Tool.__module__ = "__main__"
+
+_groups: dict[str, Namespace] = {}
 
 # Made ahead, so that a run with many tools starts as fast as a run with none.
 premade = [Tool(tool_id) for tool_id in range(1024)]
@@ -145,19 +157,54 @@ def take_lines_from(filename: str) -> None:
     _filename = filename
 
 
+def forget_lines() -> None:
+    _line_tables.clear()
+
+
+@functools.lru_cache(maxsize=1)
+def fetch_names(digest: str) -> str:
+    names: str = plm.names()
+    return names
+
+
+def listed(names: str) -> Iterable[tuple[int, str]]:
+    """The id and name of each tool that the guest is told of."""
+    words = names.split()
+    return zip(map(int, words[1::2]), words[2::2], strict=True) if names.startswith("=") else enumerate(words)
+
+
 def install(namespace: dict[str, Any], names: str) -> None:
+    global _has_all
     namespace["ToolError"] = ToolError
-    listed = names.split()
-    if len(listed) > len(premade):
-        premade.extend(map(Tool, range(len(premade), len(listed))))
-    if "." not in names:
-        namespace.update(zip(listed, premade, strict=False))
-        return
-    groups: dict[str, Namespace] = {}
-    for name, tool in zip(listed, premade, strict=False):
-        place(name, tool, groups)
+    _has_all = not names.startswith("=")
+    if _has_all:
+        flat = names.split()
+        premade.extend(map(Tool, range(len(premade), len(flat))))
+        if "." not in names:
+            namespace.update(zip(flat, premade, strict=False))
+            return
+    for tool_id, name in listed(names):
+        tool = premade[tool_id] if tool_id < len(premade) else Tool(tool_id)
+        place(name, tool, _groups)
         first = name.partition(".")[0]
-        namespace[first] = groups.get(first, tool)
+        namespace[first] = _groups.get(first, tool)
+
+
+def complete(namespace: dict[str, Any]) -> None:
+    """Adds the tools that the source does not spell."""
+    global _has_all
+    if _has_all:
+        return
+    _has_all, kept = True, {name: dict(vars(group)) for name, group in _groups.items()}
+    # They are listed in the Host's order, as if all had been there from the start.
+    for group in _groups.values():
+        for verb in [verb for verb, member in vars(group).items() if type(member) in (Tool, Namespace)]:
+            del vars(group)[verb]
+    for tool_id, name in enumerate(plm.names().split()):
+        group_name, _, verb = name.rpartition(".")
+        place(name, tool := kept.get(group_name, {}).get(verb) or Tool(tool_id), _groups)
+        first = name.partition(".")[0]
+        namespace.setdefault(first, _groups.get(first, tool))
 
 
 def place(name: str, member: object, groups: dict[str, Namespace]) -> None:
@@ -222,7 +269,13 @@ def line(frame: FrameType | None) -> int:
     """The program's own line, also when a library calls the tool for it."""
     while frame is not None and frame.f_code.co_filename != _filename:
         frame = frame.f_back
-    return 0 if frame is None else frame.f_lineno or 0
+    if frame is None or frame.f_lasti < FAR:
+        return 0 if frame is None else frame.f_lineno or 0
+    if id(code := frame.f_code) not in _line_tables:
+        spans = list(code.co_lines())
+        _line_tables[id(code)] = (code, [start for start, _, _ in spans], [number or 0 for _, _, number in spans])
+    _, starts, numbers = _line_tables[id(code)]
+    return numbers[bisect.bisect(starts, frame.f_lasti) - 1]
 
 
 def exception(tool: Tool, refusal: Any) -> BaseException:

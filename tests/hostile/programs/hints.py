@@ -6,5 +6,5 @@ for key in "ab":
     if eval("type(answer) is not str"):
         for n in itertools.count():
             for tool in (WRITE, 3, 99):
-                attempt(hints.ask, tool, pack(n), n, True)
+                attempt(hints.ask, tool, pack(n), n, True, False, False)
 key

@@ -14,7 +14,7 @@ def hinted(count, tool, arguments):
     for n in [count, 0]:
         if eval("type(answer) is not int", {"answer": gate(n)}):
             for key in range(16):
-                hints.ask(tool._id, arguments(key), 1, True)
+                hints.ask(tool._id, arguments(key), 1, True, False, False)
     return "done"
 
 

@@ -56,7 +56,7 @@ def await_any():
 def others():
     tool, arguments, _ = request()
     hints.miss(tool)
-    assert not isinstance(attempt(hints.ask, tool, arguments, line(), True), bytes)
+    assert not isinstance(attempt(hints.ask, tool, arguments, line(), True, False, False), bytes)
     assert (plm.describe(tool) is None) == (tool > STUCK)
     path, dtype = rng.choice(["", "/tmp/a.npy", "/" * 9999]), rng.choice(["", "<i8", "|O", "<U" + "9" * 30])
     schema = arrays.Schema(dtype, [2**64 - 1] * rng.randrange(99), True)

@@ -12,6 +12,8 @@ use pysolate::tool::{
 use super::program;
 
 pub const READS: [&str; 4] = ["r0", "r1", "r2", "r3"];
+/// It takes the number of a page, and gives a list.
+pub const PAGES: &str = "get_page";
 /// The parts of the world. `put` writes the first, and `post` the second.
 const REGIONS: [&str; 2] = ["left", "right"];
 /// Leases are no longer than this, unless their tool never sees the outside world's changes.
@@ -33,6 +35,8 @@ pub struct Spec {
     pub name: &'static str,
     pub contract: Contract,
     pub region: usize,
+    /// Its footprint names its key, and it reads or writes only that.
+    pub by_key: bool,
     pub latency: Duration,
     /// Every request fails in this way until this many ticks have passed. Were an outage to begin later, a result
     /// from before it could rightly be adopted, where `Off` would fail.
@@ -54,7 +58,7 @@ impl Case {
     pub fn generate(seed: u64) -> Self {
         let rng = &mut Rng::with_seed(seed);
         let source = program::generate(rng);
-        let mut tools: Vec<_> = READS.iter().map(|name| read(rng, name)).collect();
+        let mut tools: Vec<_> = READS.iter().chain([&PAGES]).map(|name| read(rng, name)).collect();
         let mut total = Contract::read(pick(rng, &[Temporal::Immutable, Temporal::Versioned, Temporal::Current]));
         total.total = true;
         let mut staged = Contract::default();
@@ -63,8 +67,14 @@ impl Case {
         tools.push(spec(rng, "post", staged, 1));
         let mut tick = Contract::default();
         tick.footprint = Footprint::Only(vec!["clock".into()]);
-        let plain =
-            |name, contract| Spec { name, contract, region: 0, latency: Duration::from_millis(5), outage: None };
+        let plain = |name, contract| Spec {
+            name,
+            contract,
+            region: 0,
+            by_key: false,
+            latency: Duration::from_millis(5),
+            outage: None,
+        };
         tools.extend([plain("tick", tick), plain("ticket", Contract::default())]);
 
         let mut limits = Limits::default();
@@ -87,10 +97,11 @@ fn spec(rng: &mut Rng, name: &'static str, mut contract: Contract, region: usize
     contract.speculation = pick(rng, &[Never, SamePath, SamePath, SamePath, SamePath, Budgeted, Budgeted, Budgeted]);
     contract.authority = pick(rng, &[Authority::Prepare, Authority::Linearize, Authority::Commit]);
     contract.concurrency = pick(rng, &[1, 2, 16]);
-    if rng.u8(..4) > 0 {
-        contract.footprint = Footprint::Only(vec![REGIONS[region].into()]);
+    let by_key = rng.u8(..3) == 0 && name != PAGES && contract.temporal != Temporal::Snapshot;
+    if by_key || rng.u8(..4) > 0 {
+        contract.footprint = Footprint::Only(vec![[REGIONS[region], if by_key { "/{key}" } else { "" }].concat()]);
     }
-    Spec { name, contract, region, latency: Duration::from_millis(rng.u64(..60)), outage: None }
+    Spec { name, contract, region, by_key, latency: Duration::from_millis(rng.u64(..60)), outage: None }
 }
 
 fn read(rng: &mut Rng, name: &'static str) -> Spec {

@@ -75,6 +75,7 @@ impl Writer<'_> {
                 "{text} + {new}",
                 "{record}['name']",
                 "{record}.get('id')",
+                "str({record}['id'])",
                 "f'{a[\"id\"] + 1}-{s}'",
                 "{items}",
                 "{items}[-1]",
@@ -168,6 +169,8 @@ impl Writer<'_> {
                 self.line(&format!("for i{name} in range(9):\n    n{name} += i{name} * 3\nprint(v{name}, n{name})"));
             }
             22 if self.rng.u8(..8) == 0 => self.one_of(&["print(list(locals()))", "eval('xs').append({new})"]),
+            22 => self.listing(),
+            23 if self.rng.bool() => self.line("[put(k) if {tool}(k)['ok'] else post({key}) for k in ('k0', 'k1', 1)]"),
             18..=23 => self.line("print({tool}({key}), {tool}({new}))"),
             24..=26 => {
                 self.block("if {test}:");
@@ -186,6 +189,14 @@ impl Writer<'_> {
             28 => self.block("with contextlib.suppress(ToolError, ArithmeticError, LookupError):"),
             _ => self.attempt(),
         }
+    }
+
+    fn listing(&mut self) {
+        self.line("found = []");
+        self.line("for page in range(40):");
+        self.line("    found += (batch := get_page(page))");
+        self.one_of(&["    if not batch: break", "    if len(batch) < 2: break"]);
+        self.one_of(&["print([{tool}(k)['id'] for k in found[-2:]])", "print({tool}(len(found)))", "put(found[-1])"]);
     }
 
     fn leave(&mut self) {

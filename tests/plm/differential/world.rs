@@ -10,7 +10,7 @@ use pysolate::tool::{
 use pysolate::{Config, Runtime, Value, WorkKind};
 use tokio::time::sleep;
 
-use super::case::{Case, Event, SHORT_LEASE, Spec};
+use super::case::{Case, Event, PAGES, SHORT_LEASE, Spec};
 use crate::plm::ENGINE;
 
 #[derive(Clone, Default)]
@@ -29,10 +29,12 @@ pub struct State {
     history: Vec<Event>,
     broken_validator: bool,
     writes: [usize; 2],
+    /// How many of those changed just one key.
+    keyed: [HashMap<String, usize>; 2],
     changes: usize,
     ticks: usize,
     /// Writes whose outcome was unknown. They land at the next tick.
-    delayed: usize,
+    delayed: Vec<Option<String>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,6 +43,13 @@ pub struct Request {
     pub kind: WorkKind,
     pub key: String,
     pub succeeded: bool,
+}
+
+impl State {
+    fn land(&mut self, region: usize, part: Option<String>) {
+        self.writes[region] += 1;
+        part.into_iter().for_each(|part| *self.keyed[region].entry(part).or_default() += 1);
+    }
 }
 
 impl World {
@@ -121,17 +130,25 @@ impl Endpoint {
         answer
     }
 
+    /// The one key that a call touches, if it does not touch its whole region. `1` and `'1'` are the same.
+    fn part(&self, key: &str) -> Option<String> {
+        (self.spec.by_key && !key.starts_with(['[', '{']) && key != "None").then(|| key.trim_matches('"').into())
+    }
+
     /// Names the state of all that this tool can see.
-    fn version(&self, state: &State) -> String {
+    fn version(&self, state: &State, key: &str) -> String {
+        let (own, keyed) = (self.part(key), &state.keyed[self.spec.region]);
+        let others = keyed.iter().filter(|(name, _)| own.as_ref().is_some_and(|own| own != *name));
+        let writes = state.writes[self.spec.region] - others.map(|(_, count)| count).sum::<usize>();
         match self.spec.contract.temporal {
             Temporal::Immutable => "0.0".into(),
-            Temporal::Leased(lease) if lease > SHORT_LEASE => format!("{}.0", state.writes[self.spec.region]),
-            _ => format!("{}.{}", state.writes[self.spec.region], state.changes),
+            Temporal::Leased(lease) if lease > SHORT_LEASE => format!("{writes}.0"),
+            _ => format!("{writes}.{}", state.changes),
         }
     }
 
     fn read(&self, state: &State, call: &Call) -> Result<Reply, Failure> {
-        let version = call.snapshot.clone().unwrap_or_else(|| self.version(state));
+        let version = call.snapshot.clone().unwrap_or_else(|| self.version(state, &key(call)));
         let fail = |kind, message: &str| {
             let mut failure = Failure::new(kind, message);
             failure.version = Some(message.into());
@@ -143,6 +160,11 @@ impl Endpoint {
             (_, "\"missing\"") => return fail(FailureKind::Definite, "missing"),
             (_, "\"late\"") if version == "0.0" => return fail(FailureKind::Definite, "not yet"),
             _ => {}
+        }
+        if self.spec.name == PAGES {
+            let items = 3 + version.bytes().map(i64::from).sum::<i64>() % 7;
+            let page = (0..items).skip(2 * key(call).parse().unwrap_or(0)).take(2);
+            return Ok(Reply::new(page.map(|item| format!("k{item}")).collect::<Value>()).versioned(version));
         }
         let mut hasher = DefaultHasher::new();
         (self.spec.name, key(call), &version).hash(&mut hasher);
@@ -156,10 +178,10 @@ impl Endpoint {
     fn write(&self, state: &mut State, key: &str) -> Result<Reply, Failure> {
         state.effects.push(format!("{}({key})", self.spec.name));
         if key == "\"lost\"" {
-            state.delayed += 1;
+            state.delayed.push(self.part(key));
             return Err(Failure::new(FailureKind::Unknown, "the connection broke"));
         }
-        state.writes[self.spec.region] += 1;
+        state.land(self.spec.region, self.part(key));
         Ok(Reply::new(state.effects.len() as i64))
     }
 
@@ -167,7 +189,7 @@ impl Endpoint {
         let step = |state: &mut State| {
             let event = state.history[state.ticks % state.history.len()];
             state.ticks += 1;
-            state.writes[0] += std::mem::take(&mut state.delayed);
+            std::mem::take(&mut state.delayed).into_iter().for_each(|part| state.land(0, part));
             state.changes += usize::from(event == Event::Change);
             state.happened.push(event);
             Ok((event, state.runtime.clone().unwrap()))
@@ -213,7 +235,7 @@ impl Tool for Endpoint {
     }
 
     async fn snapshot(&self) -> Result<String, Failure> {
-        self.serve(WorkKind::Snapshot, "", |state| Ok(self.version(state))).await
+        self.serve(WorkKind::Snapshot, "", |state| Ok(self.version(state, ""))).await
     }
 
     async fn stage(&self, call: &Call) -> Result<Box<dyn Staged>, Failure> {

@@ -1,6 +1,6 @@
 //! A scout that misbehaves is stopped, and one that behaves costs in proportion to its run.
 
-use pysolate::{Config, Origin, Status};
+use pysolate::{Config, Fate, Origin, Status};
 
 use super::super::shop::Shop;
 use super::scouted;
@@ -37,7 +37,7 @@ async fn a_flood_of_hints_is_held_to_the_budget_and_the_contracts() {
 from wit_world.imports import hints, plm
 for n in itertools.count():
     for tool in range(8):
-        hints.ask(tool, marshal.dumps(((f'flood {n}',), {}), 2), 1, True)";
+        hints.ask(tool, marshal.dumps(((f'flood {n}',), {}), 2), 1, True, False, False)";
     let (result, _, wasted) = scouted(&only_in_the_scout(flood)).await;
     assert!((1..=64).contains(&wasted), "{wasted}");
     assert!(result.physical.iter().all(|work| !matches!(&*work.tool, "put" | "current" | "total")));
@@ -48,7 +48,7 @@ async fn a_scout_cannot_make_a_call_and_a_real_guest_cannot_hint() {
     let imports = "import marshal\nfrom wit_world.imports import hints, plm\nargs = marshal.dumps((('k',), {}), 2)\n";
     let (result, _, wasted) = scouted(&format!("{imports}{}", only_in_the_scout("plm.call(7, args, 1)"))).await;
     assert!(result.physical.iter().all(|work| &*work.tool == "work") && wasted == 0);
-    let (result, _, _) = scouted(&format!("{imports}assert hints.ask(0, args, 1, True) is None")).await;
+    let (result, _, _) = scouted(&format!("{imports}assert hints.ask(0, args, 1, True, False, False) is None")).await;
     assert_eq!((result.status, result.physical.len()), (Status::Ok, 0));
 }
 
@@ -74,4 +74,22 @@ async fn a_guess_that_a_later_pass_does_not_make_is_cancelled() {
     let (result, _, wasted) = scouted(source).await;
     assert_eq!((result.scout.unwrap().stale, wasted), (3, 3));
     assert!(result.physical.iter().all(|work| !work.fate.is_waste() || work.end_ms < 250.0), "{:#?}", result.physical);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_long_loop_of_two_levels_stays_overlapped_and_is_not_guessed() {
+    for source in [
+        "total = 0\nfor n in range(480):\n    total += paid(paid(str(n))['name'] + '!')['n']\nprint(total, paid(total))",
+        "print(sum([paid(paid(str(n))['name'] + '!')['n'] for n in range(480)]))",
+        "for a in 'ab':\n    for n in range(240):\n        paid(paid(f'{a}{n}')['name'] + '!')",
+        "key = 'a'\nfor n in range(480):\n    key = key + 'b' if n % 100 == 0 else key\n    paid(paid(f'{key}{n}')['name'] + '!')",
+    ] {
+        let mut config = Config::default();
+        config.limits.timeout *= 10;
+        let result = Shop::open(config).1.run(source).await.unwrap();
+        let waves = (result.elapsed_ms / 200.0) as u32;
+        let wasted = result.physical.iter().filter(|work| work.fate == Fate::Unused).count();
+        assert_eq!(result.error, None, "{source}");
+        assert!(waves <= 960 / 4 && wasted == 0, "{source}\n{waves} waves, {wasted} wasted, {:?}", result.scout);
+    }
 }

@@ -2,7 +2,9 @@
 
 mod bounds;
 mod contracts;
+mod pages;
 mod shapes;
+mod writes;
 
 use pysolate::{Plm, RunResult};
 

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::time::Duration;
 
-use pysolate_contract::Limits;
+use pysolate_contract::{Limits, ToolDef};
 
 use super::grants::Grants;
 use super::options::{ServiceOptions, expanded, positive, token};
@@ -100,6 +100,7 @@ impl TenantConfig {
             let known: Vec<_> = self.config.tools.iter().map(|tool| &*tool.name).collect();
             grants.check(&known, &[]).map_err(|problem| ConfigError { problem, ..place })?;
             self.config.tools.retain(|tool| grants.allow(&tool.name));
+            self.config.tools.iter_mut().for_each(ToolDef::share_schema);
         }
         Ok(self)
     }
@@ -194,6 +195,7 @@ impl<'a> Section<'a> {
         let at_grants = |problem: pysolate_contract::Problem| self.table.fault(Some("tools"), problem);
         self.grants.check(&known, &unlisted.collect::<Vec<_>>()).map_err(at_grants)?;
         config.tools.retain(|tool| self.grants.allow(&tool.name));
+        config.tools.iter_mut().for_each(ToolDef::share_schema);
         let place = || at_grants(("", "").into()).locate(file.path, file.text);
         let unchecked = (!servers.is_empty()).then(|| (self.grants.clone(), place()));
         let sessions = options.session_quota.with(&self.table)?;

@@ -70,16 +70,26 @@ async fn a_run_keeps_the_snapshot_of_its_first_call_until_it_writes() {
 
 #[tokio::test(start_paused = true)]
 async fn a_write_stales_what_was_sent_before_it_finished() {
-    for temporal in [LEASED, Temporal::Versioned] {
-        for (writer, fate) in [(WRITE, Stale), (WRITE_ELSEWHERE, Adopted)] {
-            let rig = Rig::new(Contract::read(temporal));
-            rig.ready("a").await;
-            let write = rig.jobs.linearize(writer, rig.args("w"), 1).unwrap();
-            assert_eq!(rig.hint("b", true).is_some(), fate == Adopted);
-            rig.jobs.materialize(write).await.unwrap();
-            rig.call("a").await.unwrap();
-            assert_eq!(rig.fates().await[0], fate);
-        }
+    for (writer, fate) in [(WRITE, Stale), (WRITE_ELSEWHERE, Adopted)] {
+        let rig = Rig::new(Contract::read(LEASED));
+        rig.ready("a").await;
+        let write = rig.jobs.linearize(writer, rig.args("w"), 1).unwrap();
+        assert_eq!(rig.hint("b", true).is_some(), fate == Adopted);
+        rig.jobs.materialize(write).await.unwrap();
+        rig.call("a").await.unwrap();
+        assert_eq!(rig.fates().await[0], fate);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_version_check_decides_whether_a_write_changed_the_result() {
+    for (is_changed, fate) in [(false, Adopted), (true, Stale)] {
+        let rig = Rig::new(Contract::read(Temporal::Versioned));
+        rig.ready("a").await;
+        rig.invoke(WRITE, "w").await.unwrap();
+        rig.provider.script().state = i64::from(is_changed);
+        assert_eq!(rig.call("a").await, Ok(i64::from(is_changed)));
+        assert_eq!(rig.fates().await[0], fate);
     }
 }
 

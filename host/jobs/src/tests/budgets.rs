@@ -45,11 +45,32 @@ async fn the_call_budget_counts_logical_calls_only() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn early_results_past_the_byte_budget_are_dropped() {
+async fn results_in_flight_count_against_the_byte_budget_and_none_is_dropped() {
     let rig = Rig::new(immutable());
     let jobs: Vec<_> = (0..8).map(|_| rig.prepare("big")).collect();
     wait(1).await;
-    assert_eq!(jobs.into_iter().filter_map(|job| rig.jobs.early_result(job)).count(), 5);
+    assert_eq!(jobs.iter().filter_map(|job| rig.jobs.early_result(*job)).count(), 8);
+    assert_eq!(rig.hint("big", true), None);
+    jobs.into_iter().for_each(|job| rig.jobs.discard(job));
+    // Their size is now known before they are sent.
+    assert_eq!((0..8).filter_map(|_| rig.hint("big", true)).count(), 5);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_body_waits_for_room_until_another_is_taken_or_its_own_call_comes() {
+    use futures::FutureExt;
+    use pysolate_contract::Allowance;
+
+    let room = crate::room::Room::new(100);
+    let [first, second, third] = [(); 3].map(|()| room.claim());
+    [&first, &second, &third].iter().for_each(|claim| claim.hold(0, 0, true));
+    assert!(first.reserve(60).now_or_never().is_some());
+    let [mut waits, mut is_called] = [&second, &third].map(|claim| claim.reserve(60));
+    assert!((&mut waits).now_or_never().is_none() && (&mut is_called).now_or_never().is_none());
+    third.release();
+    assert!(is_called.now_or_never().is_some() && (&mut waits).now_or_never().is_none());
+    first.release();
+    assert!(waits.now_or_never().is_some() && room.fits(40) && !room.fits(41));
 }
 
 #[tokio::test(start_paused = true)]

@@ -30,6 +30,7 @@ const WRITE: ToolId = ToolId(1);
 const WRITE_ELSEWHERE: ToolId = ToolId(2);
 
 const POLICY: Policy = Policy {
+    early: true,
     calls: 100_000,
     speculative: 64,
     result_bytes: 4 << 20,
@@ -201,7 +202,7 @@ impl Rig {
     async fn invoke(&self, tool: ToolId, key: &str) -> Result<i64, String> {
         let job = self.jobs.linearize(tool, self.args(key), 1).map_err(|refusal| refusal.to_string())?;
         let delivery = self.jobs.materialize(job).await.map_err(|refusal| refusal.to_string())?;
-        Ok(delivery.value.as_deref().and_then(Value::as_i64).unwrap_or(-1))
+        Ok(delivery.value(0).and_then(|(value, _)| value.as_i64()).unwrap_or(-1))
     }
 
     async fn call(&self, key: &str) -> Result<i64, String> {

@@ -47,6 +47,11 @@ impl Analyzer {
         {
             self.graph.plan.opaque_lines.insert(call.line);
         }
+        for argument in arguments.iter().filter(|_| followed.is_none()) {
+            if let Symbol::Tool(tool) = argument {
+                self.graph.plan.passed.push((*tool, call.line));
+            }
+        }
         let result =
             followed.unwrap_or_else(|| self.unknown_code(&[&arguments[..], std::slice::from_ref(&callee)].concat()));
         if let Symbol::Library(path) = &callee {

@@ -73,8 +73,8 @@ impl Dispatch for Table {
         false
     }
 
-    fn early_result(&self, job: usize) -> Option<Arc<Value>> {
-        self.jobs.borrow()[job].result.clone()
+    fn early_result(&self, job: usize, _room: usize) -> Option<(Arc<Value>, usize)> {
+        Some((self.jobs.borrow()[job].result.clone()?, 0))
     }
 
     fn latency(&self, _tool: ToolId) -> Option<Duration> {
@@ -182,9 +182,9 @@ fn a_call_from_a_loop_is_not_taken_for_a_later_site() {
 
 #[test]
 fn a_read_waits_for_the_effect_before_it() {
-    let mut run = Run::new("put(0)\ncurrent(1)\nversioned(2)");
-    assert_eq!(run.step(), ["warm current"]);
-    assert_eq!(run.calls(1, "put", 0, "0"), ["start versioned(2)"]);
+    let mut run = Run::new("put(0)\ncurrent(1)\nleased(2)\nversioned(3)");
+    assert_eq!(run.step(), ["warm current", "start versioned(3)"]);
+    assert_eq!(run.calls(1, "put", 0, "0"), ["start leased(2)"]);
 }
 
 #[test]

@@ -128,3 +128,18 @@ fn paths_are_paired_by_their_plain_spelling() {
         ["input.npy", "", "/", "/a/..", "/workspace/", "/a\0"].into_iter().all(|path| Prepared::new(path).is_err())
     );
 }
+
+#[test]
+fn a_large_file_is_left_to_numpy_if_the_program_is_waiting_before_half_is_read() {
+    for (hurried_at, state) in [(1 << 20, Rejected), (20 << 20, Sealed)] {
+        let fixture = Fixture::new(&vec![1; 33 << 20]);
+        let id = fixture.plan();
+        let file = watched(fixture.open(), |position| {
+            if position > hurried_at {
+                fixture.objects.hurry(id);
+            }
+        });
+        fixture.objects.stage(id, |_| file);
+        assert_eq!(fixture.last().state, state);
+    }
+}

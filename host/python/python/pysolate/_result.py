@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _native, _notebook
 from ._record import Record
-from ._types import RECORDS, ResultFields
+from ._types import RECORDS, Reason, ResultFields
 
 
 class Event(Record):
@@ -71,6 +71,8 @@ class Result(ResultFields):
         fields: dict[str, Any] = _decode(self._outcome.json(False))
         for call, args in zip(fields["calls"] + fields["pending"], self._outcome.arguments(), strict=True):
             call["args"] = args
+            if "reason" in call:
+                call["reason"] = Reason(call["reason"])
         return fields
 
     def _convert(self, name: str) -> Any:

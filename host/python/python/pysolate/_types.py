@@ -76,10 +76,34 @@ class LogicalCall(Record):
     args: Any
     line: int
     served: Literal["adopted", "direct"]
+    reason: Reason | None
     start_ms: float
     end_ms: float
     error: str | None
     effect: Literal["done", "unknown"] | None
+
+
+class Reason(Record):
+    kind: Literal[
+        "off",
+        "effect",
+        "temporal",
+        "never",
+        "approval",
+        "first",
+        "unforeseen",
+        "same-path",
+        "write",
+        "sleep",
+        "lease",
+        "changed",
+        "failed",
+        "revoked",
+        "budget",
+        "overload",
+    ]
+    message: str
+    line: int | None
 
 
 class PhysicalCall(Record):
@@ -95,7 +119,17 @@ class PhysicalCall(Record):
 class PreparedObject(Record):
     path: str
     line: int
-    state: Literal["planned", "read_issued", "source_verified", "typed_staging", "sealed", "claimed", "orphaned", "cancelled", "rejected"]
+    state: Literal[
+        "planned",
+        "read_issued",
+        "source_verified",
+        "typed_staging",
+        "sealed",
+        "claimed",
+        "orphaned",
+        "cancelled",
+        "rejected",
+    ]
     reason: str | None
     bytes_copied: int
     schema: Schema | None

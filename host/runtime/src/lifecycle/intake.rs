@@ -51,8 +51,10 @@ pub(super) async fn seal(execution: &Execution, source: Vec<u8>) -> Result<Launc
     let filename = options.filename.clone().unwrap_or_else(|| "main.py".into());
     let script = if filename == "<stdin>" { "-" } else { &filename };
     let argv = [script.to_owned()].into_iter().chain(options.args.iter().cloned()).collect();
-    let (inputs, tools) = (run.encoded_inputs.clone(), tenant.tool_names.clone());
-    let package = run.needs(&source)?.and_then(|needed| tenant.images.nearest(needed));
+    let needs = run.needs(&source)?;
+    let is_alone = needs.is_none() && options.cell.is_none();
+    let (inputs, tools) = (run.encoded_inputs.clone(), tenant.tool_names.for_source(run.tools(), &source, is_alone));
+    let package = needs.and_then(|needed| tenant.images.nearest(needed));
     let (site, time) = (run.site.get().map(Site::folders).unwrap_or_default(), options.limits.timeout);
     let program =
         Program { source, filename, argv, directory: working_directory(&tenant.mounts).into(), inputs, tools };

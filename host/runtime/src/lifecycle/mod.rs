@@ -22,11 +22,12 @@ use crate::execution::{Execution, Underway};
 use crate::extension::Attached;
 use crate::result::{Ending, RunResult};
 use crate::run::{Run, random_id};
-use crate::{events, family, journal, plan, recording, scout, session, staging, suspension};
+use crate::{advice, events, family, journal, plan, recording, scout, session, staging, suspension};
 
 /// Extensions attach, and hear of all that happens, in this order.
 const EXTENSIONS: &[fn(&mut Run) -> Attached] = &[
     recording::attach,
+    advice::attach,
     suspension::attach,
     session::attach,
     plan::attach,

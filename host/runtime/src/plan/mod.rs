@@ -7,8 +7,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use pysolate_abi::{ToolId, Value};
 use pysolate_contract::Arguments;
-use pysolate_jobs::{Delivery, Hint, JobId, Jobs, Origin};
-use pysolate_plan::{Cursor, Dispatch, Plan, SiteId, Strategy};
+use pysolate_jobs::{Delivery, Hint, JobId, Jobs, Origin, Reason, ReasonKind};
+use pysolate_plan::{Cursor, Dispatch, Hold, Plan, SiteId, Strategy};
 use pysolate_sandbox::Stop;
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
@@ -104,7 +104,7 @@ impl Extension for Follower {
 
     /// Sinks change the code, so a program that could have some waits for its plan.
     async fn sealed(&self, run: &Context, launch: &mut Launch) {
-        let may_sink = || self.switches.sinking && run.tools().iter().any(|tool| tool.contract.total);
+        let may_sink = || self.switches.sinking && run.tools().has_total_tools();
         if let Some(plan) = launch.plan.clone().filter(|_| may_sink()) {
             launch.sinks = plan.await.sinks().iter().map(|sink| (sink.statement, sink.passes)).collect();
         }
@@ -116,7 +116,13 @@ impl Extension for Follower {
 
     fn reached(&self, run: &Context, call: &Call) {
         self.follow(run, |Progress { cursor, sites, .. }, plan, jobs| {
-            sites.extend(cursor.reach(plan, (call.tool, call.line, &call.args), jobs).map(|site| (call.index, site)));
+            let site = cursor.reach(plan, (call.tool, call.line, &call.args), jobs);
+            sites.extend(site.map(|site| (call.index, site)));
+            match site.and_then(|site| cursor.take_hold(site)) {
+                Some(Hold::Guess) => run.jobs.hold_back(call.tool, &call.args, ReasonKind::SamePath.into()),
+                Some(Hold::Write(line)) => run.jobs.hold_back(call.tool, &call.args, Reason::write(line)),
+                None => {}
+            }
             false
         });
     }
@@ -130,10 +136,11 @@ impl Extension for Follower {
     }
 
     fn materialized(&self, run: &Context, call: &Call, outcome: Result<&Delivery, &[u8]>) {
-        self.follow(run, |Progress { cursor, sites, .. }, _, _| {
-            // A value that was not kept is too large for the cursor too.
-            let kept = |it: &Delivery| it.value.clone().map_or((Arc::default(), usize::MAX), |kept| (kept, it.weight));
-            cursor.returned(sites.remove(&call.index), outcome.ok().map(kept), self.origin.elapsed());
+        self.follow(run, |Progress { cursor, sites, .. }, plan, _| {
+            let site = sites.remove(&call.index);
+            let room = cursor.room_for(plan, site);
+            let kept = |it: &Delivery| it.value(room).unwrap_or_else(|| (Arc::default(), usize::MAX));
+            cursor.returned(site, outcome.ok().map(kept), self.origin.elapsed());
             true
         });
     }
@@ -168,8 +175,8 @@ impl Dispatch for Labelled<'_> {
         self.0.discard_if_stale(job)
     }
 
-    fn early_result(&self, job: JobId) -> Option<Arc<Value>> {
-        self.0.early_result(job)?.value.clone()
+    fn early_result(&self, job: JobId, room: usize) -> Option<(Arc<Value>, usize)> {
+        self.0.early_result(job)?.value(room)
     }
 
     fn latency(&self, tool: ToolId) -> Option<Duration> {

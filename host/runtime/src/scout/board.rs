@@ -10,14 +10,21 @@ use pysolate_jobs::{Hint, JobId, Jobs};
 
 /// A tool's guesses stop once this many more of them have gone stale than have been used.
 const STALE_ALLOWANCE: u64 = 4;
+/// Wants that wait for a write are looked past, up to so many times the window.
+const MAX_WINDOWS: usize = 4;
 
 /// A tool, and the digest of its arguments.
 pub(super) type Key = (ToolId, [u8; 32]);
+/// The run's nth call with a key.
+pub(super) type CallId = (Key, usize);
 
-/// The run's `nth` call with a key.
 pub(super) struct Want {
     pub hint: Hint,
     pub nth: usize,
+    /// The write that must have ended before it starts.
+    pub after: Option<CallId>,
+    /// It holds only until the run's next write.
+    pub is_bet: bool,
 }
 
 #[derive(Default)]
@@ -32,9 +39,14 @@ pub(super) struct Findings {
 pub(super) struct Board {
     /// For each key, the real run's calls, by their places in the journal.
     called: HashMap<Key, Vec<usize>>,
+    /// The places of those that have no outcome yet.
+    open: Vec<usize>,
+    pub reads: usize,
+    writes: usize,
+    pub writes_by_tool: HashMap<ToolId, usize>,
     wants: VecDeque<Want>,
-    ever_wanted: HashSet<(Key, usize)>,
-    started: HashMap<JobId, (Key, usize)>,
+    ever_wanted: HashSet<CallId>,
+    started: HashMap<JobId, CallId>,
     tallies: HashMap<ToolId, Tally>,
     budget: usize,
     /// How many of the first wants may be started.
@@ -50,7 +62,7 @@ struct Tally {
 }
 
 impl Want {
-    fn id(&self) -> (Key, usize) {
+    fn id(&self) -> CallId {
         ((self.hint.tool, self.hint.args.digest()), self.nth)
     }
 }
@@ -70,10 +82,27 @@ impl Board {
         self.called.get(&key).map_or(&[], Vec::as_slice)
     }
 
+    /// How many calls the real run has made.
+    pub fn made(&self) -> usize {
+        self.reads + self.writes
+    }
+
+    /// How many of its first calls have their outcomes.
+    pub fn behind(&self) -> usize {
+        self.open.first().copied().unwrap_or(self.made())
+    }
+
+    /// The place of a call that has its outcome.
+    pub fn ended(&self, (key, nth): CallId) -> Option<usize> {
+        self.places(key).get(nth).copied().filter(|place| !self.open.contains(place))
+    }
+
     /// Notes a call of the real run, and says whether a pass foresaw it.
-    pub fn called(&mut self, key: Key, place: usize, job: JobId) -> bool {
+    pub fn called(&mut self, key: Key, place: usize, job: JobId, is_write: bool) -> bool {
         let id = (key, self.places(key).len());
         self.called.entry(key).or_default().push(place);
+        self.open.push(place);
+        *if is_write { &mut self.writes } else { &mut self.reads } += 1;
         if self.started.remove(&job).is_some() {
             self.tallies.entry(key.0).or_default().used += 1;
         }
@@ -81,16 +110,34 @@ impl Board {
         if let Some(index) = self.wants.iter().take(self.budget).position(|want| want.id() == id) {
             self.wants.drain(..=index);
         }
+        if is_write {
+            *self.writes_by_tool.entry(key.0).or_default() += 1;
+            self.wants.retain(|want| !want.is_bet);
+        }
         self.ever_wanted.contains(&id)
     }
 
-    /// Starts a call, unless it has been made or has a candidate.
+    pub fn returned(&mut self, place: usize) {
+        self.open.retain(|other| *other != place);
+    }
+
+    fn is_due(&self, want: &Want) -> bool {
+        want.after.is_none_or(|write| self.ended(write).is_some())
+    }
+
+    /// Starts a call that is due, unless it has been made or has a candidate that the run's writes have left good.
     pub fn start(&mut self, want: &Want, jobs: &Jobs) {
         let ((key, nth), hint) = (want.id(), &want.hint);
-        let Some(ahead) = nth.checked_sub(self.places(key).len()) else { return };
+        let Some(ahead) = nth.checked_sub(self.places(key).len()).filter(|_| self.is_due(want)) else { return };
         let Tally { used, stale } = self.tallies.get(&hint.tool).copied().unwrap_or_default();
-        if jobs.candidate(hint.tool, &hint.args, ahead).is_some() || !hint.same_path && stale > STALE_ALLOWANCE + used {
+        if !hint.same_path && stale > STALE_ALLOWANCE + used {
             return;
+        }
+        while let Some(job) = jobs.candidate(hint.tool, &hint.args, ahead) {
+            if self.writes == 0 || !jobs.is_outdated(job) || !jobs.discard_if_stale(job) {
+                return;
+            }
+            self.started.remove(&job);
         }
         let Some(job) = jobs.prepare(hint.clone()) else { return };
         self.started.insert(job, (key, nth));
@@ -99,15 +146,20 @@ impl Board {
 
     /// Starts what the window and the budget allow.
     pub fn feed(&mut self, jobs: &Jobs) {
-        let wants = std::mem::take(&mut self.wants);
-        wants.iter().take(self.window).for_each(|want| self.start(want, jobs));
+        let (wants, mut room) = (std::mem::take(&mut self.wants), self.window);
+        for want in wants.iter().take(room.saturating_mul(MAX_WINDOWS)) {
+            if room > 0 && self.is_due(want) {
+                room -= 1;
+                self.start(want, jobs);
+            }
+        }
         self.wants = wants;
     }
 
     /// Takes a pass's findings, and says whether it found a new call. `blind` is absent if the pass was cut short.
     pub fn post(&mut self, Findings { wants, counts }: Findings, blind: Option<bool>, jobs: &Jobs) -> bool {
         if blind.is_some() {
-            let unasked = |_: &JobId, (key, nth): &mut (Key, usize)| counts.get(key).is_none_or(|count| *nth >= *count);
+            let unasked = |_: &JobId, (key, nth): &mut CallId| counts.get(key).is_none_or(|count| *nth >= *count);
             let mut stale: Vec<_> = self.started.extract_if(unasked).collect();
             stale.retain(|(job, _)| jobs.discard_hinted(*job));
             self.stale += stale.len() as u64;

@@ -3,10 +3,13 @@
 //! Invariant: its only output is hints, which become ordinary candidates. It has no tool, no output and no real
 //! folder to write to, it runs only while the real guest cannot, and its time and memory are capped.
 
+mod answers;
 mod board;
 mod pace;
+mod pages;
 mod pass;
 mod state;
+mod writes;
 
 use std::future::pending;
 use std::pin::pin;
@@ -16,10 +19,14 @@ use std::task::Poll;
 use std::time::Duration;
 
 use futures::future::poll_fn;
-use pysolate_jobs::JobId;
+use pysolate_contract::Effect;
+use pysolate_jobs::{Delivery, JobId};
 use pysolate_sandbox::{Stop, load};
 
+use self::answers::Progress;
 use self::pace::Pace;
+pub(crate) use self::pages::Listings;
+use self::pages::Page;
 use self::pass::Pass;
 use self::state::Scout;
 use crate::context::{Context, Launch};
@@ -32,6 +39,8 @@ use crate::run::Run;
 
 /// Results that were asked for together arrive together, so a pass waits this long for the rest of them.
 const DEBOUNCE: Duration = Duration::from_millis(1);
+/// The first pass lets the executor have so many turns, in which the call that it is for opens a connection and is sent.
+const TURNS_TO_SEND: u32 = 8;
 /// A pass that waits for another run's to end looks again at least this often.
 const MAX_PATIENCE: Duration = Duration::from_millis(32);
 /// After this many passes have been stopped, the run goes on without a scout.
@@ -79,7 +88,8 @@ impl Extension for Arc<Scout> {
 
     fn linearized(&self, run: &Context, call: &Call, job: JobId) -> Result<(), Stop> {
         if self.is_needed() {
-            let foreseen = self.board.lock().called((call.tool, call.args.digest()), call.index, job);
+            let is_write = run.tools()[call.tool].contract.effect != Effect::SilentRead;
+            let foreseen = self.board.lock().called((call.tool, call.args.digest()), call.index, job, is_write);
             self.pace.lock().called(call.tool, call.line, foreseen, run.jobs.broker().latency(call.tool));
         }
         Ok(())
@@ -95,7 +105,22 @@ impl Extension for Arc<Scout> {
         self.is_searching.load(Relaxed)
     }
 
-    /// The outcome may have freed budget.
+    /// A listing that has ended is remembered for the tenant's later ones.
+    fn materialized(&self, run: &Context, call: &Call, outcome: Result<&Delivery, &[u8]>) {
+        self.board.lock().returned(call.index);
+        let tool = &run.tools()[call.tool];
+        let page = (self.is_needed() && tool.contract.reads_early()).then(|| Page::of(tool, &call.args));
+        let (Some(page), Ok(delivery)) = (page.flatten(), outcome) else { return };
+        let (open, known, caller) = (&mut *self.listings.lock(), &run.options.tenant.listings, run.jobs.caller());
+        let listing = open.entry(page.listing).or_default();
+        listing.add(&page, Some(&delivery.encoded));
+        let finished = listing.finished(page.listing, &known.of(tool, &caller.secrets));
+        if std::mem::replace(&mut listing.is_remembered, finished.is_some()) || finished.is_some() {
+            known.remember(tool, &caller.secrets, page.listing, finished);
+        }
+    }
+
+    /// The outcome may have freed budget, or ended a write that reads wait for.
     fn resumed(&self, run: &Context) {
         self.pace.lock().returned();
         self.board.lock().feed(&run.jobs);
@@ -123,7 +148,11 @@ async fn make_passes(scout: &Arc<Scout>, run: &Arc<Context>) {
             scout.pace.lock().begin_pass();
             continue;
         }
-        if !scout.pace.lock().is_first_slow_wait() {
+        if scout.pace.lock().is_first_slow_wait() {
+            for _ in 0..TURNS_TO_SEND {
+                tokio::task::yield_now().await;
+            }
+        } else {
             tokio::time::sleep(DEBOUNCE).await;
         }
         // Results that are due at this very moment land first.
@@ -160,7 +189,10 @@ async fn make_passes(scout: &Arc<Scout>, run: &Arc<Context>) {
             scout.stops.fetch_add(1, Relaxed);
         }
         let blind = ended.unwrap_or(None);
-        let fruitful = scout.board.lock().post(pass.take_findings(), blind, &run.jobs);
+        let Progress { findings, bookmark, jumped, .. } = std::mem::take(&mut *pass.progress.lock());
+        scout.bookmark.lock().end_pass(bookmark, jumped > 0, !findings.wants.is_empty());
+        let is_lost = jumped > 0 && findings.wants.is_empty();
+        let fruitful = !is_lost && scout.board.lock().post(findings, blind, &run.jobs);
         scout.pace.lock().end_pass(fruitful, blind != Some(false));
     }
 }

@@ -1,6 +1,6 @@
 //! Decides when another pass is worth its cost.
 //!
-//! Invariant: a run's scout takes processor time at most in proportion to the run's own time and calls.
+//! Invariant: a run's scout takes processor time at most in proportion to the run's own time, calls and waits.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -13,13 +13,15 @@ const SLOWDOWN: u32 = 4;
 /// A pass may take this long beyond twice the time that it needs to catch up with the real run.
 const PASS_ALLOWANCE: Duration = Duration::from_millis(500);
 /// All passes together may take that too, and this much for each result.
-const ALLOWANCE_PER_RESULT: Duration = Duration::from_micros(500);
+const ALLOWANCE_PER_RESULT: Duration = Duration::from_micros(250);
+/// They may also take one part in so many of the time that the real run has waited.
+const WAIT_SHARE: u32 = 10;
 /// Catching up may take this long beyond the time that the real run has spent waiting.
 const CATCH_UP: Duration = Duration::from_millis(200);
 /// After this many passes in a row that found nothing, each waits for twice as many results as the last.
 const FREE_PASSES: u32 = 2;
 /// A call that takes this long leaves time for a pass.
-const SLOW: Duration = Duration::from_millis(20);
+const SLOW: Duration = Duration::from_millis(5);
 
 #[derive(Default)]
 pub(super) struct Pace {
@@ -37,7 +39,7 @@ pub(super) struct Pace {
     lines: HashSet<u32>,
     /// The tool of the real run's last call.
     awaited: Option<ToolId>,
-    /// That tool has been slow.
+    /// That tool is not known to be quick.
     slow: bool,
 }
 
@@ -48,7 +50,7 @@ impl Pace {
 
     pub fn called(&mut self, tool: ToolId, line: u32, foreseen: bool, latency: Option<Duration>) {
         self.awaited = Some(tool);
-        self.slow = latency.is_some_and(|latency| latency >= SLOW);
+        self.slow = latency.is_none_or(|latency| latency >= SLOW);
         let new_site = self.lines.insert(line);
         self.settled &= foreseen;
         if new_site || !foreseen && std::mem::take(&mut self.productive) {
@@ -88,7 +90,7 @@ impl Pace {
             && !self.settled
             && self.seen.is_none_or(|seen| self.results - seen >= needed)
             && real_cpu * SLOWDOWN <= CATCH_UP + self.waited
-            && spent <= Self::cap(real_cpu) + ALLOWANCE_PER_RESULT * self.results
+            && spent <= Self::cap(real_cpu) + ALLOWANCE_PER_RESULT * self.results + self.waited / WAIT_SHARE
     }
 
     pub fn begin_pass(&mut self) {

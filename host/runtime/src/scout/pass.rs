@@ -1,55 +1,28 @@
-//! The Host's side of one pass: it answers the scout's calls from what is known, and turns the rest into hints.
-//!
-//! Invariant: the scout is as hostile as any guest. Each hint is checked against its tool's contract here, and against
-//! the grant and the budgets by the job table.
+//! Runs one pass in a guest of its own.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use pysolate_abi::ToolId;
-use pysolate_contract::{Arguments, Contract, Effect, Temporal, Toolset};
-use pysolate_jobs::{Hint, JobId, Origin};
-use pysolate_sandbox::{Exit, Guest, Host, Limit, Outcome, Program, Setup, Stop, Vacancy};
+use pysolate_sandbox::{Exit, Guest, Program, Setup, Vacancy};
 use pysolate_vfs::{Access, Mount};
 use tokio::time::Instant;
 
-use super::board::{Findings, Key, Want};
+use super::answers::Progress;
 use super::state::Scout;
 use crate::context::{Context, after, files_of};
 use crate::journal::Tape;
 
 const MAX_MEMORY: u64 = 128 << 20;
 const MAX_DISK: u64 = 64 << 20;
-/// A pass ends once it has found this many calls ahead of the real run, or arguments of this size.
-const MAX_AHEAD: usize = 2048;
-const MAX_AHEAD_BYTES: usize = 1 << 20;
 
 pub(super) struct Pass {
-    scout: Arc<Scout>,
-    run: Arc<Context>,
-    tape: Arc<Tape>,
+    pub scout: Arc<Scout>,
+    pub run: Arc<Context>,
+    pub tape: Arc<Tape>,
     /// A time by which the run has ended. Absent if it can wait for a person or its caller, or can write to the Host's
     /// files, which ends any lease.
-    deadline: Option<Instant>,
-    progress: Mutex<Progress>,
-}
-
-#[derive(Default)]
-struct Progress {
-    findings: Findings,
-    calls: usize,
-    calls_ahead: usize,
-    bytes_ahead: usize,
-    /// It has been given something other than the real run's own results.
-    left_the_journal: bool,
-    /// It has been given something that the real run may not get.
-    guessing: bool,
-    /// The tools of the effects that it has gone past, which have not happened yet.
-    effects: Vec<ToolId>,
-    sleeps: u64,
-    /// How many sleeps came before the first call with each key.
-    first_asked: HashMap<Key, u64>,
+    pub deadline: Option<Instant>,
+    pub progress: Mutex<Progress>,
 }
 
 impl Pass {
@@ -59,12 +32,12 @@ impl Pass {
         let writes = run.options.tenant.mounts.iter().any(|mount| mount.access() == Access::ReadWrite);
         let waits = run.options.may_suspend() || run.jobs.caller().approver.is_some();
         let deadline = (!writes && !waits).then(|| after(run.options.limits.timeout));
-        let (tape, progress) = (scout.tape.for_scout(), Progress { guessing, ..Progress::default() }.into());
+        let (tape, progress) = (scout.tape.for_scout(), Progress::new(guessing).into());
         Arc::new(Self { scout, run, tape, deadline, progress })
     }
 
-    /// Runs the rewritten program, which the first pass makes. If that reaches its end, this says whether there may be
-    /// calls that it could not see.
+    /// Runs the rewritten program, which the first pass makes. If that reaches its end by results that stand, this says
+    /// whether there may be calls that it could not see.
     pub async fn run(self: &Arc<Self>, vacancy: Vacancy) -> Result<Option<bool>, &'static str> {
         const UNSTARTED: &str = "its guest could not start";
         let ((launch, image), mut limits) =
@@ -107,110 +80,9 @@ impl Pass {
         };
         match exit {
             _ if guest.ran_out_of_memory() => Err("it used up its memory"),
-            Exit::Succeeded(blind) => Ok(Some(blind.is_some())),
-            Exit::Stopped(_) => Ok(None),
+            Exit::Succeeded(blind) if !self.progress.lock().is_provisional => Ok(Some(blind.is_some())),
+            Exit::Succeeded(_) | Exit::Stopped(_) => Ok(None),
             Exit::Failed { .. } => Err("it crashed"),
         }
-    }
-
-    pub fn take_findings(&self) -> Findings {
-        std::mem::take(&mut self.progress.lock().findings)
-    }
-
-    fn tools(&self) -> &Toolset {
-        self.run.tools()
-    }
-
-    fn answer(&self, progress: &mut Progress, mut hint: Hint) -> Result<Option<Outcome>, Stop> {
-        let (jobs, board) = (&self.run.jobs, &self.scout.board);
-        let (key, contract) = ((hint.tool, hint.args.digest()), &self.tools()[hint.tool].contract);
-        if progress.calls as u64 >= self.run.options.limits.calls
-            || progress.calls_ahead >= MAX_AHEAD
-            || progress.bytes_ahead > MAX_AHEAD_BYTES
-        {
-            return Err(Limit::Calls.into());
-        }
-        let count = progress.findings.counts.entry(key).or_default();
-        let (nth, index) = (*count, progress.calls);
-        (*count, progress.calls) = (nth + 1, index + 1);
-
-        let is_repeat = *progress.first_asked.entry(key).or_insert(progress.sleeps) < progress.sleeps;
-
-        let board = &mut *board.lock();
-        let (made, place) = (board.places(key).len(), board.places(key).get(nth).copied());
-        let (recorded, outcome) = {
-            let calls = &self.tape.journal().calls;
-            (calls.len(), place.and_then(|place| calls.get(place)?.outcome.clone()))
-        };
-        // It has strayed from the real run, as when a set of objects is ordered by their addresses.
-        progress.guessing |= !progress.left_the_journal && index < recorded && place != Some(index);
-        if outcome.is_some() {
-            return Ok(outcome);
-        }
-        // Only an answer that is requested after the sleep will do.
-        let awaits_sleep =
-            is_repeat && matches!(contract.temporal, Temporal::Leased(_)) && progress.sleeps > jobs.sleeps();
-        let blocked = awaits_sleep || self.follows_effect(progress, contract);
-        self.go_past(progress, hint.tool);
-        let Some(ahead) = nth.checked_sub(made) else { return Ok(None) };
-
-        progress.calls_ahead += 1;
-        hint.same_path &= !progress.guessing && !self.tape.went_live();
-        if let Some(job) = jobs.candidate(hint.tool, &hint.args, ahead).filter(|_| !blocked) {
-            if hint.same_path {
-                jobs.confirm(job);
-            }
-            if let Some(delivery) = jobs.early_result(job) {
-                progress.left_the_journal = true;
-                progress.guessing |= contract.temporal != Temporal::Immutable && !self.outlasts_run(job);
-                return Ok(Some(Ok(delivery.encoded.clone())));
-            }
-        }
-        if !blocked && contract.allows(hint.same_path) {
-            progress.bytes_ahead += hint.args.size();
-            let want = Want { hint, nth };
-            if progress.findings.wants.len() < board.blind_window() {
-                board.start(&want, jobs);
-            }
-            progress.findings.wants.push(want);
-        }
-        Ok(None)
-    }
-
-    /// Whether a leased result will still be good whenever the real run asks for it.
-    fn outlasts_run(&self, job: JobId) -> bool {
-        self.deadline.is_some_and(|deadline| self.run.jobs.is_leased_until(job, deadline))
-    }
-
-    fn go_past(&self, progress: &mut Progress, tool: ToolId) {
-        let is_effect = self.tools()[tool].contract.effect != Effect::SilentRead;
-        progress.guessing |= self.tools()[tool].contract.ends_run;
-        if is_effect && !progress.effects.contains(&tool) {
-            progress.effects.push(tool);
-        }
-    }
-
-    /// Whether a read made now would be stale by the time that the real run gets to it.
-    fn follows_effect(&self, progress: &Progress, contract: &Contract) -> bool {
-        contract.effect == Effect::SilentRead
-            && contract.temporal != Temporal::Immutable
-            && progress.effects.iter().any(|tool| self.tools()[*tool].contract.footprint.overlaps(&contract.footprint))
-    }
-}
-
-impl Host for Pass {
-    fn ask(&self, tool: ToolId, args: Arguments, line: u32, same_path: bool) -> Result<Option<Outcome>, Stop> {
-        let progress = &mut *self.progress.lock();
-        let answer = self.answer(progress, Hint { tool, args, same_path, origin: Origin::Scout, line })?;
-        progress.left_the_journal |= answer.is_none();
-        Ok(answer)
-    }
-
-    fn miss(&self, tool: ToolId) {
-        self.go_past(&mut self.progress.lock(), tool);
-    }
-
-    fn slept(&self) {
-        self.progress.lock().sleeps += 1;
     }
 }

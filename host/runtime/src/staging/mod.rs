@@ -85,6 +85,7 @@ impl Extension for Stager {
         let claimant = self.claimant.get()?.as_ref()?;
         for id in claimant.find(line, path) {
             let read = self.reads.lock().get(&id)?.clone();
+            self.objects.hurry(id);
             if let Some(token) = read.map(|()| claimant.token(id)).await {
                 return Some(token);
             }

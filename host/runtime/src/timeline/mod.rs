@@ -130,8 +130,23 @@ impl Timeline<'_> {
             }
             row.calls.iter().try_for_each(|call| self.call(f, call))?;
             f.write_str("</div>")?;
+            Self::reasons(f, &row.calls)?;
         }
         f.write_str("</td></tr>\n")
+    }
+
+    /// Why a line's direct calls waited, and for how long in all.
+    fn reasons(f: &mut Formatter<'_>, calls: &[&LogicalCall]) -> fmt::Result {
+        let mut waits = BTreeMap::<_, (usize, f64)>::new();
+        for (reason, call) in calls.iter().filter_map(|call| Some((call.reason?, call))) {
+            let (count, ms) = waits.entry((reason.message, reason.line)).or_default();
+            (*count, *ms) = (*count + 1, *ms + call.end_ms - call.start_ms);
+        }
+        waits.into_iter().try_for_each(|((message, line), (count, ms))| {
+            let after = line.map(|line| format!(" after line {line}")).unwrap_or_default();
+            let calls = if count == 1 { "1 call".into() } else { format!("{count} calls") };
+            write!(f, "<p class=\"reason\">{calls} waited {ms:.0} ms{after}: {}</p>", Escaped(message))
+        })
     }
 
     fn work(&self, f: &mut Formatter<'_>, work: &PhysicalCall) -> fmt::Result {
@@ -155,12 +170,9 @@ impl Timeline<'_> {
 
     fn call(&self, f: &mut Formatter<'_>, call: &LogicalCall) -> fmt::Result {
         let served = format!("{:?}", call.served).to_lowercase();
-        self.bar(
-            f,
-            "wait",
-            (call.start_ms, call.end_ms),
-            &format!("{} called, {served}, with {}", call.tool, call.args),
-        )
+        let why = call.reason.map(|reason| format!(" ({})", reason.message)).unwrap_or_default();
+        let label = format!("{} called, {served}{why}, with {}", call.tool, call.args);
+        self.bar(f, "wait", (call.start_ms, call.end_ms), &label)
     }
 
     fn bar(&self, f: &mut Formatter<'_>, class: &str, (start, end): (f64, f64), label: &str) -> fmt::Result {

@@ -8,7 +8,7 @@ use wasmtime::Result;
 
 use crate::bindings::pysolate::guest::hints;
 use crate::bindings::pysolate::guest::plm::{self, Refusal};
-use crate::host::encode_failure;
+use crate::host::{Footing, encode_failure};
 use crate::state::State;
 use crate::stop::{Limit, Stop};
 
@@ -91,6 +91,10 @@ impl plm::Host for State {
         Value::List(vec![(*tool.name).into(), docstring.into(), params.collect(), returns.into()]).encode().ok()
     }
 
+    fn names(&mut self) -> String {
+        self.tools.names()
+    }
+
     fn search(&mut self, query: String, limit: u32) -> String {
         self.tools.search(&query, limit as usize)
     }
@@ -111,15 +115,42 @@ impl hints::Host for State {
         self.tools.get(ToolId(tool)).inspect(|_| self.host.miss(ToolId(tool)));
     }
 
+    fn reach(&mut self, tool: u32, arguments: Vec<u8>, line: u32) -> Result<()> {
+        let Some(definition) = self.tools.get(ToolId(tool)) else { return Ok(()) };
+        let arguments = Some(arguments).filter(|arguments| arguments.len() as u64 <= self.max_argument_bytes);
+        let envelope = arguments.and_then(|it| open_envelope(Value::decode_nested(&it, ENVELOPE_LEVELS).ok()?));
+        let args = envelope.and_then(|(positional, keywords)| definition.bind_partly(positional, keywords));
+        Ok(self.host.reach(ToolId(tool), args, line)?)
+    }
+
+    fn expects(&mut self) -> Option<bool> {
+        self.host.expects()
+    }
+
+    fn bookmark(&mut self) -> (u32, Option<Vec<u8>>) {
+        self.host.bookmark()
+    }
+
+    fn leave_bookmark(&mut self, mark: Vec<u8>) {
+        self.host.leave_bookmark(mark);
+    }
+
+    fn jump(&mut self, calls: u32) {
+        self.host.jump(calls);
+    }
+
     fn ask(
         &mut self,
         tool: u32,
         arguments: Vec<u8>,
         line: u32,
         sure: bool,
+        past_exit: bool,
+        stops_at_short: bool,
     ) -> Result<Result<Option<Vec<u8>>, Refusal>> {
+        let footing = Footing { sure, past_exit, stops_at_short };
         Ok(match self.bind(tool, &arguments) {
-            Ok(args) => self.host.ask(ToolId(tool), args, line, sure)?.transpose().map_err(Refusal::ToolError),
+            Ok(args) => self.host.ask(ToolId(tool), args, line, footing)?.transpose().map_err(Refusal::ToolError),
             Err(refusal) => Err(refusal),
         })
     }

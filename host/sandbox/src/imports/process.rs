@@ -36,10 +36,7 @@ impl process::Host for State {
             self.memory.refused = true;
             return Err(Stop::from(Limit::Memory).into());
         }
-        match self.background {
-            true => self.slice.tick_alone().await,
-            false => self.slice.tick().await,
-        }
+        self.slice.tick().await;
         Ok(())
     }
 

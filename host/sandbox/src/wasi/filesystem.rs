@@ -76,7 +76,8 @@ impl State {
             Target::Device(Device::Stderr) => return stderr::Host::get_stderr(&mut self.cli()).map_err(FsError::trap),
             Target::Device(_) => None,
         };
-        Ok(self.table.push(Box::new(FileStream { files: self.files.clone(), handle, offset }) as _)?)
+        let (files, slice) = (self.files.clone(), self.slice.clone());
+        Ok(self.table.push(Box::new(FileStream { files, slice, handle, offset }) as _)?)
     }
 
     /// An open file's metadata, or nothing for a device.
@@ -164,7 +165,8 @@ impl types::HostDescriptor for State {
             Target::Device(Device::Stdin) => return stdin::Host::get_stdin(&mut self.cli()).map_err(FsError::trap),
             Target::Device(_) => None,
         };
-        Ok(self.table.push(Box::new(FileStream { files: self.files.clone(), handle, offset: Some(offset) }) as _)?)
+        let (files, slice) = (self.files.clone(), self.slice.clone());
+        Ok(self.table.push(Box::new(FileStream { files, slice, handle, offset: Some(offset) }) as _)?)
     }
 
     fn write_via_stream(&mut self, fd: Fd, offset: u64) -> FsResult<Resource<DynOutputStream>> {
@@ -206,6 +208,7 @@ impl types::HostDescriptor for State {
     }
 
     async fn set_size(&mut self, fd: Fd, size: u64) -> FsResult<()> {
+        self.slice.weigh(size).await;
         self.on(&fd, ["set len", ""], |vfs, file| vfs.set_len(file, size))
     }
 

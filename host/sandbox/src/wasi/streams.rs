@@ -8,9 +8,12 @@ use serde::{Deserialize, Serialize};
 use wasmtime_wasi::p2::{InputStream, OutputStream, Pollable, StreamError, StreamResult};
 
 use crate::files::Files;
+use crate::scheduler::TimeSlice;
 
 pub(super) struct FileStream {
     pub files: Arc<Files>,
+    /// The guest's own count of its steps leaves out the Host's work.
+    pub slice: TimeSlice,
     /// Absent for `/dev/null`.
     pub handle: Option<Handle>,
     /// Absent when appending.
@@ -49,7 +52,13 @@ impl Pollable for FileStream {
     async fn ready(&mut self) {}
 }
 
+#[async_trait::async_trait]
 impl InputStream for FileStream {
+    async fn blocking_read(&mut self, size: usize) -> StreamResult<Bytes> {
+        self.slice.tick().await;
+        self.read(size)
+    }
+
     fn read(&mut self, size: usize) -> StreamResult<Bytes> {
         let (handle, offset) = (self.handle.ok_or(StreamError::Closed)?, self.offset.get_or_insert(0));
         let bytes = self.files.read(handle, size, *offset).map_err(StreamError::Trap)?.map_err(failed)?;
@@ -58,7 +67,14 @@ impl InputStream for FileStream {
     }
 }
 
+#[async_trait::async_trait]
 impl OutputStream for FileStream {
+    async fn write_ready(&mut self) -> StreamResult<usize> {
+        self.slice.weigh(self.offset.unwrap_or(0)).await;
+        self.slice.tick().await;
+        self.check_write()
+    }
+
     fn check_write(&mut self) -> StreamResult<usize> {
         Ok(i32::MAX as usize)
     }

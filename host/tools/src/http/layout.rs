@@ -56,7 +56,7 @@ pub enum Style {
 }
 
 /// Where one argument goes.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Placement {
     /// The parameter's key.
@@ -130,6 +130,7 @@ impl Format {
     }
 }
 
+#[derive(PartialEq)]
 pub(super) struct Layout {
     /// By the parameters' keys.
     pub placements: HashMap<String, Placement>,

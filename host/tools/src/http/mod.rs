@@ -24,7 +24,8 @@ mod tool;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use pysolate_contract::{Contract, Effect, Problem, ToolDef};
+use http::HeaderMap;
+use pysolate_contract::{Contract, Effect, Interner, Problem, ToolDef};
 
 use self::connect::Trust;
 use self::layout::Layout;
@@ -32,8 +33,13 @@ pub use self::layout::{Place, Placement, Style, WithHeaders};
 use self::origin::Origin;
 use self::personal::{Filled, Personal};
 use self::secrets::Secrets;
+use self::template::Template;
 use self::tool::HttpTool;
 use crate::variables::Env;
+
+/// The shapes of requests, which all tenants share. They hold no origin and no secret.
+static TEMPLATES: Interner<Template> = Interner::new();
+static LAYOUTS: Interner<Layout> = Interner::new();
 
 /// An HTTP tool as its operator describes it. It has no `Debug`, since its text may hold secrets.
 #[derive(Clone, Default)]
@@ -105,6 +111,8 @@ impl Field {
 pub struct HttpTools {
     origins: HashMap<String, Arc<Origin>>,
     secrets: Arc<Secrets>,
+    /// Those of the last tool, which the next is likely to have too.
+    headers: Arc<HeaderMap>,
     trust: Trust,
     /// The variables whose values each request supplies.
     pub(crate) request_secrets: Vec<String>,
@@ -124,12 +132,20 @@ impl HttpTools {
         let layout = Layout::new(&endpoint, &template, &headers, &params)?;
         let origin = self.origin(address.origin);
         let silent = endpoint.contract.effect == Effect::SilentRead;
+        let (key, mut template) = ([name, endpoint.request].join(" "), Arc::new(template));
+        if !endpoint.request.contains("${") && !self.secrets.occur_in(&template.fixed_text()) {
+            template = TEMPLATES.intern(key.as_bytes(), template, Template::eq);
+        }
+        let sensitivity = |headers: &HeaderMap| headers.values().map(|it| it.is_sensitive()).collect::<Vec<_>>();
+        if !headers.iter().eq(self.headers.iter()) || sensitivity(&headers) != sensitivity(&self.headers) {
+            self.headers = headers.into();
+        }
         let tool = HttpTool {
             template,
-            layout,
+            layout: LAYOUTS.intern(key.as_bytes(), layout.into(), Layout::eq),
             same_origin: endpoint.same_origin,
-            headers,
-            personal,
+            headers: self.headers.clone(),
+            personal: personal.map(Box::new),
             silent,
             origin,
             secrets: self.secrets.clone(),

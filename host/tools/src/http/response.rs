@@ -14,7 +14,7 @@ use http::{HeaderMap, HeaderValue, Response, StatusCode};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use pysolate_abi::Value;
-use pysolate_contract::{Failure, FailureKind};
+use pysolate_contract::{Allowance, Call, Failure, FailureKind};
 
 use super::origin::broken;
 use super::secrets::Secrets;
@@ -25,12 +25,15 @@ const DETAIL: usize = 4096;
 const EXCERPT: usize = 200;
 /// A longer body is decoded off the async threads.
 const INLINE: usize = 64 << 10;
+/// No more is allocated on a server's word.
+const MAX_RESERVED: usize = 16 << 20;
 
 pub(super) async fn outcome(
     response: Response<Incoming>,
-    limit: u64,
+    call: &Call,
     secrets: &Arc<Secrets>,
 ) -> Result<Value, Failure> {
+    let (limit, allowance) = (call.max_result_bytes, call.allowance.as_deref());
     let (head, body) = response.into_parts();
     let (status, media) = (head.status, Media::of(&head.headers));
     if !status.is_success() {
@@ -46,7 +49,7 @@ pub(super) async fn outcome(
     if body.size_hint().lower() > limit {
         return Err(Failure::too_large(limit));
     }
-    let body = read(body, limit).await?;
+    let body = read_within(body, limit, allowance).await?;
     if body.len() as u64 > limit {
         return Err(Failure::too_large(limit));
     }
@@ -54,23 +57,41 @@ pub(super) async fn outcome(
     if body.len() <= if media.codings.is_empty() { INLINE } else { INLINE >> 6 } {
         return decode(status, &media, body, limit, secrets);
     }
+    if let Some(allowance) = allowance {
+        allowance.reserve(size_as_result(media.inflated_size(&body).min(limit))).await;
+        allowance.take_turn().await;
+    }
     let secrets = secrets.clone();
     let decoded = tokio::task::spawn_blocking(move || decode(status, &media, body, limit, &secrets)).await;
     decoded.unwrap_or_else(|_| Err(Failure::new(FailureKind::Unknown, "the service's answer could not be decoded")))
 }
 
 /// Reads to the end, or to the first byte past `limit`.
-pub(crate) async fn read(mut body: Incoming, limit: u64) -> Result<Vec<u8>, Failure> {
+pub(crate) async fn read(body: Incoming, limit: u64) -> Result<Vec<u8>, Failure> {
+    read_within(body, limit, None).await
+}
+
+/// A body for which the run has no room yet is left with its server.
+async fn read_within(mut body: Incoming, limit: u64, allowance: Option<&dyn Allowance>) -> Result<Vec<u8>, Failure> {
     let most = usize::try_from(limit).unwrap_or(usize::MAX).saturating_add(1);
     let mut bytes = Vec::new();
-    while bytes.len() < most
-        && let Some(frame) = body.frame().await
-    {
+    while bytes.len() < most {
+        let expected = (bytes.len() as u64).saturating_add(body.size_hint().lower()).min(limit);
+        if let Some(allowance) = allowance.filter(|_| expected > INLINE as u64) {
+            allowance.reserve(size_as_result(expected)).await;
+            bytes.reserve((expected as usize).saturating_sub(bytes.len()).min(MAX_RESERVED));
+        }
+        let Some(frame) = body.frame().await else { break };
         if let Some(data) = frame.map_err(|_| broken())?.data_ref() {
             bytes.extend_from_slice(&data[..data.len().min(most - bytes.len())]);
         }
     }
     Ok(bytes)
+}
+
+/// The encoding of JSON for the guest is about half as long again as its text.
+fn size_as_result(body: u64) -> u64 {
+    body.saturating_mul(3) / 2
 }
 
 /// The start of a body that is no result. One that broke off is dropped, since it may end in half a secret.
@@ -174,6 +195,13 @@ impl Media {
         let label = label.map(|(_, label)| label.trim_matches([' ', '"', '\'']).replace("latin-1", "latin1"));
         let charset = label.map(|label| Encoding::for_label_no_replacement(label.as_bytes()));
         Self { name, charset, codings: Vec::new() }
+    }
+
+    /// A guess at the size of what [`inflate`](Self::inflate) gives. A gzip member ends with its own.
+    fn inflated_size(&self, body: &[u8]) -> u64 {
+        let is_gzip = self.codings.iter().any(|coding| coding.ends_with("gzip"));
+        let declared = body.last_chunk().filter(|_| is_gzip).map_or(0, |size| u32::from_le_bytes(*size));
+        u64::from(declared).max(body.len() as u64)
     }
 
     /// The body as it was before compression, to the first byte past `limit`.

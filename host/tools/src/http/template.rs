@@ -24,6 +24,7 @@ const METHODS: [Method; 7] =
     [Method::GET, Method::HEAD, Method::POST, Method::PUT, Method::PATCH, Method::DELETE, Method::OPTIONS];
 
 /// A request with holes.
+#[derive(PartialEq)]
 pub(super) struct Template {
     pub method: Method,
     pub segments: Vec<Vec<Part>>,
@@ -37,6 +38,7 @@ pub(super) enum Part {
 }
 
 /// One `key=value` of the query. A bare `key` has no value.
+#[derive(PartialEq)]
 pub(super) struct Pair {
     pub key: String,
     pub value: Option<Vec<Part>>,

@@ -22,13 +22,13 @@ use super::template::Template;
 use super::{redirect, response};
 
 pub(super) struct HttpTool {
-    pub template: Template,
-    pub layout: Layout,
+    pub template: Arc<Template>,
+    pub layout: Arc<Layout>,
     /// A redirect to another origin is a failure.
     pub same_origin: bool,
-    pub headers: HeaderMap,
+    pub headers: Arc<HeaderMap>,
     /// With this, the template and the headers are made anew for each call.
-    pub personal: Option<Personal>,
+    pub personal: Option<Box<Personal>>,
     /// The contract says that a call has no effect.
     pub silent: bool,
     pub origin: Arc<Origin>,
@@ -85,7 +85,7 @@ impl HttpTool {
         };
         let own = self.personal.as_ref().map(|personal| personal.fill(&call.secrets, secrets)).transpose()?;
         let (template, fixed) =
-            own.as_ref().map_or((&self.template, &self.headers), |own| (&own.template, &own.headers));
+            own.as_ref().map_or((&*self.template, &*self.headers), |own| (&own.template, &own.headers));
         let mut request = Request::new(template, &self.layout, fixed, &call.args)?;
         let with_headers = match &self.layout.with_headers {
             WithHeaders::When(flag) => call.args.get(flag) == Some(&Value::Bool(true)),
@@ -124,7 +124,7 @@ impl HttpTool {
             let with_cookies =
                 || !fixed.values().any(HeaderValue::is_sensitive) && !secrets.occur_in(&template.fixed_text());
             let head = with_headers.then(|| response::headers(headers, with_cookies(), secrets)).transpose()?;
-            return match (response::outcome(response, call.max_result_bytes, secrets).await, head) {
+            return match (response::outcome(response, call, secrets).await, head) {
                 (Ok(body), Some(head)) => {
                     let status = i64::from(status.as_u16()).into();
                     Ok(Some(Reply::new(Value::dict([("status", status), ("headers", head), ("body", body)]))))

@@ -7,7 +7,8 @@ from typing import Any
 
 from wit_world.imports import process
 
-from _pysolate.scout.flow import HARMFUL, MAX_EXITS, Loop, keep
+from _pysolate.scout.flow import HARMFUL, keep
+from _pysolate.scout.loops import FIRST_EXITS, MAX_EXITS, Loop, may_go_on
 from _pysolate.scout.unknown import CONTAINERS, Alias, Blocked, Unknown, holds_unknown, hole, is_unknown, state, truth
 from _pysolate.threads import turns
 
@@ -89,7 +90,7 @@ def _own(function: Any, code: CodeType, args: Any, kwargs: Any) -> Any:
     assumed, asked, confirmed, guessed = outer or (state.assumed, state.asked, 0, 0)
     if state.assumed != assumed:
         guessed += 1
-        if state.asked == asked or guessed > min(2 + confirmed, MAX_EXITS):
+        if state.asked == asked or not may_go_on(guessed, FIRST_EXITS + confirmed):
             state.blind = True
             return Alias()
     elif outer and not guessed:

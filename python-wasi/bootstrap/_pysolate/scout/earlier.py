@@ -7,12 +7,14 @@ from collections.abc import Hashable
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
-from _pysolate import awaiting
+from _pysolate import awaiting, tools
 from _pysolate.program import FLAGS
 from _pysolate.scout.facts import Facts
 from _pysolate.scout.statements import Statements
 from _pysolate.session import rebinding
 from _pysolate.session.cell import session
+
+WORD = re.compile(r"\w+")
 
 # By address, since code objects compare by value.
 _rewritten: dict[int, CodeType] = {}
@@ -22,18 +24,18 @@ _rewritten: dict[int, CodeType] = {}
 def _mentions() -> Facts:
     """An earlier function may call any tool that its cell names."""
     facts = Facts()
-    facts.reads = {word for text in session.sources.values() for word in re.findall(r"\w+", text)}
+    facts.reads = {word for text in session.sources.values() for word in WORD.findall(text)}
     return facts
 
 
-def rewrite(tree: ast.Module, filename: str, tool_names: str, awaits: bool = True) -> CodeType:
+def rewrite(tree: ast.Module, filename: str, text: str, tool_names: str, awaits: bool = True) -> CodeType:
     if awaits:
         awaiting.mark_calls_in(tree)
-    if session.main is None:
-        Statements(tool_names.split()).module(tree, [], Facts())
-    else:
-        bound = [name for name, value in vars(session.main).items() if not rebinding.is_intact(name, value)]
-        Statements(tool_names.split()).module(tree, bound, _mentions())
+    words = {*WORD.findall(text), *_mentions().reads}
+    spelled = {name: tool for tool, name in tools.listed(tool_names) if name.rpartition(".")[2] in words}
+    known = {} if session.main is None else vars(session.main)
+    bound = [name for name in words & known.keys() if not rebinding.is_intact(name, known[name])]
+    Statements(spelled).module(tree, bound, _mentions() if known else Facts())
     code: CodeType = compile(tree, filename, "exec", FLAGS | session.futures, dont_inherit=True)
     return code
 
@@ -51,7 +53,7 @@ def _statements(filename: str) -> list[ast.stmt]:
 def _functions(filename: str, index: int, tool_names: str) -> dict[Hashable, CodeType | None]:
     """Those in one top-level statement, rewritten. Two that cannot be told apart are left as they are."""
     found: dict[Hashable, CodeType | None] = {}
-    pending = [rewrite(ast.Module([_statements(filename)[index]], []), filename, tool_names)]
+    pending = [rewrite(ast.Module([_statements(filename)[index]], []), filename, "", tool_names)]
     for code in pending:
         found[_identity(code)] = None if _identity(code) in found else code
         _rewritten[id(code)] = code

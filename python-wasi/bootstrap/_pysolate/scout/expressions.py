@@ -40,8 +40,8 @@ def width(target: ast.expr) -> ast.expr:
 
 
 class Expressions:
-    def __init__(self, tools: list[str]) -> None:
-        self.tools = {name: tool for tool, name in enumerate(tools)}
+    def __init__(self, tools: dict[str, int]) -> None:
+        self.tools = tools
         self.facts = Facts()
         # Constants that will hold the verdict on skipping some code, with its facts and whether it may be harmless.
         self.verdicts: list[tuple[Any, Facts, bool]] = []
@@ -239,7 +239,8 @@ class Expressions:
             self.bindings.update(name.id for name in ast.walk(clause.target) if isinstance(name, ast.Name))
             clause.iter = self.expr(clause.iter)
             if not clause.is_async:
-                clause.iter = method(at, helper(at, "Loop"), "clause", clause.iter, width(clause.target), verdict)
+                loop = helper(at, "Loop", ast.Constant(node.lineno, **at))
+                clause.iter = method(at, loop, "clause", clause.iter, width(clause.target), verdict)
             clause.ifs = [helper(at, "keep", self.element(test, verdict), verdict) for test in clause.ifs]
         if paired:
             item.elts = [self.element(part, verdict) for part in item.elts]

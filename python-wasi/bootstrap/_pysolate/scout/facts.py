@@ -82,6 +82,16 @@ def is_exit(call: ast.Call) -> bool:
     return False
 
 
+def tests_for_short(test: ast.expr) -> bool:
+    """Whether a test compares a length with something other than 0 or 1."""
+    match test:
+        case ast.BoolOp(_, parts):
+            return any(map(tests_for_short, parts))
+        case ast.Compare(ast.Call(ast.Name("len")), _, [other]):
+            return not (isinstance(other, ast.Constant) and other.value in (0, 1))
+    return False
+
+
 def leaves(block: list[ast.stmt]) -> bool:
     """Whether a block always ends by going somewhere else."""
     match block:

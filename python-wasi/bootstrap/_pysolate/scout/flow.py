@@ -1,7 +1,7 @@
-"""Branches, loops and comprehensions over unknowns, and what is forgotten when code is skipped."""
+"""Branches and comprehensions over unknowns, and what is forgotten when code is skipped."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from wit_world.imports import hints
@@ -11,86 +11,6 @@ from _pysolate.scout.unknown import CONTAINERS, Alias, Blocked, Unknown, hole, i
 # Whether some code could only compute and call tools, and the ids of the tools that it could call.
 Verdict = tuple[bool, tuple[int, ...]]
 HARMFUL: Verdict = (False, ())
-
-MAX_EXITS = 32
-# Past an unknown way out, a loop may go round this often without finding a call.
-MAX_IDLE_ROUNDS = 1000
-
-
-class Loop:
-    """One execution of a loop. It may ignore a few ways out, and more as the real run confirms more rounds."""
-
-    def __init__(self) -> None:
-        # The names that it binds may not hold what the real loop leaves in them.
-        self.shaky = False
-        self.confirmed = -1
-        self.exits = 0
-        self.idle = 0
-        self.last_round = (0, state.asked)
-        self.gaps = state.gaps
-
-    def assume_exit(self) -> None:
-        state.sure = False
-        state.past_exit += not self.exits
-        self.exits += 1
-        self.shaky = True
-
-    def _go_on(self) -> bool:
-        exits, asked = self.last_round
-        self.last_round = (self.exits, state.asked)
-        if not self.exits:
-            self.confirmed += 1
-            return True
-        found = state.asked != asked
-        self.idle = 0 if found else self.idle + 1
-        fruitless = not found and (self.exits != exits or self.idle > MAX_IDLE_ROUNDS)
-        state.blind = True
-        return not fruitless and self.exits <= min(2 + max(self.confirmed, 0), MAX_EXITS)
-
-    def test(self, condition: object) -> bool:
-        """The test of a `while` loop."""
-        holds = truth(condition)
-        if holds is None:
-            self.assume_exit()
-        return holds is not False and self._go_on()
-
-    def over(self, iterable: Iterable[Any], width: int = 0) -> Iterator[Any]:
-        """The items of a `for` loop, whose target unpacks `width` values if that is not 0."""
-        if is_unknown(iterable):
-            self.shaky = True
-            return
-        iterator = iter(iterable)
-        while self._go_on():
-            try:
-                item = next(iterator)
-            except StopIteration:
-                break
-            except Blocked:
-                item, state.sure = Alias(), False
-            yield tuple(item[index] for index in range(width)) if width and is_unknown(item) else item
-        self.shaky |= id(iterable) in state.holed
-
-    def clause(self, iterable: Iterable[Any], width: int, verdict: Verdict) -> Iterator[Any]:
-        """The items of a comprehension's `for`."""
-        yield from self.over(iterable, width)
-        if self.close():
-            gap(verdict)
-
-    def filter(self, condition: object) -> bool:
-        """The `if` of a generator that `next` reads: a true one is a way out."""
-        if truth(condition) is None:
-            self.assume_exit()
-        return keep(condition, HARMFUL)
-
-    def close(self) -> bool:
-        state.past_exit -= bool(self.exits)
-        self.exits = 0
-        return self.shaky
-
-    def end(self) -> None:
-        """Sends a loop that did not run as the real one will to the handler that forgets what it bound."""
-        if self.close() or state.gaps != self.gaps and not state.sure:
-            raise Blocked
 
 
 class Trying:
@@ -123,16 +43,6 @@ def gap(verdict: Verdict) -> None:
     """A comprehension or generator has missed an item."""
     state.gaps += 1
     skip(verdict)
-
-
-def assume(is_exit: bool, *loops: Loop) -> None:
-    """A way out of these loops, or only out of one of their rounds, was not taken."""
-    state.sure = False
-    state.assumed += 1
-    for loop in loops:
-        loop.shaky = True
-        if is_exit:
-            loop.assume_exit()
 
 
 def decide(condition: object) -> bool:

@@ -5,15 +5,15 @@ import functools
 import marshal
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from componentize_py_types import Err
-from wit_world.imports import hints
+from wit_world.imports import hints, plm
 
 from _pysolate import catalogue, tools
 from _pysolate.awaiting import awaitable, awaited, may_await
 from _pysolate.program import Program
-from _pysolate.scout import calls, earlier, flow, operators, tasks
+from _pysolate.scout import calls, earlier, flow, loops, operators, tasks
 from _pysolate.scout.unknown import Alias, Blocked, Unknown, holds_unknown, state
 from _pysolate.session.cell import session
 from _pysolate.threads import turns
@@ -22,7 +22,8 @@ from _pysolate.threads.calls import Call
 # Rewritten code has a helper's frames between each two of its own.
 FRAMES_PER_CALL = 4
 
-_asked: set[tuple[int, bytes]] = set()
+# How many calls came before each, when it was last asked for.
+_asked: dict[tuple[int, bytes], int] = {}
 # For each call that a thread or a task has made: its result, or what it raised.
 _outcomes: list[Any] = []
 _copied, _result = tools.copied, Call.result
@@ -35,7 +36,12 @@ def _begin(notes: tuple[tuple[str, ...], tuple[str, ...]]) -> None:
 HELPERS: dict[str, Any] = {
     f"<{name}>": value
     for name, value in {
-        **{name: value for module in (flow, operators) for name, value in vars(module).items() if callable(value)},
+        **{
+            name: value
+            for module in (flow, loops, operators)
+            for name, value in vars(module).items()
+            if callable(value)
+        },
         **{"call": calls.call, "mutate": calls.mutate, "begin": _begin, "Alias": Alias, "Blocked": Blocked},
         **{"set": set, "dict": dict, "awaitable": awaitable, "awaited": awaited},
     }.items()
@@ -51,8 +57,8 @@ def instrument(
     """The program, rewritten and compiled, unless it cannot be."""
     program = make(source, filename)
     try:
-        tree = ast.parse(program.source, program.filename)
-        return marshal.dumps(earlier.rewrite(tree, program.filename, names, may_await(program.source)))
+        tree, text = ast.parse(program.source, program.filename), program.source.decode(errors="replace")
+        return marshal.dumps(earlier.rewrite(tree, program.filename, text, names, may_await(program.source)))
     except (SyntaxError, ValueError, RecursionError):
         return None
 
@@ -71,6 +77,7 @@ def scout(
     Call.result = _take_result  # type: ignore[method-assign]
     tools.begin, tools.collect, tools.copied = _begin_call, _collect_call, _copy
     tasks.install()
+    loops.bookmark.take()
     sys.setrecursionlimit(sys.getrecursionlimit() * FRAMES_PER_CALL)
     try:
         catalogue.define_types(compiled := marshal.loads(code))
@@ -93,29 +100,43 @@ def _call(tool: tools.Tool, /, *args: Any, **kwargs: Any) -> Any:
 
 def _ask(tool: tools.Tool, args: tuple[Any, ...], kwargs: dict[str, Any], at: int) -> Any:
     """A tool call: the result if the Host has it, and else a hint and an unknown."""
+    line = at or tools.line(sys._getframe(1))
     if holds_unknown(args, kwargs):
         state.blind = True
-        flow.miss((tool._id,))
+        names = {key: _as_name(value) for key, value in kwargs.items()}
+        hints.reach(tool._id, marshal.dumps(([*map(_as_name, args)], names), 2), line)
         return Unknown()
     call = (tool._id, tools.encode(tool, args, kwargs))
-    if call not in _asked:
-        _asked.add(call)
-        state.asked += 1
-    elif state.past_exit:
+    last = _asked.get(call, -1)
+    if state.past_exit and last >= min(state.past_exit):
         # A loop that repeats a call is retrying or polling, and will stop as soon as it can.
         flow.miss((tool._id,))
         return Unknown()
+    _asked[call] = state.calls
+    state.asked += last < state.loop_start
+    if state.calls == loops.bookmark.behind > 0:
+        loops.bookmark.leave()
     if state.ahead and state.sure and session.sources and earlier.is_in_plain_code(sys._getframe(1)):
         state.sure, state.blind = False, True
     try:
-        result = hints.ask(*call, at or tools.line(sys._getframe(1)), state.sure)
+        result = hints.ask(*call, line, state.sure, bool(state.past_exit), state.stops_at_short)
     except Err as error:
         refusal = error.value
+        state.calls += isinstance(refusal, plm.Refusal_ToolError)
     else:
+        state.calls += 1
+        if result is None and (expected := hints.expects()) is not None:
+            state.expected = expected
         if result is None and session.sources and earlier.is_in_plain_code(sys._getframe(1)):
             state.sure, state.blind = False, True
         return Unknown() if result is None else marshal.loads(result)
     raise tools.exception(tool, refusal)
+
+
+def _as_name(argument: object) -> str | int | None:
+    """An argument as far as a footprint could use it."""
+    is_name = type(argument) is str and argument.isprintable() or type(argument) is int and argument.bit_length() < 64
+    return cast(str | int, argument) if is_name else None
 
 
 def _begin_call(tool: tools.Tool, args: tuple[Any, ...], kwargs: dict[str, Any], at: int = 0) -> int:

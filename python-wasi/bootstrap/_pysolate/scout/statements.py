@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from _pysolate.scout.expressions import LOAD, NO_PARAMETERS, STORE, Expressions, Place, helper, method, place, width
-from _pysolate.scout.facts import CHANGING_METHODS, Facts, leaves
+from _pysolate.scout.facts import CHANGING_METHODS, Facts, leaves, tests_for_short
 from _pysolate.scout.judge import Judge
 
 UNSURE = "<unsure>"
@@ -30,15 +30,18 @@ def assign(at: Place, name: str, value: ast.expr) -> ast.stmt:
 
 
 class Statements(Expressions):
-    def __init__(self, tools: list[str]) -> None:
+    def __init__(self, tools: dict[str, int]) -> None:
         super().__init__(tools)
         self.scope = Scope(facts=self.facts)
         self.scopes: list[Scope] = []
         self.loops = 0
         self.worklists: set[str] = set()
         self.displays: Counter[str] = Counter()
-        # Blocks that will forget what some code does, once it is known which names are local.
-        self.unfinished: list[tuple[list[ast.stmt], Place, Facts, Scope]] = []
+        # The loops that leave at a short page.
+        self.short: set[str] = set()
+        # Blocks that will forget what some code does, once it is known which names are local, and whether the real run
+        # has already been through that code.
+        self.unfinished: list[tuple[list[ast.stmt], Place, Facts, Scope, bool]] = []
 
     def module(self, tree: ast.Module, bound: Iterable[str], elsewhere: Facts) -> None:
         """`bound` are the globals that earlier cells have set, and `elsewhere` tells of those cells' functions."""
@@ -48,8 +51,9 @@ class Statements(Expressions):
         judge = Judge(self.tools, self.bindings, self.displays, functions)
         for verdict, facts, possibly in self.verdicts:
             verdict.value = judge.verdict(facts, possibly and not facts.changes and not facts.binds)
-        for block, at, facts, scope in self.unfinished:
-            block[:0] = self.forgetting(at, facts, scope, judge)
+        for block, at, facts, scope, is_past in self.unfinished:
+            harmless, tools = judge.verdict(facts, True)
+            block[:0] = self.forgetting(at, facts, scope, (harmless, () if is_past else tools))
         for scope in self.scopes:
             self.finish(scope)
         at = {"lineno": 1, "col_offset": 0}
@@ -58,8 +62,7 @@ class Statements(Expressions):
         documented = ast.get_docstring(tree) is not None
         tree.body.insert(futures + documented, ast.Expr(helper(at, "begin", ast.Constant(notes, **at)), **at))
 
-    def forgetting(self, at: Place, facts: Facts, scope: Scope, judge: Judge) -> list[ast.stmt]:
-        verdict: Any = judge.verdict(facts, True)
+    def forgetting(self, at: Place, facts: Facts, scope: Scope, verdict: Any) -> list[ast.stmt]:
         steps: list[ast.stmt] = [
             ast.Expr(helper(at, "gap" if "yield" in facts.exits else "skip", ast.Constant(verdict, **at)), **at)
         ]
@@ -93,7 +96,7 @@ class Statements(Expressions):
     def forget(self, at: Place, facts: Facts) -> list[ast.stmt]:
         """What runs in place of some code, including what it takes not to follow that code's ways out."""
         block: list[ast.stmt] = []
-        self.unfinished.append((block, at, facts, self.scope))
+        self.unfinished.append((block, at, facts, self.scope, False))
         exits, loops = facts.exits, [ast.Name(name, LOAD, **at) for name in self.scope.loops]
         if exits & {"return", "exit"}:
             block.append(ast.Expr(helper(at, "assume", ast.Constant(True, **at), *loops), **at))
@@ -159,7 +162,10 @@ class Statements(Expressions):
     # Each method below is named after the kind of compound statement that it rewrites.
 
     def If_(self, node: ast.If) -> list[ast.stmt]:
-        at, test, leaving = place(node), self.expr(node.test), (leaves(node.body), leaves(node.orelse))
+        leaving = (leaves(node.body), leaves(node.orelse))
+        if any(leaving) and tests_for_short(node.test):
+            self.short.update(self.scope.loops[-1:])
+        at, test = place(node), self.expr(node.test)
         node.body, first = self.gather(self.block, node.body)
         node.orelse, second = self.gather(self.block, node.orelse)
         if leaving[0] == leaving[1]:
@@ -177,18 +183,32 @@ class Statements(Expressions):
         if isinstance(node, ast.For):
             node.iter = method(at, loop, "over", self.expr(node.iter), width(node.target))
         elif isinstance(node, ast.While):
+            self.short.update([name] if tests_for_short(node.test) else [])
             node.test = method(at, loop, "test", self.expr(node.test))
         if not isinstance(node, ast.While):
-            node.target = self.expr(node.target)
+            node.target, targets = self.gather(self.expr, node.target)
         self.scope.loops.append(name)
-        node.body = self.block(node.body)
+        node.body, facts = self.gather(self.block, node.body)
         self.scope.loops.pop()
+        if isinstance(node, ast.For):
+            node.body.insert(0, ast.If(method(at, loop, "left_out"), self.past_rounds(at, facts, targets), [], **at))
         self.facts.exits -= {"break", "continue"}
         self.worklists |= (self.facts.changes | self.facts.augments) & self.facts.reads
         # A loop that may have been left by `break` may not run its `else`.
         end = ast.Expr(method(at, loop, "end"), **at)
         node.orelse = [end, *self.block(node.orelse)] if node.orelse else []
-        return [assign(at, name, helper(at, "Loop")), node, end]
+        told = (ast.Constant(node.lineno, **at), ast.Constant(name in self.short, **at))
+        return [assign(at, name, helper(at, "Loop", *told)), node, end]
+
+    def past_rounds(self, at: Place, body: Facts, targets: Facts) -> list[ast.stmt]:
+        """Forgets what rounds did that took no way out. The targets already hold the next round's items."""
+        block: list[ast.stmt] = []
+        body.exits &= {"yield", "await"}
+        for names in (body.binds, body.augments, body.changes):
+            names -= targets.binds
+        body.blots = {blot for blot in body.blots if blot[0][0] not in targets.binds}
+        self.unfinished.append((block, at, body, self.scope, True))
+        return block
 
     For_ = AsyncFor_ = While_
 

@@ -23,12 +23,19 @@ class State:
         self.blind = False
         # How many of the program's `try` bodies are open.
         self.trying = 0
-        # How many distinct calls have been asked for, ways out ignored, and items missed by generators.
+        # How many calls have been asked for.
+        self.calls = 0
+        # How many of those were new to their loop, ways out ignored, and items missed by generators.
         self.asked = 0
         self.assumed = 0
         self.gaps = 0
-        # How many open loops have ignored a way out.
-        self.past_exit = 0
+        # For each open loop that has ignored a way out, how many calls came before it.
+        self.past_exit: list[int] = []
+        # The same for the loop that last began a round, and whether the last to ignore one tests for a short page.
+        self.loop_start = 0
+        self.stops_at_short = False
+        # Whether the Host expects the listing that was last asked for to go that far.
+        self.expected: bool | None = None
         # The tools that the Host has been told may be called unseen.
         self.missed: set[int] = set()
         # Containers that lack some of their items, by id.

@@ -48,7 +48,7 @@ class Cell(Program):
         self.futures = session.futures
         self.has_entered = False
         self.has_functions = False
-        self.code: weakref.ref[CodeType] | None = None
+        self.parts: list[weakref.ref[CodeType]] = []
 
     def enter(self, argv: list[str], directory: str, inputs: bytes, tool_names: str) -> None:
         if self.hidden != session.hidden:
@@ -72,11 +72,12 @@ class Cell(Program):
             randomness.reseed()
         self.has_entered = True
 
-    def compile(self, want_value: bool, sinks: list[tuple[int, int]]) -> CodeType:
-        code = Program.compile(self, want_value or self.echoes, sinks)
-        session.futures |= code.co_flags & FUTURES
-        self.code, self.has_functions = weakref.ref(code), CodeType in map(type, code.co_consts)
-        return code
+    def compile(self, want_value: bool, sinks: list[tuple[int, int]]) -> list[CodeType]:
+        parts = Program.compile(self, want_value or self.echoes, sinks)
+        session.futures |= parts[0].co_flags & FUTURES
+        self.parts = [weakref.ref(code) for code in parts]
+        self.has_functions = CodeType in map(type, parts[0].co_consts + parts[-1].co_consts)
+        return parts
 
     def await_code(self, module: Coroutine[Any, Any, Any]) -> None:
         loop.run_module(module, self.filename, _run_on_kept_loop)
@@ -114,7 +115,7 @@ class Cell(Program):
 
     def _is_in_a_traceback(self) -> bool:
         """Beside such a frame, only the entry point and this call refer to a cell's top-level code."""
-        return self.code is not None and sys.getrefcount(self.code()) > 2
+        return max([sys.getrefcount(code()) for code in self.parts], default=0) > 2
 
 
 def _run_on_kept_loop(module: Coroutine[Any, Any, Any]) -> None:
