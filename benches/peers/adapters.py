@@ -128,7 +128,8 @@ class WasiPython(Adapter):
         offered = [host.tool(_failing_with(host.ToolError, tool)) for tool in tools] or None
 
         def run(code: str) -> str:
-            done = wasi.run(["-c", code], tools=offered, deadline_s=TIMEOUT)
+            # matplotlib needs a folder that it can write to.
+            done = wasi.run(["-c", code], tools=offered, deadline_s=TIMEOUT, root="matplotlib" in code)
             if done.exit_code != 0:
                 raise RuntimeError(done.trapped or done.stderr.decode())
             return str(done.stdout.decode())

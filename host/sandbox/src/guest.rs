@@ -1,6 +1,7 @@
 //! One instance of an image.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::FutureExt;
 use parking_lot::Mutex;
@@ -79,6 +80,10 @@ pub struct Guest {
 /// Comparing more than this much of a memory would hold up other tasks.
 const QUICK: usize = 8 << 20;
 
+/// A pool resets a slot's dirty pages in place, and then takes them for dirty after each later run. The many that a run
+/// of this much processor time leaves would slow all of those, so they are discarded.
+const LONG_RUN: Duration = Duration::from_millis(20);
+
 struct Nobody;
 
 impl Host for Nobody {}
@@ -145,6 +150,7 @@ impl State {
                 usage: usage.clone(),
                 slice: slice.clone(),
                 place: None,
+                discarded: None,
             },
             arrays: Arrays { dataset, ..Arrays::default() },
             handover: Default::default(),
@@ -181,6 +187,7 @@ impl Guest {
             state.shortages = Shortages::of(source.clone());
         }
         let (slice, usage) = (state.slice.clone(), state.usage.clone());
+        let before = usage.cpu();
         let running =
             self.instance.call_run(&mut *store, entry, source, filename, argv, directory, inputs, tools, options);
         let returned = match &self.scheduler {
@@ -188,7 +195,12 @@ impl Guest {
             None => usage.measure(slice.run(running)).await,
         };
         store.data_mut().handover.ready &= returned.is_ok();
-        Exit::new(returned, store.data_mut())
+        let is_long = returned.is_ok() && usage.cpu() > before + LONG_RUN;
+        let exit = Exit::new(returned, store.data_mut());
+        if is_long && let Ok(place) = memory::grow(&self.instance, &mut self.store, 0).await {
+            self.store.0.data_mut().memory.discarded = Some(place.whole);
+        }
+        exit
     }
 
     /// Whether it has been refused memory.

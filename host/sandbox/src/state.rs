@@ -58,6 +58,8 @@ pub(crate) struct Memory {
     pub slice: TimeSlice,
     /// Where the guest last said that it is.
     pub place: Option<Place>,
+    /// The addresses of all of it, if its pages are to go back to the system when it is dropped.
+    pub discarded: Option<Range<usize>>,
 }
 
 /// The Host's addresses of some of a guest's memory.
@@ -128,6 +130,13 @@ impl Drop for Store {
     fn drop(&mut self) {
         // SAFETY: the store exists, and the guest cannot be running, since that borrows it.
         if unsafe { self.0.data_mut().arrays.loan.recall() }.is_ok() {
+            #[cfg(target_os = "linux")]
+            if let Some(whole) = self.0.data_mut().memory.discarded.take() {
+                let start = std::ptr::with_exposed_provenance_mut(whole.start);
+                // SAFETY: the store still owns these addresses, and its guest never runs again. Each page goes back to
+                // the image or to zeros, as wasmtime is about to make it, and will if this fails.
+                let _ = unsafe { rustix::mm::madvise(start, whole.len(), rustix::mm::Advice::LinuxDontNeed) };
+            }
             // SAFETY: this is its last use.
             unsafe { ManuallyDrop::drop(&mut self.0) }
         }
