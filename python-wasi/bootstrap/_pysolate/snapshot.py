@@ -8,7 +8,7 @@ import marshal
 import sys
 from collections.abc import Callable
 
-from _pysolate import immortal, library, packages, patches, shutdown
+from _pysolate import heap, immortal, library, packages, patches, shutdown
 from _pysolate.program import Outcome, Program
 from _pysolate.scout import run as scouting
 
@@ -30,9 +30,6 @@ PACKAGE_WARM_UP_RUNS = 16
 WARM_UP_SOURCES = (b"x = 42\n", b"import json\nx = [1, 'a']\nx\n", b"x = 1; x\n")
 WARM_UP_SCOUTED = b"def f(x):\n for y in [t(f'{z}') for z in x]:\n  if not y['a'] or y.b: continue\n  x.append(y)\n"
 
-BALLAST_SLOTS = 200_000
-_ballast: list[object] = []
-
 
 def take(run: Callable[..., Outcome], reserve: object) -> None:
     """`reserve` is the one object that a run must be able to free."""
@@ -52,10 +49,12 @@ def take(run: Callable[..., Outcome], reserve: object) -> None:
         scouting.instrument(Program, WARM_UP_SCOUTED, "main.py", [], "", b"", "tool")
     # Those runs used up the exit functions.
     atexit.register(logging.shutdown)
+    # The snapshot's own handlers have nothing to flush or close.
+    vars(logging)["_handlerList"].clear()
     sys.modules["__main__"] = type(sys)("__main__")
     _freeze()
     immortal.list_all(reserve)
-    _fill_holes()
+    heap.fill_holes()
 
 
 def _rehearse(run: Callable[..., Outcome], source: bytes) -> None:
@@ -70,17 +69,3 @@ def _freeze() -> None:
     gc.collect()
     gc.freeze()
     shutdown.remember_modules()
-
-
-def _fill_holes() -> None:
-    """Uses up the free blocks between the snapshot's objects, so that a run allocates from a few adjacent pages."""
-    ballast: list[object] = [None] * BALLAST_SLOTS
-    # Nothing this large fits a hole, so it marks where the unused end of the heap begins.
-    end = id(bytes(2 << 20))
-    slot = 0
-    for size in (*(1 << bits for bits in range(20, 8, -1)), *range(256, 0, -16), 0):
-        while slot < BALLAST_SLOTS and id(block := bytes(size + 1) if size else object()) < end:
-            ballast[slot] = block
-            slot += 1
-    _ballast.append(ballast)
-    gc.freeze()

@@ -200,8 +200,10 @@ impl Extension for Keeper {
         launch.package = choose(&run.options, cell, needs).await?;
         let hidden = Package::ALL.into_iter().filter(|&package| cell.repeats.is_some_and(|had| Some(package) > had));
         let told = [(cell.state.cells() as i64 + 1).into(), cell.has_inputs.into(), cell.echoes.into()];
-        let told = told.into_iter().chain([hidden.map(Package::name).collect()]).collect::<Vec<Value>>();
-        launch.resumption = Some((memory(&run.options, &cell.state, launch.package).await?, Value::List(told)));
+        let memory = memory(&run.options, &cell.state, launch.package).await?;
+        let image_size = (memory.size() - memory.growth()) as i64;
+        let told = told.into_iter().chain([hidden.map(Package::name).collect(), image_size.into()]);
+        launch.resumption = Some((memory, Value::List(told.collect())));
         Ok(())
     }
 

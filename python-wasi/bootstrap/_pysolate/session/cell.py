@@ -16,7 +16,7 @@ from typing import Any
 
 from wit_world.imports import handover
 
-from _pysolate import ending, library, packages, shadows, shutdown, site
+from _pysolate import ending, heap, library, packages, shadows, shutdown, site
 from _pysolate.program import VALUE, Outcome, Program
 from _pysolate.session import descriptors, randomness, rebinding
 from _pysolate.threads import loop, turns
@@ -42,8 +42,8 @@ session = Session()
 class Cell(Program):
     """Its methods have no frames, which `super()` needs."""
 
-    def __init__(self, told: tuple[int, bool, bool, list[str]], source: bytes, filename: str) -> None:
-        number, self.has_inputs, self.echoes, self.hidden = told
+    def __init__(self, told: tuple[int, bool, bool, list[str], int], source: bytes, filename: str) -> None:
+        number, self.has_inputs, self.echoes, self.hidden, self.image_size = told
         Program.__init__(self, source, f"{filename} (cell {number})" if filename in session.sources else filename)
         self.futures = session.futures
         self.has_entered = False
@@ -55,6 +55,7 @@ class Cell(Program):
             packages.hide(self.hidden)
             session.hidden = self.hidden
         if session.main is None:
+            heap.leave_image(self.image_size)
             Program.enter(self, argv, directory, inputs, tool_names)
             session.main = sys.modules["__main__"]
             library.has_own_module = shadows.has_own_module
