@@ -17,6 +17,7 @@ from wit_world.imports import process
 
 from _pysolate import rewrite, tools, values
 from _pysolate.frames import frameless
+from _pysolate.text import has_any
 from _pysolate.threads import calls, turns
 
 # No program can spell this name.
@@ -28,7 +29,7 @@ _closing = False
 
 
 def may_await(source: bytes) -> bool:
-    return b"await" in source or b"asyncio" in source
+    return has_any(source, b"await", b"asyncio")
 
 
 @frameless

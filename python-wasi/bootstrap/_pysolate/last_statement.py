@@ -2,6 +2,8 @@
 
 import re
 
+from _pysolate.text import has_any
+
 # These could see that the last expression is compiled apart, or change what the source's lines are.
 _UNUSUAL = (b"trace", b"rofile", b"monitoring", b"pdb", b"_getframe", b"inspect", b"coding", b"\r", b"\f", b"\\\n")
 _STATEMENT = re.compile(
@@ -13,7 +15,7 @@ _TEXT = re.compile(rb"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*"|#.*""")
 
 def start(source: bytes) -> int | None:
     """Where the last line begins that is not indented, blank, a comment or a closing bracket."""
-    if any(map(source.__contains__, _UNUSUAL)):
+    if has_any(source, *_UNUSUAL):
         return None
     at = len(source)
     while at > 0:
@@ -25,7 +27,7 @@ def start(source: bytes) -> int | None:
 
 def has_no_value(tail: bytes) -> bool:
     """Whether the source from there on is surely a statement of another kind, and not the end of a longer one."""
-    if not (found := _STATEMENT.match(tail)) or b"lambda" in found[0] or b'"""' in tail or b"'''" in tail:
+    if not (found := _STATEMENT.match(tail)) or has_any(found[0], b"lambda") or has_any(tail, b'"""', b"'''"):
         return False
     code = _TEXT.sub(b"", tail)
-    return b";" not in code and sum(map(code.count, b"([{")) == sum(map(code.count, b")]}"))
+    return not has_any(code, b";") and sum(map(code.count, b"([{")) == sum(map(code.count, b")]}"))

@@ -30,6 +30,7 @@ from _pysolate import (
     values,
 )
 from _pysolate.frames import without_ours
+from _pysolate.text import has_any
 from _pysolate.threads import loop, preemption
 
 Outcome = tuple[int, bytes | None, Uncaught | None]
@@ -108,7 +109,7 @@ class Program:
                         awaiting.allow_in(source)
                 parts = [self._compile(source, "exec")]
             for code in parts:
-                if b"while" in self.source:
+                if has_any(self.source, b"while"):
                     preemption.add(code)
                 if self.has_tools:
                     catalogue.define_types(code)
@@ -124,7 +125,7 @@ class Program:
 
     def _compile_text(self) -> list[CodeType] | None:
         source, at = self.source, last_statement.start(self.source)
-        if at is None or b"await" in source or b"async" in source:
+        if at is None or has_any(source, b"await", b"async"):
             return None
         if last_statement.has_no_value(tail := source[at:]):
             return [self._compile(source, "exec")]
@@ -183,7 +184,7 @@ class Program:
 
 
 def _text(source: bytes) -> str:
-    if b"coding" in source[:1024] or b"\r" in source or source.startswith(b"\xef\xbb\xbf"):
+    if has_any(source[:1024], b"coding") or has_any(source, b"\r") or source.startswith(b"\xef\xbb\xbf"):
         try:
             return decode_source(source)
         except (SyntaxError, ValueError, LookupError):
