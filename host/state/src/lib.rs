@@ -23,4 +23,4 @@ pub use memory::{Memory, Original, StoredMemory};
 pub use note::Note;
 pub use pages::PAGE;
 pub use segment::{Segment, sealed_file};
-pub use state::{Clocks, Interpreter, State, Suspension};
+pub use state::{Clocks, Interpreter, Listing, MAX_LISTINGS, State, Suspension};

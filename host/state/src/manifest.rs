@@ -15,7 +15,7 @@ use crate::files::{Contents, Files};
 use crate::history::{Batch, History};
 use crate::memory::StoredMemory;
 use crate::note::Note;
-use crate::state::{Clocks, Interpreter, State, Suspension};
+use crate::state::{Clocks, Interpreter, Listing, MAX_LISTINGS, State, Suspension};
 
 /// No count comes near this.
 const MAX_COUNT: u64 = 1 << 62;
@@ -36,6 +36,7 @@ struct Manifest<'a> {
     /// Its history, what it waits for, and its files.
     suspension: Option<(Records<'a>, Raw<'a>, Snapshot<Contents>)>,
     interrupted: Vec<Note>,
+    listings: Vec<Listing>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -107,6 +108,7 @@ impl State {
                 .as_ref()
                 .map(|it| (it.history.store(sink), Raw(&it.waiting), it.files.store(sink))),
             interrupted: self.interrupted.clone(),
+            listings: self.listings.to_vec(),
         };
         postcard::to_stdvec(&manifest).expect("a manifest is plain data of known length")
     }
@@ -129,8 +131,9 @@ impl State {
             client_tools,
             suspension,
             interrupted,
+            listings,
         } = manifest;
-        if cells >= MAX_COUNT || !clocks.are_plausible() {
+        if cells >= MAX_COUNT || !clocks.are_plausible() || listings.len() > MAX_LISTINGS {
             return Err(damaged("its manifest"));
         }
         let blob = |digest: &Digest| blobs.get(digest).ok_or_else(|| damaged("a part that is missing"));
@@ -183,6 +186,7 @@ impl State {
             client_tools,
             suspension,
             interrupted,
+            listings: listings.into(),
         })
     }
 }

@@ -14,6 +14,9 @@ use crate::history::History;
 use crate::memory::{Memory, StoredMemory};
 use crate::note::Note;
 
+/// How many listings a state remembers.
+pub const MAX_LISTINGS: usize = 64;
+
 /// All that one cell leaves to the next. The default is a new session's.
 #[derive(Clone, Default)]
 pub struct State {
@@ -41,6 +44,21 @@ pub struct State {
     pub suspension: Option<Arc<Suspension>>,
     /// The effects of cells that were cut off, which no result has told of.
     pub interrupted: Vec<Note>,
+    /// The last listings that its cells read to their ends, newest first.
+    pub listings: Arc<Vec<Listing>>,
+}
+
+/// How long a listing by pages was. It only guides guesses, so any values will do.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Listing {
+    /// The tool's name.
+    pub tool: String,
+    /// Names its arguments, but for the page's position and length.
+    pub id: Digest,
+    /// On all its pages.
+    pub items: u32,
+    /// The length of its full pages, if it had any.
+    pub full: Option<u32>,
 }
 
 /// A cell that waits. The runtime gives its parts their meaning.

@@ -1,7 +1,7 @@
 //! Listings: how many pages are guessed, and what is learned from earlier ones.
 
 use pysolate::tool::{Call, Contract, Failure, Reply, Temporal, Tool, ToolDef, async_trait};
-use pysolate::{Config, Plm, Runtime, Value};
+use pysolate::{Config, Plm, Runtime, State, Value};
 
 use crate::plm::shop::{Shop, ms};
 use crate::plm::{ENGINE, observed};
@@ -68,6 +68,9 @@ async fn a_short_page_is_taken_for_the_last() {
         ("until_short(8)", (1, 0)),
         ("until_short(28)", (2, 0)),
         ("[work(n) for n in until_empty(13)]", (2, 0)),
+        ("n, page = 0, show(8, 0)\nwhile page:\n    n += 1\n    page = show(8, n)", (1, 0)),
+        ("n, page = 0, show(8, 0)\nwhile len(page) == 5:\n    n += 1\n    page = show(8, n)", (1, 0)),
+        ("page = show(8, 0)\nwhile not page:\n    page = show(8, 0)", (1, 0)),
         ("for total in range(1, 100):\n    if show(total, 0):\n        break", (1, 2)),
     ] {
         assert_eq!(cost(&runtime(), program).await, expected, "{program}");
@@ -93,4 +96,13 @@ async fn earlier_listings_of_the_tenant_set_the_first_wave() {
 async fn a_second_listing_is_not_taken_for_polling() {
     let program = "before = until_empty(40)\nput(len(before), 0)\nprint(until_empty(40) == before)";
     assert_eq!(cost(&runtime(), program).await, (3, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_session_takes_what_it_knows_of_listings_to_another_runtime() {
+    let session = runtime().session();
+    session.run([HELPERS, "until_empty(22)"].concat()).await.unwrap();
+    let moved = runtime().session_from(State::from_bytes(session.save()).unwrap());
+    let result = moved.run("until_empty(23)").await.unwrap();
+    assert_eq!(((result.elapsed_ms / 200.0) as u32, result.physical.len(), result.calls.len()), (1, 6, 6));
 }

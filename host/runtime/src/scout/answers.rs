@@ -124,7 +124,7 @@ impl Pass {
         let listing = progress.listings.entry(page.listing).or_default();
         listing.add(&page, result);
         result.is_none().then_some(())?;
-        let earlier = self.run.options.tenant.listings.of(tool, &self.run.jobs.caller().secrets);
+        let earlier = self.scout.earlier.of(&self.run, tool);
         let is_guess = at.past_exit && listing.has_gap();
         progress.expected = is_guess.then(|| listing.expects_last(page.listing, at.stops_at_short, &earlier));
         let is_empty = tool.contract.allows(false) && listing.ends_empty(&earlier);

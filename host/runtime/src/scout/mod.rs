@@ -5,6 +5,7 @@
 
 mod answers;
 mod board;
+mod listings;
 mod pace;
 mod pages;
 mod pass;
@@ -24,8 +25,8 @@ use pysolate_jobs::{Delivery, JobId};
 use pysolate_sandbox::{Stop, load};
 
 use self::answers::Progress;
+pub(crate) use self::listings::Listings;
 use self::pace::Pace;
-pub(crate) use self::pages::Listings;
 use self::pages::Page;
 use self::pass::Pass;
 use self::state::Scout;
@@ -105,18 +106,18 @@ impl Extension for Arc<Scout> {
         self.is_searching.load(Relaxed)
     }
 
-    /// A listing that has ended is remembered for the tenant's later ones.
+    /// A listing that has ended is remembered for later ones.
     fn materialized(&self, run: &Context, call: &Call, outcome: Result<&Delivery, &[u8]>) {
         self.board.lock().returned(call.index);
         let tool = &run.tools()[call.tool];
         let page = (self.is_needed() && tool.contract.reads_early()).then(|| Page::of(tool, &call.args));
         let (Some(page), Ok(delivery)) = (page.flatten(), outcome) else { return };
-        let (open, known, caller) = (&mut *self.listings.lock(), &run.options.tenant.listings, run.jobs.caller());
+        let open = &mut *self.listings.lock();
         let listing = open.entry(page.listing).or_default();
         listing.add(&page, Some(&delivery.encoded));
-        let finished = listing.finished(page.listing, &known.of(tool, &caller.secrets));
+        let finished = listing.finished(page.listing, &self.earlier.of(run, tool));
         if std::mem::replace(&mut listing.is_remembered, finished.is_some()) || finished.is_some() {
-            known.remember(tool, &caller.secrets, page.listing, finished);
+            self.earlier.remember(run, tool, page.listing, finished);
         }
     }
 
@@ -131,6 +132,10 @@ impl Extension for Arc<Scout> {
         let report = ScoutReport { hints: board.hints, stale: board.stale, ..self.report.lock().clone() };
         result.scout = Some(report).filter(|report| report.passes > 0);
         Ok(())
+    }
+
+    fn settled(&self, _: &Context, result: &mut RunResult) {
+        self.earlier.hand_on(result);
     }
 }
 

@@ -1,11 +1,7 @@
 //! Recognises the pages of a listing, and judges how far it will go from its pages so far and from earlier listings.
 
-use std::collections::{HashMap, VecDeque};
-use std::sync::Arc;
-
-use parking_lot::Mutex;
 use pysolate_abi::Value;
-use pysolate_contract::{Arguments, RequestSecrets, ToolDef};
+use pysolate_contract::{Arguments, ToolDef};
 
 /// The parameters that say which page is wanted, and how long it is to be, in lower case and without punctuation.
 const POSITIONS: &[&str] =
@@ -16,8 +12,6 @@ const LENGTHS: &[&str] = &["limit", "pagelimit", "pagesize", "perpage", "size", 
 const MAX_DECODED: usize = 256 << 10;
 /// The most pages by which one wave may reach past the last.
 const MAX_WAVE: usize = 32;
-const MAX_REMEMBERED_TOOLS: usize = 4096;
-const MAX_REMEMBERED_LISTINGS: usize = 15;
 
 /// A digest of a call, without its position and length.
 pub(super) type ListingId = [u8; 32];
@@ -53,18 +47,11 @@ pub(super) struct Listing {
 /// A listing that a run has read to its end.
 #[derive(Clone, Copy)]
 pub(super) struct Finished {
-    id: ListingId,
-    items: usize,
+    pub id: ListingId,
+    pub items: usize,
     /// The length of its full pages, if it had any.
-    full: Option<usize>,
+    pub full: Option<usize>,
 }
-
-/// A tool, as one end user sees it.
-type Reader = (Arc<str>, Option<[u8; 32]>);
-
-/// The last listings of each of a tenant's tools.
-#[derive(Default)]
-pub(crate) struct Listings(Mutex<HashMap<Reader, VecDeque<Finished>>>);
 
 impl Page {
     pub fn of(tool: &ToolDef, args: &Arguments) -> Option<Self> {
@@ -159,28 +146,6 @@ impl Listing {
         let has_ended = self.first_empty.is_some() || self.short_page(self.page_size(earlier)).is_some();
         (has_ended && self.known == self.lengths.len()).then_some(Finished { id, items: self.items, full: self.full })
     }
-}
-
-impl Listings {
-    pub(super) fn of(&self, tool: &ToolDef, secrets: &RequestSecrets) -> Vec<Finished> {
-        self.0.lock().get(&reader(tool, secrets)).into_iter().flatten().copied().collect()
-    }
-
-    /// Replaces what is known of a listing.
-    pub(super) fn remember(&self, tool: &ToolDef, secrets: &RequestSecrets, id: ListingId, listing: Option<Finished>) {
-        let (all, reader) = (&mut *self.0.lock(), reader(tool, secrets));
-        if all.len() == MAX_REMEMBERED_TOOLS && !all.contains_key(&reader) {
-            all.clear();
-        }
-        let earlier = all.entry(reader).or_default();
-        earlier.retain(|other| other.id != id);
-        listing.into_iter().for_each(|listing| earlier.push_front(listing));
-        earlier.truncate(MAX_REMEMBERED_LISTINGS);
-    }
-}
-
-fn reader(tool: &ToolDef, secrets: &RequestSecrets) -> Reader {
-    (tool.name.clone(), secrets.digest().copied())
 }
 
 /// The length of an encoded list, or of the longest in a dict.

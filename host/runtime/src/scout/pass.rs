@@ -78,8 +78,12 @@ impl Pass {
             exit = guest.run("scout", &program, &options) => exit,
             stop = self.tape.halted() => Exit::Stopped(stop),
         };
+        let ran_out_of_memory = guest.ran_out_of_memory();
+        if matches!(exit, Exit::Succeeded(_)) {
+            guest.retire();
+        }
         match exit {
-            _ if guest.ran_out_of_memory() => Err("it used up its memory"),
+            _ if ran_out_of_memory => Err("it used up its memory"),
             Exit::Succeeded(blind) if !self.progress.lock().is_provisional => Ok(Some(blind.is_some())),
             Exit::Succeeded(_) | Exit::Stopped(_) => Ok(None),
             Exit::Failed { .. } => Err("it crashed"),

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use pysolate_sandbox::{Program, Usage};
 
 use super::board::Board;
+use super::listings::Earlier;
 use super::pace::Pace;
 use super::pages::{Listing, ListingId};
 use crate::journal::{Mode, Tape};
@@ -27,6 +28,7 @@ pub(super) struct Scout {
     pub bookmark: Mutex<Bookmark>,
     /// The real run's listings.
     pub listings: Mutex<HashMap<ListingId, Listing>>,
+    pub earlier: Earlier,
     /// What all its passes have used.
     pub usage: Arc<Usage>,
     /// How many of those were stopped.
@@ -59,9 +61,10 @@ impl Bookmark {
 
 impl Scout {
     pub fn new(tape: Arc<Tape>, budget: u64) -> Self {
-        let (pace, report, code, bookmark, listings, usage, stops, is_searching, dismissed) = Default::default();
+        let (pace, report, code, bookmark, listings, earlier, usage, stops, is_searching, dismissed) =
+            Default::default();
         let board = Board::new(budget).into();
-        Self { tape, board, pace, report, code, bookmark, listings, usage, stops, is_searching, dismissed }
+        Self { tape, board, pace, report, code, bookmark, listings, earlier, usage, stops, is_searching, dismissed }
     }
 
     /// The program needs no scout, so no more is noted for one.

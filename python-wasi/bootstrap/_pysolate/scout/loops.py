@@ -66,7 +66,7 @@ class Loop:
         self.doubtful = False
         self.idle = 0
         self.start, self.asked, self.gaps = state.calls, state.asked, state.gaps
-        self.has_left_out = False
+        self.has_left_out = self.has_tested = False
 
     def assume_exit(self) -> None:
         state.sure, state.stops_at_short = False, self.stops_at_short
@@ -88,6 +88,10 @@ class Loop:
     def test(self, condition: object) -> bool:
         """The test of a `while` loop."""
         holds = truth(condition)
+        if holds is None and not self.has_tested and 0 < self.start == state.calls:
+            # The call before the loop is in effect its first round, as in `page = get(0)` and `while page:`.
+            self.start, self.asked = self.start - 1, self.asked - 1
+        self.has_tested = True
         if holds is None:
             self.assume_exit()
         return holds is not False and self._go_on()
