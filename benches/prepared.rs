@@ -131,7 +131,7 @@ async fn warm_claim(input: &Input, runtime: &Runtime, just_changed: bool) -> Res
     input.row(&format!("seal to end, warm cache{age}"), side_by_side(ROUNDS, sample).await?, " ms");
     if !just_changed {
         let whole = async |which: usize| Ok(timed(runtime.run(LOAD).plm([Plm::Full, Plm::Off][which])).await?.1);
-        input.row("whole run with nothing to overlap, warm cache", side_by_side(ROUNDS, whole).await?, " ms");
+        input.row("whole run with nothing to overlap, warm cache", side_by_side(8 * ROUNDS, whole).await?, " ms");
     }
     Ok(())
 }
@@ -140,7 +140,8 @@ async fn warm_claim(input: &Input, runtime: &Runtime, just_changed: bool) -> Res
 async fn peak_memory(input: &Input, runtime: &Runtime) -> Result<()> {
     let (body, mut peaks) = (input.mib * MIB, [0.0; 2]);
     for (peak, mode) in peaks.iter_mut().zip([Plm::Full, Plm::Off]) {
-        let (mut too_little, mut enough) = (body / 2, 4 * body);
+        // With room for numpy's own read, staging gives way to that.
+        let (mut too_little, mut enough) = (body / 2, if mode == Plm::Off { 4 * body } else { 2 * body });
         while enough - too_little > body / 200 {
             let mut limits = input.config.limits.clone();
             let tried = too_little.midpoint(enough);
