@@ -69,7 +69,7 @@ impl Flight {
         let (work, snapshot_work) = (ticket.work.clone(), snapshot_ticket.as_ref().map(|ticket| ticket.work.clone()));
         let (grant, kind) = (lane.grant(), WorkKind::silent_part(contract));
         let landing = async move {
-            let _turn = EndOfTurn(claim);
+            let (_turn, encoder) = (EndOfTurn(claim.clone()), claim.encoder());
             if let Some(ticket) = snapshot_ticket {
                 match lane.perform(ticket, WorkKind::Snapshot, async |tool| tool.snapshot().await).await {
                     Ok(snapshot) => call.snapshot = Some(snapshot),
@@ -80,7 +80,7 @@ impl Flight {
                 Ok(if kind == WorkKind::Stage {
                     Product::Staged(Arc::new(Mutex::new(Some(tool.stage(&call).await?))))
                 } else {
-                    let delivery = Delivery::of(tool.call(&call).await?, &call).await?;
+                    let delivery = encoder.deliver(encoder.paced(tool.call(&call)).await?, &call).await?;
                     lane.observe_size(delivery.size());
                     Product::Read(delivery)
                 })

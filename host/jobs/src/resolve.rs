@@ -13,7 +13,6 @@ use tracing::field::Empty;
 use crate::adopt::{Site, Verdict};
 use crate::approval::{self, Proposal};
 use crate::caller::SentEffect;
-use crate::delivery::Delivery;
 use crate::flight::{Flight, Landing, Product};
 use crate::lane::{Miss, revoked};
 use crate::ledger::{EffectState, Fate, Origin, Physical, Served, WorkKind};
@@ -302,7 +301,7 @@ impl Resolver {
             flight.works().for_each(|work| work.adopted.store(true, Relaxed));
             return Some((landing.result.map_err(Miss::into_failure), Served::Adopted));
         }
-        Some((Delivery::of(replacement?, call).await.map(Product::Read), Served::Direct))
+        Some((self.run.room.encoder.deliver(replacement?, call).await.map(Product::Read), Served::Direct))
     }
 
     fn settle(&self, site: &Site<'_>, candidate: &Candidate, fate: Fate) {
@@ -380,7 +379,7 @@ impl Resolver {
             effect.effect = state;
             log.answered(effect).await;
         }
-        let delivered = async { Delivery::of(reply?, call).await };
+        let delivered = async { self.run.room.encoder.deliver(reply?, call).await };
         delivered.await.map_err(|mut failure| {
             let advice = match state {
                 Some(EffectState::Done) => "; the call took effect, so do not repeat it",
@@ -419,7 +418,7 @@ impl Resolver {
         let work = ticket.work.clone();
         self.enter(work.clone(), kind);
         self.advance(|| Progress::Awaiting(work.clone()));
-        let result = lane.perform(ticket, kind, request).await;
+        let result = lane.perform(ticket, kind, |tool| self.run.room.encoder.paced(request(tool))).await;
         if kind == WorkKind::Call {
             lane.observe(&work);
         }

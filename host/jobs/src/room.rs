@@ -8,12 +8,15 @@ use parking_lot::Mutex;
 use pysolate_contract::Allowance;
 use tokio::sync::{Notify, OwnedMutexGuard};
 
+use crate::delivery::Encoder;
+
 #[derive(Debug)]
 pub(crate) struct Room {
     limit: u64,
     held: Mutex<u64>,
     freed: Notify,
     turn: Arc<tokio::sync::Mutex<()>>,
+    pub encoder: Encoder,
 }
 
 /// One flight's share of it.
@@ -37,7 +40,8 @@ pub(crate) struct EndOfTurn(pub Arc<Claim>);
 
 impl Room {
     pub fn new(limit: u64) -> Arc<Self> {
-        Arc::new(Self { limit, held: Mutex::default(), freed: Notify::new(), turn: Arc::default() })
+        let (held, freed, turn, encoder) = Default::default();
+        Arc::new(Self { limit, held, freed, turn, encoder })
     }
 
     pub fn fits(&self, bytes: u64) -> bool {
@@ -50,6 +54,10 @@ impl Room {
 }
 
 impl Claim {
+    pub fn encoder(&self) -> &Encoder {
+        &self.room.encoder
+    }
+
     /// Begins to count. Work that another run may need must not wait for this one's room.
     pub fn hold(&self, arguments: u64, result: u64, may_wait: bool) {
         *self.share.lock() = Some(Share { arguments, result, may_wait });
