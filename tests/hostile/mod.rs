@@ -13,6 +13,8 @@ mod pages;
 mod promises;
 mod recordings;
 #[cfg(target_os = "linux")]
+mod signals;
+#[cfg(target_os = "linux")]
 mod soak;
 mod tampering;
 mod threads;

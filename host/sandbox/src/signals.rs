@@ -33,7 +33,7 @@ pub(crate) fn around<T, E>(make_engine: impl FnOnce() -> Result<T, E>) -> Result
     Ok(engine)
 }
 
-/// Called each time before a guest runs.
+/// Called each time before a guest runs, and before it gets a tool's answer.
 pub(crate) fn reassert() {
     for ((signal, wasmtime), later) in SIGNALS.iter().zip(WASMTIME.get().into_iter().flatten()).zip(&LATER) {
         let is_ours =

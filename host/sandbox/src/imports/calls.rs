@@ -9,6 +9,7 @@ use wasmtime::Result;
 use crate::bindings::pysolate::guest::hints;
 use crate::bindings::pysolate::guest::plm::{self, Refusal};
 use crate::host::{Footing, encode_failure};
+use crate::signals;
 use crate::state::State;
 use crate::stop::{Limit, Stop};
 
@@ -58,7 +59,10 @@ impl plm::Host for State {
     }
 
     async fn materialize(&mut self, handle: u64) -> Result<Result<Vec<u8>, Refusal>> {
-        Ok(self.host.materialize(handle).await?.map_err(Refusal::ToolError))
+        let outcome = self.host.materialize(handle).await?;
+        // The tool may have installed a handler, and answered without the guest having to wait.
+        signals::reassert();
+        Ok(outcome.map_err(Refusal::ToolError))
     }
 
     async fn call(&mut self, tool: u32, arguments: Vec<u8>, line: u32) -> Result<Result<Vec<u8>, Refusal>> {
