@@ -1,12 +1,14 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use futures::future::poll_fn;
-use pysolate::tool::{Share, ToolDef};
+use pysolate::tool::{Call, Contract, Failure, Reply, Share, Temporal, Tool, ToolDef, async_trait};
 use pysolate::{Event, Served, Status};
-use tokio::sync::mpsc;
+use tokio::sync::{Barrier, mpsc};
 use tokio::task::{JoinSet, yield_now};
+use tokio::time::sleep;
 
 use super::runtime;
 use crate::plm::shop::Shop;
@@ -53,4 +55,27 @@ async fn however_many_guests_a_tenant_spins_only_one_for_each_processor_runs_ahe
     // A turn takes two polls: one to get it, and one to use it.
     let taken = polls.load(Relaxed) - before;
     assert!((1..=ROUNDS * processors * 3).contains(&taken), "{taken} polls");
+}
+
+/// Answers once two calls are under way.
+struct Meeting(Barrier);
+
+#[async_trait]
+impl Tool for Meeting {
+    async fn call(&self, _: &Call) -> Result<Reply, Failure> {
+        Ok(Reply::new(self.0.wait().await.is_leader()))
+    }
+}
+
+#[tokio::test]
+async fn a_program_that_began_to_wait_on_a_busy_thread_gets_its_scout_once_that_is_idle() {
+    let meet = ToolDef::new("meet", &["n"], Meeting(Barrier::new(2)));
+    let (busy, quiet) = (runtime([]), runtime([meet.contract(Contract::read(Temporal::Immutable).budgeted())]));
+    let spinning = busy.run("while True: pass").cancel_on(sleep(Duration::from_millis(600)));
+    let waiting = async {
+        sleep(Duration::from_millis(300)).await;
+        quiet.run("sum(meet(n) for n in range(2))").await.unwrap()
+    };
+    let (_, result) = tokio::join!(spinning.into_future(), waiting);
+    assert_eq!((result.error, result.value), (None, 1.into()));
 }

@@ -42,7 +42,7 @@ use crate::run::Run;
 const DEBOUNCE: Duration = Duration::from_millis(1);
 /// The first pass lets the executor have so many turns, in which the call that it is for opens a connection and is sent.
 const TURNS_TO_SEND: u32 = 8;
-/// A pass that waits for another run's to end looks again at least this often.
+/// A pass that waits for a busy thread, or for another run's pass to end, looks again at least this often.
 const MAX_PATIENCE: Duration = Duration::from_millis(32);
 /// After this many passes have been stopped, the run goes on without a scout.
 const MAX_STOPS: u32 = 2;
@@ -146,9 +146,13 @@ async fn make_passes(scout: &Arc<Scout>, run: &Arc<Context>) {
         scout.is_searching.store(false, Relaxed);
         let due = || scout.pace.lock().is_due(run.usage.cpu(), usage.cpu());
         poll_fn(|_| if due() { Poll::Ready(()) } else { Poll::Pending }).await;
-        scout.is_searching.store(true, Relaxed);
         // A round trip to the caller costs more than a pass, however busy the processors are.
-        if load::is_high() && !run.tools().has_client_tools() || !has_takers(scout, run) {
+        if load::is_high() && !run.tools().has_client_tools() {
+            tokio::time::sleep(MAX_PATIENCE).await;
+            continue;
+        }
+        scout.is_searching.store(true, Relaxed);
+        if !has_takers(scout, run) {
             // It looks again at the next result.
             scout.pace.lock().begin_pass();
             continue;
